@@ -1,0 +1,1 @@
+"""What can be asked: one declaration and a short `run` for each command."""

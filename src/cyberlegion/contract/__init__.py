@@ -1,0 +1,1 @@
+"""What every layer shares: coded errors, reading text, and printing payloads."""

@@ -1,0 +1,91 @@
+"""The one kind of failure: a stable code, the cause in words, and the commands that fix it.
+
+A message never holds another program's diagnostic. `help` holds only our own commands.
+"""
+
+from __future__ import annotations
+
+# `typing` costs more to import than a send's real work; type checkers treat this name as its constant.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+# code: (exit status, meaning). The reference page is made from this table.
+CODES: dict[str, tuple[int, str]] = {
+    "unknown-flag": (2, "The command has no such flag."),
+    "missing-argument": (2, "A required argument or verb was left out."),
+    "usage-error": (2, "An argument's value is wrong, or two arguments conflict."),
+    "ambiguous-pane": (2, "Several panes have that label."),
+    "ambiguous-unit": (2, "Several units match that name."),
+    "no-mux": (1, "No multiplexer was found, or its server is down."),
+    "backend-unsupported": (1, "The multiplexer was recognised but can't be driven safely."),
+    "mux-failed": (1, "The multiplexer could not do what was asked."),
+    "pane-not-found": (1, "No live pane has that id or label."),
+    "pane-dead": (1, "The pane's program has ended, or its input is switched off."),
+    "path-not-found": (1, "A file or folder that was named does not exist or can't be read."),
+    "not-a-repository": (1, "The folder is not in a git repository with a commit."),
+    "git-failed": (1, "git could not do what was asked."),
+    "worktree-conflict": (1, "The branch, base or path can't be used for a new worktree."),
+    "worktree-dirty": (1, "The worktree holds edits that would be lost."),
+    "unit-not-found": (1, "No unit has that id, handle or branch."),
+    "message-not-found": (1, "The mailbox holds no message with that id."),
+    "no-return-address": (1, "The message came from a label or is a notice, so it can't be answered."),
+    "not-registered": (1, "The caller is not a unit."),
+    "handle-taken": (1, "A running or standing unit has that handle."),
+    "unit-running": (1, "The unit has not exited."),
+    "unit-gone": (1, "The unit has exited or was closed."),
+    "unit-blocked": (1, "The unit is waiting at a dialog."),
+    "harness-not-found": (1, "The harness or program is not installed."),
+    "spawn-failed": (1, "The program did not start, or failed at once."),
+    "agent-not-found": (1, "No definition has that name."),
+    "invalid-definition": (1, "A definition can't be read."),
+    "invalid-config": (1, "A setting or settings file can't be read."),
+    "invalid-text": (1, "The input is not UTF-8, or UTF-8 or UTF-16 with a BOM."),
+    "too-large": (1, "The input is over a limit."),
+    "timed-out": (1, "The wait ran out."),
+    "interrupted": (1, "The command was stopped by Ctrl-C."),
+    "confined": (1, "`--confined` forbids this."),
+    "sandbox-denied": (1, "The caller's sandbox forbids this."),
+    "hub-unwritable": (1, "The hub is read-only, or its disk is full."),
+    "hub-busy": (1, "Another process has held the hub's write lock for a minute."),
+    "hub-too-new": (1, "A newer version of cyberlegion wrote the hub."),
+    "hub-corrupt": (1, "The hub's database is damaged."),
+    "internal-error": (1, "A fault in cyberlegion itself. `CYBERLEGION_DEBUG=1` adds a traceback on stderr."),
+}
+
+
+class CodedError(Exception):
+    """A failure that the caller can act on.
+
+    `details` names whatever did take effect, or each fault of a file. `candidates` lists what an
+    ambiguous name matched.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        help: Sequence[str] = (),
+        *,
+        candidates: Sequence[Mapping[str, object]] = (),
+        details: Mapping[str, object] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.exit_status = CODES[code][0]
+        self.code = code
+        self.message = message
+        self.help = list(help)
+        self.candidates = list(candidates)
+        self.details = dict(details or {})
+
+
+def command_line(verbs: str, *values: object) -> str:
+    """A line for `help`: our own `verbs` as they are, then each value quoted for a shell."""
+    import shlex
+
+    return " ".join([verbs, *(shlex.quote(str(value)) for value in values)])
+
+
+def quoted(text: str) -> str:
+    """Someone's text as it appears in a message: in quotes, and short enough to read."""
+    return f"'{text}'" if len(text) <= 80 else f"'{text[:77]}...'"

@@ -1,0 +1,68 @@
+"""The one place where bytes from a person or a file become text.
+
+Input is UTF-8, or UTF-8 or UTF-16 with a BOM. Anything else is named, never mangled. A limit is
+enforced before the input has been read whole.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.contract.errors import CodedError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
+MIB = 1024 * 1024
+
+
+def read_file(path: str, limit: int) -> str:
+    """The text of a file of at most `limit` bytes, with its line ends made LF."""
+    try:
+        with open(path, "rb") as file:
+            return read_stream(file, limit, path).replace("\r\n", "\n")
+    except OSError as error:
+        raise CodedError("path-not-found", f"can't read {path}: {reason(error)}") from None
+
+
+def read_stream(stream: BinaryIO, limit: int, name: str) -> str:
+    """The text of a stream of at most `limit` bytes, line ends untouched."""
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise too_large(name, limit)
+    return decode(data, name)
+
+
+def decode(data: bytes, name: str) -> str:
+    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise _not_text(name, f"byte {error.start} is not valid {'UTF-16' if utf16 else 'UTF-8'}") from None
+    if "\0" in text:
+        raise _not_text(name, "it holds NUL bytes, as binary files and UTF-16 without a BOM do")
+    return text
+
+
+def from_argument(value: str, name: str) -> str:
+    """A command-line argument as UTF-8 text, whatever the locale."""
+    if value.isascii():
+        return value
+    try:
+        return os.fsencode(value).decode("utf-8")
+    except UnicodeError:
+        raise _not_text(name, "it is not valid UTF-8") from None
+
+
+def too_large(name: str, limit: int) -> CodedError:
+    return CodedError("too-large", f"{name} is over the limit of {limit // MIB} MiB; shorten it")
+
+
+def reason(error: OSError) -> str:
+    """Why the system refused, in words fit for the middle of a message."""
+    return (error.strerror or "refused by the system").lower()
+
+
+def _not_text(name: str, cause: str) -> CodedError:
+    return CodedError("invalid-text", f"{name} can't be read as text: {cause}; save it as UTF-8")

@@ -1,0 +1,1 @@
+"""The team: hub, units, mail, waking, harnesses and definitions. Never prints or exits."""
