@@ -23,7 +23,21 @@ def read_file(path: str, limit: int) -> str:
         with open(path, "rb") as file:
             return read_stream(file, limit, path).replace("\r\n", "\n")
     except OSError as error:
-        raise CodedError("path-not-found", f"can't read {path}: {reason(error)}") from None
+        raise _unreadable(path, error) from None
+
+
+def read_body(path: str, limit: int) -> str:
+    """Text to pass on, from a file or from stdin (`-`).
+
+    CRLF becomes LF only where every line ends in it: in a mix, such as a patch to a DOS file, it is content.
+    """
+    name = "stdin" if path == "-" else path
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            text = read_stream(file, limit, name)
+    except OSError as error:
+        raise _unreadable(name, error) from None
+    return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text
 
 
 def read_stream(stream: BinaryIO, limit: int, name: str) -> str:
@@ -62,6 +76,10 @@ def too_large(name: str, limit: int) -> CodedError:
 def reason(error: OSError) -> str:
     """Why the system refused, in words fit for the middle of a message."""
     return (error.strerror or "refused by the system").lower()
+
+
+def _unreadable(name: str, error: OSError) -> CodedError:
+    return CodedError("path-not-found", f"can't read {name}: {reason(error)}")
 
 
 def _not_text(name: str, cause: str) -> CodedError:

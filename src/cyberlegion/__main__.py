@@ -1,0 +1,5 @@
+"""`python -m cyberlegion`."""
+
+from cyberlegion.frontends.cli import legion
+
+legion()

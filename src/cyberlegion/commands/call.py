@@ -1,0 +1,170 @@
+"""One run of one command, the same for every frontend: checked values in, payloads out.
+
+What a command put off with `after_output` happens only once its payload has been written.
+"""
+
+from __future__ import annotations
+
+from cyberlegion.commands.declare import DEFAULT_LIMIT, Arg
+from cyberlegion.commands.index import Program, allowed_when_confined
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.shape import View
+from cyberlegion.contract.times import duration
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from typing import Any
+
+    from cyberlegion.contract.shape import Payload
+
+
+class Call:
+    """`call["to"]` is the value of `--to`: None, False or an empty list if it was not given.
+
+    `write` prints one shaped payload, and raises if it could not.
+    """
+
+    def __init__(
+        self, program: Program, path: str, values: Mapping[str, Any], write: Callable[[Payload], None]
+    ) -> None:
+        self.program = program
+        self.path = path
+        self.command = program.load(path)
+        self._args = {arg.key: arg for arg in (*self.command.args, *program.flags)}
+        self._values = values
+        self._write = write
+        self._help: list[str] = []
+        self._after_output: list[Callable[[], object]] = []
+        self._cleanups: list[Callable[[], object]] = []
+        # Where the whole of a cut value is, for a command that can't simply be run again with --full.
+        self.full_help: Sequence[str] | None = None
+        self.exit_status = 0
+        self.printed = False
+
+    def __getitem__(self, key: str) -> Any:
+        arg = self._args[key]
+        return self._values.get(key, [] if arg.repeats else False if arg.kind == "switch" else None)
+
+    @property
+    def limit(self) -> int | None:
+        """How many rows to fetch; None for all."""
+        return DEFAULT_LIMIT if self["limit"] is None else self["limit"] or None
+
+    def suggest(self, verbs: str, *values: object) -> None:
+        """Add a line to the payload's `help`."""
+        self._help.append(command_line(verbs, *values))
+
+    def listing(self, key: str, rows: Sequence[Mapping[str, object]], count: int | None = None) -> Payload:
+        """A list under its name. `count` is all that match, if `rows` were already limited."""
+        count = len(rows) if count is None else count
+        rows = rows[: self.limit]
+        if count > len(rows):
+            self._help.append(self.again(limit=0))
+        return {"count": count, key: rows}
+
+    def again(self, **changes: object) -> str:
+        """This call as a command line, with some values changed."""
+        values = {**self._values, **changes}
+        flags: list[str] = []
+        positional: list[str] = []
+        rest: list[str] = []
+        for key, arg in self._args.items():
+            value = values.get(key)
+            if value is None or value is False or arg in self.program.carried:
+                continue
+            for item in value if arg.repeats else [value]:
+                (flags if arg.is_flag else rest if arg.is_rest else positional).extend(_words(arg, item))
+        verbs = f"{self.program.name} {self.path}".strip()
+        if any(word.startswith("-") for word in positional):
+            return command_line(verbs, *flags, "--", *positional)
+        return command_line(verbs, *positional, *flags, *(["--", *rest] if rest else []))
+
+    def after_output(self, action: Callable[[], object]) -> None:
+        self._after_output.append(action)
+
+    def finally_(self, action: Callable[[], object]) -> None:
+        self._cleanups.append(action)
+
+    def emit(self, payload: Payload) -> None:
+        """Write one payload: the command's only one, or the next record of a stream."""
+        view = View(
+            self.command.shape, complete=self["format"] == "json", fields=self._fields(), full=self["full"]
+        )
+        shown = view.of(payload)
+        if view.cut:
+            self._help.extend([self.again(full=True)] if self.full_help is None else self.full_help)
+        if self._help:
+            shown["help"] = [self._carry(line) for line in dict.fromkeys(self._help)]
+            self._help.clear()
+        self._write(shown)
+        self.printed = True
+
+    def run(self) -> None:
+        try:
+            self.check()
+            payload = self.command.run(self)
+            if payload is not None:
+                self.emit(payload)
+            for action in self._after_output:
+                action()
+        except CodedError as error:
+            error.help = [self._carry(line) for line in error.help or self.command.examples[:2]]
+            raise
+        finally:
+            for action in reversed(self._cleanups):
+                action()
+
+    def check(self) -> None:
+        """Refuse values that don't go together, before anything runs."""
+        command = self.command
+        given = [arg.name for key, arg in self._args.items() if key in self._values]
+        for names in command.exclusive:
+            if len(clash := [name for name in names if name in given]) > 1:
+                raise CodedError("usage-error", f"{' and '.join(clash)} can't be used together")
+        for names in (*([arg.name] for arg in command.args if arg.required), *command.one_of):
+            if not set(names).intersection(given):
+                raise CodedError("missing-argument", f"`{self.path}` needs {' or '.join(names)}")
+        known = command.shape.picked_from.fields
+        for name in self._fields():
+            if name not in known:
+                raise CodedError("usage-error", f"no field {quoted(name)}; the fields are {', '.join(known)}")
+        if self._values.get("confined") and not allowed_when_confined(self.path):
+            raise CodedError(
+                "confined",
+                f"`{self.path}` is not allowed with --confined",
+                ["cyberlegion mail inbox --unread"],
+            )
+
+    def _fields(self) -> list[str]:
+        return [name.strip() for name in self["fields"].split(",")] if self["fields"] else []
+
+    def _carry(self, line: str) -> str:
+        return carry(self.program, self._values, line)
+
+
+def carry(program: Program, values: Mapping[str, Any], line: str) -> str:
+    """`line` with the caller's hub and identity flags, so that it can be run as it stands."""
+    name, _, rest = line.partition(" ")
+    if name != program.name:
+        return line
+    path = " ".join(rest.split()[:2])
+    flags = {arg: values[arg.key] for arg in reversed(program.carried) if arg.key in values}
+    words: list[str] = []
+    for arg, value in flags.items():
+        if arg.key != "confined" or allowed_when_confined(program.aliases.get(path.partition(" ")[0], path)):
+            words += [] if f" {arg.name} " in line else _words(arg, value)
+    if values.get("confined"):
+        from cyberlegion.contract.installation import as_typed
+
+        name = as_typed()
+    return f"{command_line(name, *words)} {rest}".strip()
+
+
+def _words(arg: Arg, value: Any) -> list[str]:
+    if arg.kind == "switch":
+        return [arg.name]
+    text = duration(value) if arg.kind == "duration" else str(value)
+    if not arg.is_flag:
+        return [text]
+    return [f"{arg.name}={text}"] if text.startswith("-") else [arg.name, text]

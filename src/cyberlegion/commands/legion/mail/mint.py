@@ -1,0 +1,21 @@
+"""`mail mint`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Command
+from cyberlegion.contract.shape import Payload, record
+from cyberlegion.legion.hub.ids import mint
+
+
+def run(call: Call) -> Payload:
+    return {"thread": mint()}
+
+
+COMMAND = Command(
+    "Make a fresh thread token",
+    run,
+    shape=record("thread", raw="thread"),
+    effect="read",
+    examples=["cyberlegion mail mint"],
+)

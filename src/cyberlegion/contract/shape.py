@@ -1,0 +1,93 @@
+"""Which parts of a payload are shown: default fields, `--fields`, and long values cut short.
+
+JSON gets every field uncut. The other formats get a few fields per row, and a cut value always
+says how long it really is.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+Payload = dict[str, "Any"]
+
+PREVIEW = 40
+PAGE = 4000
+
+# Only prose is cut: half an id or half a path is of no use to anyone.
+_PROSE = frozenset({"body", "subject", "description", "instructions"})
+
+
+class Table:
+    """The records under one key of a payload: all their fields, and those shown by default."""
+
+    def __init__(self, fields: str, shown: str | None = None, *, width: int = PREVIEW) -> None:
+        self.fields = fields.split()
+        self.shown = shown.split() if shown else self.fields
+        self.width = width
+
+
+class Shape:
+    """The form of a command's payload.
+
+    `record` describes the payload's own keys. Without one the payload is a listing, and `--fields`
+    picks from the rows of the first table. `raw` is the key that `--format text` prints alone.
+    """
+
+    def __init__(self, record: Table | None = None, *, raw: str | None = None, **tables: Table) -> None:
+        self.record = record
+        self.raw = raw
+        self.tables = tables
+        self.picked_from = record or next(iter(tables.values()))
+
+
+def record(fields: str, shown: str | None = None, *, raw: str | None = None, **tables: Table) -> Shape:
+    """The shape of a payload that is one record, perhaps with others inside it."""
+    return Shape(Table(fields, shown, width=PAGE), raw=raw, **tables)
+
+
+class View:
+    """One caller's way of looking at payloads. `cut` says whether `of` has shortened a value."""
+
+    def __init__(
+        self, shape: Shape, *, complete: bool, fields: Sequence[str] = (), full: bool = False
+    ) -> None:
+        self._shape = shape
+        self._complete = complete
+        self._fields = fields
+        self._full = full or complete
+        self.cut = False
+
+    def of(self, payload: Payload) -> Payload:
+        shape = self._shape
+        shown = self._row(payload, shape.record, keep_null=False) if shape.record else dict(payload)
+        for key, table in shape.tables.items():
+            value = shown.get(key)
+            if isinstance(value, list):
+                shown[key] = [self._row(row, table, keep_null=True) for row in value]
+            elif value is not None:
+                shown[key] = self._row(value, table, keep_null=False)
+        return shown
+
+    def _row(self, row: Mapping[str, Any], table: Table, *, keep_null: bool) -> Payload:
+        if self._fields and table is self._shape.picked_from:
+            shown = {name: row.get(name) for name in self._fields}
+        elif self._complete:
+            return dict(row)
+        else:
+            shown = {name: row.get(name) for name in table.shown if keep_null or row.get(name) is not None}
+        if not self._full:
+            for name in _PROSE.intersection(shown):
+                shown[name] = self._shorten(shown[name], table.width)
+        return shown
+
+    def _shorten(self, value: object, width: int) -> object:
+        if not isinstance(value, str):
+            return value
+        note = f"… ({len(value)} chars)"
+        if len(value) <= width + len(note):
+            return value
+        self.cut = True
+        return value[:width] + note

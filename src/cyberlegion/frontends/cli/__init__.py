@@ -1,0 +1,111 @@
+"""The entry points of `cyberlegion` and `cyber-mux`: parse, run, print, exit.
+
+stdout gets a payload or an error, never both, and never a traceback.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from cyberlegion import __version__
+from cyberlegion.commands.call import Call, carry
+from cyberlegion.commands.index import LEGION, MUX, Program
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.render import failure, render
+from cyberlegion.frontends.cli.parser import Request
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from cyberlegion.contract.shape import Payload
+
+
+class _NoReader(Exception):
+    """stdout is closed or full, so there is nobody to tell."""
+
+
+def legion() -> None:
+    sys.exit(main(LEGION, sys.argv[1:]))
+
+
+def mux() -> None:
+    sys.exit(main(MUX, sys.argv[1:]))
+
+
+def main(program: Program, argv: Sequence[str]) -> int:
+    try:
+        return _answer(Request(program), argv)
+    except _NoReader:
+        return 1
+
+
+def _answer(request: Request, argv: Sequence[str]) -> int:
+    call = None
+    try:
+        _parse(request, argv)
+        if request.wants_version or request.wants_help:
+            from cyberlegion.frontends.cli.usage import help_text
+
+            _print(help_text(request.program, request.path) if request.wants_help else __version__)
+            return 0
+        call = Call(request.program, request.path, request.values, lambda shown: _show(request, shown))
+        call.run()
+        return call.exit_status
+    except _NoReader:
+        raise
+    except (Exception, KeyboardInterrupt) as cause:
+        error = _coded(cause, request.program)
+    if call and call.printed and not call.command.streams:
+        print(f"{error.code}: {error.message}", file=sys.stderr)
+    else:
+        _print(render(failure(error), request.values.get("format", "toon")))
+    return error.exit_status
+
+
+def _parse(request: Request, argv: Sequence[str]) -> None:
+    try:
+        request.parse(argv)
+    except CodedError as error:
+        from cyberlegion.frontends.cli.usage import examples
+
+        program = request.program
+        error.help = [carry(program, request.values, line) for line in examples(program, request.path)]
+        raise
+
+
+def _coded(cause: BaseException, program: Program) -> CodedError:
+    if isinstance(cause, CodedError):
+        return cause
+    if isinstance(cause, KeyboardInterrupt):
+        return CodedError("interrupted", "stopped by Ctrl-C", [program.name])
+    if os.environ.get("CYBERLEGION_DEBUG"):
+        sys.excepthook(type(cause), cause, cause.__traceback__)
+    message = f"a fault in {program.name} ({type(cause).__name__}); set CYBERLEGION_DEBUG=1 and report it"
+    return CodedError("internal-error", message, [program.name])
+
+
+def _show(request: Request, payload: Payload) -> None:
+    format = request.values.get("format", "toon")
+    command = request.program.load(request.path)
+    text = render(payload, format, raw=command.shape.raw)
+    # A blank line keeps the records of a stream apart; in JSON each is one line already.
+    _print(text + "\n" if command.streams and format != "json" else text)
+
+
+def _print(text: str) -> None:
+    # Python leaves sys.stdout unset when descriptor 1 was closed, and the number may since have been reused.
+    if sys.stdout is None:
+        raise _NoReader
+    data = memoryview(f"{text}\n".encode("utf-8", "replace"))
+    try:
+        while data:
+            try:
+                data = data[os.write(1, data) :]
+            except BlockingIOError:
+                import select
+
+                select.select([], [1], [])
+    except OSError:
+        raise _NoReader from None

@@ -1,0 +1,131 @@
+"""Turns argv into a command's path and values, from its declaration. Pure.
+
+argparse is not used: it takes a user's text for a flag when it starts with `-`, drops a value
+that is `--`, and costs a third of the time that a send may add to Python's own start.
+"""
+
+from __future__ import annotations
+
+from cyberlegion.commands.declare import Arg
+from cyberlegion.commands.index import Program
+from cyberlegion.contract.errors import CodedError, quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+_HELP = ("--help", "-h")
+
+
+class Request:
+    """What a command line asks for. It is filled in as far as parsing gets, so that an error can
+    still be printed in the chosen format. `path` may stop at a group."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.path = ""
+        self.values: dict[str, Any] = {}
+        self.wants_help = False
+        self.wants_version = False
+        self._faults: list[CodedError] = []
+
+    @property
+    def at_group(self) -> bool:
+        return self.path in self.program.groups
+
+    def parse(self, argv: Sequence[str]) -> None:
+        words = self._take_verbs(list(argv))
+        self._take_arguments(words, [] if self.at_group else self.program.load(self.path).args)
+        if self.wants_help or self.wants_version:
+            return
+        if self._faults:
+            raise self._faults[0]
+        if self.at_group:
+            raise CodedError("missing-argument", f"`{self.path}` needs a verb: {', '.join(self._verbs())}")
+
+    def _verbs(self) -> list[str]:
+        program = self.program
+        if self.path:
+            return program.groups[self.path]
+        return list(dict.fromkeys([*(path.split()[0] for path in program.paths), *program.aliases]))
+
+    def _take_verbs(self, words: list[str]) -> list[str]:
+        """Set `path`, and return the other words. Global flags may stand before and between verbs."""
+        takes_value = {arg.name for arg in self.program.flags if arg.kind != "switch"}
+        others: list[str] = []
+        while words and words[0] != "--" and (not self.path or self.at_group):
+            word = words.pop(0)
+            if word.startswith("-"):
+                others += [word, words.pop(0)] if word in takes_value and words else [word]
+            elif word in self._verbs():
+                self.path = f"{self.path} {word}" if self.path else self.program.aliases.get(word, word)
+            elif word == "help" and not self.path:
+                self.wants_help = True
+            else:
+                self._take_arguments(others, [])
+                self._fault("usage-error", f"unknown command {quoted(word)}; try {', '.join(self._verbs())}")
+                return words
+        return others + words
+
+    def _take_arguments(self, words: list[str], args: Sequence[Arg]) -> None:
+        flags = {arg.name: arg for arg in (*args, *self.program.flags) if arg.is_flag}
+        slots = [arg for arg in args if not arg.is_flag and not arg.is_rest]
+        while words:
+            word = words.pop(0)
+            name, equals, attached = word.partition("=")
+            if word == "--":
+                slots = [arg for arg in args if arg.is_rest] or slots
+                while words:
+                    self._fill(slots, words.pop(0))
+            elif name in flags:
+                self._take_flag(flags, flags[name], attached if equals else None, words)
+            elif word in _HELP:
+                self.wants_help = True
+            elif word == "--version" and not self.path:
+                self.wants_version = True
+            elif _looks_like_flag(word, text_expected=bool(slots) and slots[0].kind == "text"):
+                where = f"{self.program.name} {self.path}".strip()
+                self._fault(
+                    "unknown-flag", f"`{where}` has no flag {quoted(name)}; it takes {', '.join(flags)}"
+                )
+            else:
+                self._fill(slots, word)
+
+    def _take_flag(self, flags: dict[str, Arg], arg: Arg, value: str | None, words: list[str]) -> None:
+        if arg.kind == "switch":
+            if value is not None:
+                self._fault("usage-error", f"{arg.name} takes no value")
+            self.values[arg.key] = True
+        elif value is not None:
+            self._store(arg, value)
+        elif words and words[0] not in flags and (arg.kind == "text" or not words[0].startswith("--")):
+            self._store(arg, words.pop(0))
+        else:
+            self._fault("missing-argument", f"{arg.name} needs a value: {arg.name}={arg.placeholder}")
+
+    def _fill(self, slots: list[Arg], word: str) -> None:
+        if not slots:
+            self._fault("usage-error", f"unexpected argument {quoted(word)}; quote text that has spaces")
+        else:
+            self._store(slots[0] if slots[0].repeats else slots.pop(0), word)
+
+    def _store(self, arg: Arg, text: str) -> None:
+        try:
+            value = arg.convert(text)
+        except CodedError as fault:
+            self._faults.append(fault)
+            return
+        if arg.repeats:
+            self.values.setdefault(arg.key, []).append(value)
+        elif self.values.setdefault(arg.key, value) != value:
+            self._fault("usage-error", f"{arg.name} was given twice, with different values")
+
+    def _fault(self, code: str, message: str) -> None:
+        self._faults.append(CodedError(code, message))
+
+
+def _looks_like_flag(word: str, *, text_expected: bool) -> bool:
+    if not text_expected:
+        return word.startswith("-") and word != "-"
+    return word.startswith("--") and word.partition("=")[0][2:].replace("-", "").isalnum() and " " not in word

@@ -1,0 +1,1 @@
+"""The SQLite store that units and mail live in, and the bells that wake its waiters."""

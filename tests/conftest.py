@@ -1,0 +1,50 @@
+"""Fixtures for running the real commands on a scratch hub."""
+
+import pytest
+from hypothesis import settings
+
+from tests.support.cli import Cli, scratch_env
+from tests.support.git import make_repo
+from tests.support.tmux import TmuxServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def legion(tmp_path):
+    """`cyberlegion` outside any multiplexer or repository, with no identity."""
+    (tmp_path / "cwd").mkdir(exist_ok=True)
+    return Cli("cyberlegion", scratch_env(tmp_path), tmp_path / "cwd")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    make_repo(tmp_path / "shop")
+    return tmp_path / "shop"
+
+
+@pytest.fixture
+def tmux(tmp_path):
+    (tmp_path / "tmux").mkdir()
+    server = TmuxServer(tmp_path / "tmux")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def lead(legion, tmux, repo):
+    """`cyberlegion` as the unit `lead`, which sits in a tmux pane and a repository."""
+    cli = legion.but(cwd=repo, **tmux.env_of(tmux.first_pane))
+    cli.id = cli.json("unit", "register", "--handle", "lead")["id"]
+    return cli
+
+
+@pytest.fixture
+def ann(legion):
+    return legion.registered("ann")
+
+
+@pytest.fixture
+def bob(legion):
+    return legion.registered("bob")
