@@ -1,0 +1,61 @@
+"""Which backend drives which multiplexer. A backend is imported only when it is asked for.
+
+A backend's module offers `connect(socket)`, where None means the multiplexer's default server.
+"""
+
+from __future__ import annotations
+
+from cyberlegion.contract.errors import CodedError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from cyberlegion.mux.backends.base import Backend
+    from cyberlegion.mux.detect import Surroundings
+    from cyberlegion.mux.panes import PaneRef
+
+_MODULES = {
+    "tmux": "cyberlegion.mux.backends.tmux",
+}
+
+DOCTOR = ("cyber-mux doctor",)
+
+
+def supported(name: str) -> bool:
+    """Whether that multiplexer can be driven."""
+    return name in _MODULES
+
+
+def backend_here(here: Surroundings) -> Backend:
+    """The backend for the server that the caller sits in."""
+    if here.mux == "none":
+        cause = "CYBER_MUX is none" if here.via == "override" else "this is not running in a multiplexer"
+        raise CodedError("no-mux", f"{cause}; run it inside {' or '.join(_MODULES)}", DOCTOR)
+    if supported(here.mux) and here.socket is None and here.server is not None:
+        # The default server might be another one, with other panes under the same ids.
+        raise CodedError("no-mux", f"this runs inside {here.mux}, but its socket is unknown", DOCTOR)
+    return _connect(here.mux, here.socket)
+
+
+def backend_of(ref: PaneRef) -> Backend:
+    """The backend for that pane's own server, wherever the caller sits."""
+    return _connect(ref.mux, ref.socket)
+
+
+def default_backend(unset: Sequence[str] = ()) -> Backend:
+    """The default tmux server. If opening a workspace starts it, it inherits no variable in `unset`."""
+    from cyberlegion.mux.backends import tmux
+
+    return tmux.connect(None, unset)
+
+
+def _connect(mux: str, socket: str | None) -> Backend:
+    if not supported(mux):
+        raise CodedError(
+            "backend-unsupported",
+            f"{mux} is recognised but can't be driven; use {' or '.join(_MODULES)}",
+            DOCTOR,
+        )
+    backend: Backend = __import__(_MODULES[mux], fromlist=["connect"]).connect(socket)
+    return backend

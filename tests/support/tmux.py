@@ -1,0 +1,92 @@
+"""A real tmux server on a private socket, with no user configuration."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cyberlegion.mux.ending import end, family
+from cyberlegion.mux.processes import inspect
+
+
+class TmuxServer:
+    """Starts at once, with one session `main` whose pane runs /bin/sh in `folder`.
+
+    `env` is laid over a minimal environment whose HOME is `folder`. `prefix` goes before the command
+    that starts the server, to put it in a namespace.
+    """
+
+    def __init__(
+        self,
+        folder: Path | str,
+        binary: str = "tmux",
+        env: Mapping[str, str] | None = None,
+        prefix: Sequence[str] = (),
+    ) -> None:
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.binary = shutil.which(binary) or binary
+        self.env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "HOME": str(folder),
+            "SHELL": "/bin/sh",
+            "LANG": "C.UTF-8",
+            **(env or {}),
+        }
+        self._prefix = list(prefix)
+        # A socket's path is limited to about 100 bytes, which pytest's folders can exceed.
+        self._socket_folder = os.path.realpath(tempfile.mkdtemp(prefix="mux", dir="/tmp"))
+        self.socket = os.path.join(self._socket_folder, "s")
+        self._start()
+
+    def run(self, *args: str) -> str:
+        """What a tmux command prints, without the last line end."""
+        return self._call([], args)
+
+    def env_of(self, pane: str) -> dict[str, str]:
+        """The variables that tmux gives a process in that pane."""
+        session = self.run("display-message", "-p", "-t", pane, "#{session_id}")
+        assert session, f"there is no pane {pane}"
+        return {"TMUX": f"{self.socket},{self.pid},{session[1:]}", "TMUX_PANE": pane}
+
+    def restart(self) -> None:
+        """Put a new server on the same socket. Its pane ids start again."""
+        self._end()
+        self._start()
+
+    def stop(self) -> None:
+        """End the server and whatever runs in it. Safe to repeat."""
+        self._end()
+        shutil.rmtree(self._socket_folder, ignore_errors=True)
+
+    def _start(self) -> None:
+        # Without a default command, panes run login shells, whose profile resets PATH.
+        shell = ["set-option", "-g", "default-command", "exec /bin/sh", ";"]
+        session = ["new-session", "-d", "-s", "main", "-x", "200", "-y", "50", "-c", str(self.folder)]
+        printed = self._call(self._prefix, [*shell, *session, "-P", "-F", "#{pid} #{pane_id}"])
+        pid, self.first_pane = printed.split()
+        self.pid = int(pid)
+        self._process = inspect(self.pid)
+
+    def _end(self) -> None:
+        now = inspect(self.pid)
+        if now and self._process and now.started == self._process.started:
+            # The server takes HUP for no reason to exit, so it is asked first.
+            members = family(self.pid)
+            subprocess.run([self.binary, "-S", self.socket, "kill-server"], env=self.env, capture_output=True)
+            assert end(members, grace=0.5) == []
+
+    def _call(self, prefix: Sequence[str], args: Sequence[str]) -> str:
+        done = subprocess.run(
+            [*prefix, self.binary, "-u", "-S", self.socket, "-f", os.devnull, *args],
+            env=self.env,
+            cwd=self.folder if self.folder.is_dir() else "/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=30,
+        )
+        assert done.returncode == 0, f"tmux {args} failed: {done.stderr}"
+        return done.stdout.removesuffix("\n")
