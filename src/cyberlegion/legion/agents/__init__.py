@@ -1,0 +1,1 @@
+"""Agent definitions: Markdown files that say which harness, model and instructions a unit gets."""
