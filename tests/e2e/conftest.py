@@ -1,0 +1,35 @@
+"""The `rig` fixture, and what a test that uses it shows when it fails."""
+
+import os
+
+import pytest
+
+from tests.support.rig import Rig, why_unavailable
+
+RIG = pytest.StashKey[Rig]()
+
+
+@pytest.fixture
+def rig(request, tmp_path_factory):
+    """A Rig that can drive the test's `harness` parameter, or without one, Claude Code and Codex."""
+    parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
+    if reason := why_unavailable([parameters["harness"]] if "harness" in parameters else ["claude", "codex"]):
+        if os.environ.get("CI") == "true":
+            pytest.fail(reason, pytrace=False)
+        pytest.skip(reason)
+
+    # A short name, unlike tmp_path's, leaves room for the sockets that harnesses keep under HOME.
+    rig = request.node.stash[RIG] = Rig(tmp_path_factory.mktemp("rig"))
+    yield rig
+    rig.close()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.failed and call.when != "teardown" and RIG in item.stash:
+        try:
+            report.sections.extend(item.stash[RIG].report())
+        except Exception as error:  # Raised from a hook, it would end the whole run.
+            report.sections.append(("rig", f"could not read every pane: {error}"))
+    return report

@@ -1,0 +1,50 @@
+"""What the rig asks of a harness, and where its pinned copy is. PATH is never searched for one."""
+
+import json
+import platform
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[3]
+PINS = CHECKOUT / "tests/harnesses/package.json"
+MODULES = CHECKOUT / ".tools/node_modules"
+PLATFORM = "linux-" + {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+
+
+class Harness(ABC):
+    name: str  # Its command.
+    package: str  # Its key in PINS.
+    program: Path  # What that command runs.
+
+    def __init__(self, home):
+        self.home = home
+
+    @classmethod
+    def why_missing(cls):
+        """The reason that the pinned version cannot run, or None."""
+        pinned = read_json(PINS)["dependencies"][cls.package]
+        installed = read_json(MODULES / cls.package / "package.json").get("version")
+        if installed != pinned or not cls.program.exists():
+            return f"{cls.package} {pinned} is not in .tools; scripts/test installs it"
+        return None
+
+    @abstractmethod
+    def prepare(self, url):
+        """Write its settings under the scratch home, and return the variables that it needs."""
+
+    @abstractmethod
+    def trust(self, folder):
+        """Record that the user trusts `folder`, as its own dialog would."""
+
+    @abstractmethod
+    def argv(self, prompt):
+        """Its command line for an interactive session that starts with `prompt`."""
+
+
+def read_json(path):
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def write_json(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value, indent=2) + "\n")

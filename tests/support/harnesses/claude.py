@@ -1,0 +1,31 @@
+"""Claude Code: past its onboarding, and asking before each command that no rule allows."""
+
+from tests.support.harnesses.base import MODULES, PLATFORM, Harness, read_json, write_json
+
+
+class Claude(Harness):
+    name = "claude"
+    package = "@anthropic-ai/claude-code"
+    # Without its install script, the main package holds only a placeholder.
+    program = MODULES / f"{package}-{PLATFORM}/claude"
+
+    def prepare(self, url):
+        write_json(self.home / ".claude.json", {"hasCompletedOnboarding": True, "projects": {}})
+        # The default mode has a server judge each command, which the scripted model cannot do.
+        write_json(self.home / ".claude/settings.json", {"permissions": {"defaultMode": "manual"}})
+        return {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_AUTH_TOKEN": "dummy",  # ANTHROPIC_API_KEY would raise a dialog.
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "DISABLE_TELEMETRY": "1",
+        }
+
+    def trust(self, folder):
+        path = self.home / ".claude.json"
+        state = read_json(path)
+        state["projects"].setdefault(str(folder), {})["hasTrustDialogAccepted"] = True
+        write_json(path, state)
+
+    def argv(self, prompt):
+        return [self.name, "--", prompt]

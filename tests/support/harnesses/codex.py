@@ -1,0 +1,44 @@
+"""Codex, through its npm launcher, in its default sandbox.
+
+The system's temp folder is not writable from that sandbox. Scratch hubs live there, and would otherwise
+be within reach in a way that no user's hub is.
+"""
+
+import tomlkit
+
+from tests.support.harnesses.base import MODULES, Harness
+
+
+class Codex(Harness):
+    name = "codex"
+    package = "@openai/codex"
+    program = MODULES / package / "bin/codex.js"
+
+    @property
+    def config(self):
+        return self.home / ".codex/config.toml"
+
+    def prepare(self, url):
+        provider = {"name": "mock", "base_url": url, "env_key": "MOCK_API_KEY", "wire_api": "responses"}
+        online_features = ("plugins", "remote_plugin", "daemon_updates", "in_app_updates", "apps")
+        settings = {
+            "model": "mock-model",  # A model that Codex knows is offered its tools in another form.
+            "model_provider": "mock",
+            "check_for_update_on_startup": False,
+            "model_providers": {"mock": provider},
+            "analytics": {"enabled": False},
+            "feedback": {"enabled": False},
+            "features": dict.fromkeys(online_features, False),
+            "sandbox_workspace_write": {"exclude_slash_tmp": True},
+        }
+        self.config.parent.mkdir()
+        self.config.write_text(tomlkit.dumps(settings))
+        return {"MOCK_API_KEY": "dummy"}
+
+    def trust(self, folder):
+        settings = tomlkit.parse(self.config.read_text()).unwrap()
+        settings.setdefault("projects", {})[str(folder)] = {"trust_level": "trusted"}
+        self.config.write_text(tomlkit.dumps(settings))
+
+    def argv(self, prompt):
+        return [self.name, "--no-daemon", "--", prompt]

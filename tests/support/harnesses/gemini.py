@@ -1,0 +1,37 @@
+"""Gemini CLI, signed in with a dummy key and held to one model."""
+
+import subprocess
+
+from tests.support.harnesses.base import MODULES, Harness, read_json, write_json
+
+OLDEST_NODE = 20
+
+
+class Gemini(Harness):
+    name = "gemini"
+    package = "@google/gemini-cli"
+    program = MODULES / package / "bundle/gemini.js"
+
+    @classmethod
+    def why_missing(cls):
+        version = subprocess.check_output(["node", "--version"], text=True).strip()
+        if int(version.removeprefix("v").partition(".")[0]) < OLDEST_NODE:
+            return f"Gemini CLI needs Node {OLDEST_NODE} or later, and PATH has {version}"
+        return super().why_missing()
+
+    def prepare(self, url):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "model": {"name": "mock-model"},  # Left to choose, it first asks a model which model to use.
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        write_json(self.home / ".gemini/settings.json", settings)
+        return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
+
+    def trust(self, folder):
+        path = self.home / ".gemini/trustedFolders.json"
+        write_json(path, read_json(path) | {str(folder): "TRUST_FOLDER"})
+
+    def argv(self, prompt):
+        return [self.name, "-i", prompt]

@@ -1,0 +1,50 @@
+"""OpenAI's Chat Completions API, as Copilot CLI and OpenCode speak it."""
+
+import json
+
+from tests.support.protocols.wire import Conversation, author, event, fresh_id, text_of
+
+SHELL = "bash"
+
+
+def serves(path):
+    return path.endswith("/chat/completions")
+
+
+def read(path, body):
+    return Conversation(
+        model=body["model"],
+        effort=body.get("reasoning_effort"),
+        system="",
+        entries=[(author(message["role"]), text_of(message.get("content"))) for message in body["messages"]],
+        has_shell=any(tool.get("function", {}).get("name") == SHELL for tool in body.get("tools", [])),
+    )
+
+
+def say(text):
+    return _completion({"content": text}, "stop")
+
+
+def run(command, escalate):
+    arguments = json.dumps({"command": command, "description": "Run the scripted command"})
+    call = {"index": 0, "id": fresh_id("call"), "type": "function"}
+    return _completion(
+        {"tool_calls": [call | {"function": {"name": SHELL, "arguments": arguments}}]}, "tool_calls"
+    )
+
+
+def _completion(delta, finish_reason):
+    chunk = {
+        "id": fresh_id("chatcmpl"),
+        "object": "chat.completion.chunk",
+        "created": 0,
+        "model": "mock-model",
+    }
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    return [
+        event(chunk | {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta}]}),
+        event(
+            chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}], "usage": usage}
+        ),
+        "data: [DONE]\n\n",
+    ]
