@@ -60,7 +60,7 @@ def scan(cwd: Path, home: Path, folder: Path | None = None) -> tuple[list[Defini
 
 def find(name: str, cwd: Path, home: Path, folder: Path | None = None) -> Definition:
     """The definition with this `name` or file stem. With `folder`, only that folder is searched."""
-    wanted = _comparable(text.from_argument(name, "the agent's name"))
+    wanted = _comparable(name)
     known: set[str] = set()
     for files in _by_folder(cwd, home, folder):
         if matches := [file for file in files if wanted and wanted in _names(file)]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import stat
+import unicodedata
 
 from cyberlegion.contract import text
 from cyberlegion.contract.errors import CodedError, quoted
@@ -91,8 +92,8 @@ def load(path: str | os.PathLike[str]) -> Definition:
     except CodedError as error:
         if error.code != "invalid-text":
             raise
-        fault = Fault(None, "it is not UTF-8, or UTF-16 with a BOM", "save it as UTF-8")
-        raise InvalidDefinition(path, [fault]) from None
+        problem, _, fix = error.message.replace(path, "it", 1).rpartition("; ")
+        raise InvalidDefinition(path, [Fault(None, problem, fix)]) from None
     return parse(source, path)
 
 
@@ -153,16 +154,18 @@ def _meaning(entry: front_matter.Entry, reader: values.Reader) -> object:
     word = _one_line(entry, reader)
     if key == "name":
         return word
+    # An East Asian keyboard may type a keyword in full-width letters.
+    keyword = unicodedata.normalize("NFKC", word).lower()
     if key in ("warm", "interactive"):
-        if word and word.lower() not in _BOOLEANS:
+        if keyword and keyword not in _BOOLEANS:
             raise Fault(entry.line, f"{key} is {quoted(word)}", f"write '{key}: true' or '{key}: false'")
-        return _BOOLEANS.get(word.lower(), False)
-    if word.lower() in ("", "inherit"):
+        return _BOOLEANS.get(keyword, False)
+    if keyword in ("", "inherit"):
         return None
     if key == "harness":
-        spelling = "-".join(word.lower().replace("_", " ").split())
-        return _HARNESS_SPELLINGS.get(spelling, word.lower())
-    return word.lower() if key == "effort" else word
+        spelling = "-".join(keyword.replace("_", " ").split())
+        return _HARNESS_SPELLINGS.get(spelling, keyword)
+    return keyword if key == "effort" else word
 
 
 def _one_line(entry: front_matter.Entry, reader: values.Reader) -> str:

@@ -59,6 +59,8 @@ def split(text: str) -> tuple[list[Entry], str, list[Fault]]:
     """The entries, the instructions and the faults of a definition's text. Our own keys are lower-cased."""
     lines = [line.rstrip() for line in text.replace("\r", "\n").split("\n")]
     opening = next((at for at, line in enumerate(lines) if line), 0)
+    if not lines[opening]:
+        return [], "", [Fault(None, "the file is empty", "write the agent's instructions in it")]
     fence = _FENCE.fullmatch(lines[opening])
     if not fence:
         return [], "\n".join(lines).strip("\n"), _misplaced_front_matter(lines, opening)
@@ -83,14 +85,15 @@ def _is_fence(line: str, indent: int = 0) -> bool:
 def _misplaced_front_matter(lines: list[str], first: int) -> list[Fault]:
     """Settings that would otherwise pass for instructions, and so be ignored in silence."""
     for at, line in enumerate(lines):
-        if line.lstrip().startswith(("```", "~~~")):
+        # A later code block is a sample; one on the first line wraps a file copied from a chat.
+        if at > first and line.lstrip().startswith(("```", "~~~")):
             break
         if not _is_fence(line):
             continue
         if _OUR_KEY.fullmatch(lines[first]) and lines[at - 1]:
             return [Fault(first + 1, "the front matter is never opened", "add a line '---' above this one")]
         if at + 1 < len(lines) and _OUR_KEY.fullmatch(lines[at + 1]):
-            return [Fault(first + 1, "text stands above the front matter", "move it below the closing '---'")]
+            return [Fault(first + 1, "text stands above the front matter", "remove it, or move it below")]
         break
     return []
 

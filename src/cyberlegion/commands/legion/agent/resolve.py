@@ -1,0 +1,26 @@
+"""`agent resolve`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Command
+from cyberlegion.commands.legion.agent import lookup
+from cyberlegion.contract.shape import Payload, record
+
+FIELDS = lookup.RESOLVED
+
+
+def run(call: Call) -> Payload:
+    return lookup.payload(lookup.named(call), FIELDS)
+
+
+COMMAND = Command(
+    "Give what is needed to start a definition",
+    run,
+    shape=record(FIELDS),
+    effect="read",
+    args=lookup.ARGS,
+    one_of=lookup.ONE_OF,
+    exclusive=lookup.EXCLUSIVE,
+    examples=["cyberlegion agent resolve reviewer", "cyberlegion agent resolve --file reviewer.md"],
+)

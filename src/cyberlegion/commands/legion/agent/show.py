@@ -1,0 +1,26 @@
+"""`agent show`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Command
+from cyberlegion.commands.legion.agent import lookup
+from cyberlegion.contract.shape import Payload, record
+
+FIELDS = f"{lookup.RESOLVED} extra"
+
+
+def run(call: Call) -> Payload:
+    return lookup.payload(lookup.named(call), FIELDS)
+
+
+COMMAND = Command(
+    "Show a definition, with its unknown keys",
+    run,
+    shape=record(FIELDS),
+    effect="read",
+    args=lookup.ARGS,
+    one_of=lookup.ONE_OF,
+    exclusive=lookup.EXCLUSIVE,
+    examples=["cyberlegion agent show reviewer", "cyberlegion agent show --file reviewer.md"],
+)
