@@ -76,7 +76,7 @@ def test_a_pane_has_only_loopback(rig):
 
 
 def test_only_the_pinned_harnesses_are_on_path(rig):
-    assert inside(rig, "bash", "-lc", 'printf %s "$PATH"').endswith(rig.env["PATH"])
+    assert inside(rig, "bash", "-lc", 'printf %s "$PATH"') == rig.env["PATH"]
     for name, harness in HARNESSES.items():
         assert (rig.bin / name).readlink() == harness.program
         (rig.bin / name).unlink()

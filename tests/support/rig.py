@@ -73,6 +73,10 @@ class Rig:
 
     def close(self):
         self._started.close()
+        # The rest stays for a post-mortem, as pytest keeps its last few runs.
+        for harness in self.harnesses.values():
+            for folder in harness.bulk:
+                shutil.rmtree(self.home / folder, ignore_errors=True)
 
     def _prepare(self):
         self.bin.mkdir()

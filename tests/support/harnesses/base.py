@@ -15,6 +15,7 @@ class Harness(ABC):
     name: str  # Its command.
     package: str  # Its key in PINS.
     program: Path  # What that command runs.
+    bulk = ()  # Folders under HOME where it keeps a copy of itself, of some hundred megabytes.
 
     def __init__(self, home):
         self.home = home

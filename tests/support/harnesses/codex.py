@@ -13,6 +13,7 @@ class Codex(Harness):
     name = "codex"
     package = "@openai/codex"
     program = MODULES / package / "bin/codex.js"
+    bulk = (".codex/packages",)
 
     @property
     def config(self):

@@ -7,6 +7,7 @@ class Copilot(Harness):
     name = "copilot"
     package = "@github/copilot"
     program = MODULES / package / "npm-loader.js"
+    bulk = (".cache/copilot",)
 
     def prepare(self, url):
         return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": "mock-model"}
