@@ -31,10 +31,13 @@ class Namespace:
             raise NoNamespace(f"{', '.join(missing)} not found; scripts/test installs them")
 
         root = os.geteuid() == 0
+        # Other users keep their own id inside. Mapped to root, they would collide with the real root over
+        # /tmp/codex-daemon-0, and Codex's sandbox would refuse to start.
+        as_user = () if root else ("--map-current-user", "--keep-caps")
         # `cat` ends when its stdin closes, so the holder cannot outlive the test run.
         hold = ["/bin/sh", "-c", '"$0" link set lo up && echo up && exec cat', _PROGRAMS["ip"]]
         self._holder = subprocess.Popen(
-            [_PROGRAMS["unshare"], "-n" if root else "-rn", *hold],
+            [_PROGRAMS["unshare"], *as_user, "--net", *hold],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -47,8 +50,8 @@ class Namespace:
         if self._id in (None, _namespace_of(os.getpid())):
             self._holder.communicate()
             raise NoNamespace("unshare left its process in our own network namespace")
-        user = () if root else ("--user", "--preserve-credentials")
-        self.prefix = (_PROGRAMS["nsenter"], "--target", str(self._holder.pid), *user, "--net", "--")
+        join_user = () if root else ("--user", "--preserve-credentials")
+        self.prefix = (_PROGRAMS["nsenter"], "--target", str(self._holder.pid), *join_user, "--net", "--")
 
     def processes(self):
         """What runs inside, but for the holder. Descendants count: a sandbox has a namespace of its own."""
