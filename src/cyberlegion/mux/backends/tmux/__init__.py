@@ -1,0 +1,13 @@
+"""The tmux backend, for tmux 3.2 and later."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cyberlegion.mux.backends.tmux.backend import Tmux
+from cyberlegion.mux.backends.tmux.client import Client
+
+
+def connect(socket: str | None, unset: Sequence[str] = ()) -> Tmux:
+    """The server on that socket. Only the default one (None) is ever started, and without `unset`."""
+    return Tmux(Client(socket, unset))

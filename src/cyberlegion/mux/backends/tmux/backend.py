@@ -1,0 +1,259 @@
+"""Pane operations on one tmux server.
+
+The check that a pane is still the one meant runs inside the server, in the same call as the action.
+So does the check that it takes input: a paste into a dead pane crashes tmux 3.3a, with every session.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.mux.backends import DOCTOR
+from cyberlegion.mux.backends.base import Backend
+from cyberlegion.mux.backends.tmux import opening
+from cyberlegion.mux.backends.tmux.client import (
+    DEAF,
+    DONE,
+    GONE,
+    SEPARATOR,
+    Client,
+    default_socket,
+    not_found,
+)
+from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable, when
+from cyberlegion.mux.detect import tmux_key
+from cyberlegion.mux.keys import Key, parse
+from cyberlegion.mux.panes import PLACEMENTS, Pane, PaneRef, Screen
+
+_FIELDS = (
+    "socket_path",
+    "pid",
+    "start_time",
+    "pane_id",
+    opening.LABEL_OPTION,
+    "pane_current_path",
+    "pane_current_command",
+    "window_id",
+    "session_id",
+    "pane_pid",
+    "pane_dead",
+)
+# tmux knows every other portable name as it is.
+_KEY_NAMES = {"backspace": "BSpace", "shift+tab": "BTab", "delete": "DC", "insert": "IC"}
+_TAKES_NO_INPUT = "#{||:#{pane_dead},#{pane_input_off}}"
+_PASTE_END = "\x1b[201~"
+_NOTICE_MILLISECONDS = "5000"
+
+
+class Tmux(Backend):
+    name = "tmux"
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def version(self) -> str:
+        return self._client.run([["display-message", "-p", "#{version}"], DONE]).strip()
+
+    def panes(self) -> list[Pane]:
+        listed = self._parse(self._client.run([["list-panes", "-a", "-F", _format(*_FIELDS)], DONE]))
+        # A window that is linked into several sessions is listed once for each.
+        return list({pane.ref.id: pane for pane in listed}.values())
+
+    def pane(self, ref: PaneRef) -> Pane:
+        return self._parse(self._on(ref, [_show(ref, *_FIELDS), DONE]))[0]
+
+    def open(
+        self,
+        at: str,
+        *,
+        beside: str | None,
+        cwd: str,
+        label: str | None = None,
+        env: Mapping[str, str] | None = None,
+        argv: Sequence[str] = (),
+    ) -> Pane:
+        if at not in PLACEMENTS:
+            raise CodedError("usage-error", f"{quoted(at)} is not one of: {', '.join(PLACEMENTS)}")
+        env = env or {}
+        opening.check(cwd, label, env, argv)
+        cwd = os.path.realpath(cwd)
+        words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, env, argv)]
+        if at == "workspace":
+            printed = self._client.run(opening.workspace(label, env, words), start=True)
+        elif beside is None:
+            raise CodedError("no-mux", "this is not running in a pane, so only a workspace can open", DOCTOR)
+        elif not _is_pane_id(beside):
+            raise not_found(beside)
+        else:
+            commands = opening.tab(beside, label, words) if at == "tab" else opening.split(at, beside, words)
+            printed = self._client.run(commands, pane=beside, inside=beside)
+
+        pane = self._parse(printed)[0]
+        # tmux printed these before the new process had changed folder or started its program.
+        pane.cwd, pane.command = cwd, os.path.basename(argv[0]) if argv else None
+        pane.label = label or None
+        if label:
+            self._label(pane.ref, label)
+        return pane
+
+    def read(self, ref: PaneRef, lines: int | None) -> tuple[str, bool]:
+        if lines is None:
+            return "\n".join(self._capture(ref, None)[0]), False
+        # History can be huge, so try its end first. One line more than asked proves that none is cut.
+        rows, whole = self._capture(ref, min(4 * lines + 100, 1_000_000))
+        if len(rows) <= lines and not whole:
+            rows, _ = self._capture(ref, None)
+        return "\n".join(rows[max(len(rows) - lines, 0) :]), len(rows) > lines
+
+    def screen(self, ref: PaneRef) -> Screen:
+        facts = _show(ref, "cursor_x", "cursor_y", "cursor_flag", "pane_title")
+        printed = self._on(ref, [facts, ["capture-pane", "-p", "-e", "-t", ref.id], DONE])
+        _, column, row, visible, title, rows = printed.split(SEPARATOR)
+        return Screen(rows.split("\n")[1:-1], (int(column), int(row)), visible == "1", title)
+
+    def send_text(self, ref: PaneRef, text: str) -> None:
+        # -r keeps LF, which tmux would turn into CR.
+        self._deliver(ref, text, "-r")
+
+    def paste(self, ref: PaneRef, text: str) -> None:
+        # Whatever followed this sequence would count as typed. Taking one out can form another.
+        while _PASTE_END in text:
+            text = text.replace(_PASTE_END, "")
+        self._deliver(ref, text.replace("\r\n", "\n"), "-p")
+
+    def send_keys(self, ref: PaneRef, keys: Sequence[str]) -> None:
+        names = [_key_name(key) for key in parse(keys)]
+        if not names:
+            self._deliver(ref, "", "-r")
+            return
+        press = [["send-keys", "-t", ref.id, "--", *names], DONE]
+        option = ["set-option", "-p", "-t", ref.id]
+        press_alone = [
+            [*option, "synchronize-panes", "off"],
+            *press,
+            [*option, "-u", "synchronize-panes"],
+            # If the window's setting doesn't bring it back, it was the pane's own.
+            when(ref.id, "#{?pane_synchronized,0,1}", [[*option, "synchronize-panes", "on"]]),
+        ]
+        self._on(ref, [_typing(ref, [when(ref.id, "#{pane_synchronized}", press_alone, press)])])
+
+    def focus(self, ref: PaneRef) -> None:
+        select = [["select-window", "-t", ref.id], ["select-pane", "-t", ref.id]]
+        # Of several attached people, tmux moves the one who is looking at the caller.
+        same_server = os.environ.get("TMUX", "").startswith(f"{self._client.socket},")
+        inside = os.environ.get("TMUX_PANE") if same_server else None
+        # The last command fails when nobody is attached. Whoever attaches next finds the pane selected.
+        self._on(ref, [*select, DONE, ["switch-client", "-t", ref.id]], inside=inside)
+
+    def close(self, ref: PaneRef) -> None:
+        self._on(ref, [["kill-pane", "-t", ref.id], DONE])
+
+    def notify(self, ref: PaneRef, text: str) -> bool:
+        # A client in control mode is a program, and has no status line.
+        listing = ["list-clients", "-F", "#{?client_control_mode,,#{client_name}}"]
+        clients = self._on(ref, [listing, DONE]).split()
+        # A message goes through strftime as well.
+        message = literal(printable(text)).replace("%", "%%")
+        show = [
+            ["display-message", "-c", name, "-d", _NOTICE_MILLISECONDS, "--", message] for name in clients
+        ]
+        if show:
+            self._on(ref, [*show, DONE])
+        return bool(show)
+
+    def attach_command(self, pane: Pane) -> str:
+        socket = [] if pane.ref.socket == default_socket(None) else ["-S", pane.ref.socket]
+        return command_line("tmux", *socket, "attach", "-t", pane.ref.id)
+
+    def _on(
+        self,
+        ref: PaneRef,
+        commands: Sequence[Command],
+        *,
+        inside: str | None = None,
+        buffer: tuple[str, bytes] | None = None,
+    ) -> str:
+        """Run the commands only if `ref` is still that very pane."""
+        # Both go into a format, and an empty id would mean the current pane.
+        if ref.mux != self.name or not _is_pane_id(ref.id) or not _is_number(ref.instance.replace("-", "")):
+            raise not_found(ref.id)
+        same = "#{==:#{pid}-#{start_time}#{pane_id}," + ref.instance + ref.id + "}"
+        guarded = [when(ref.id, same, commands, [GONE])]
+        if buffer is not None:
+            guarded.append(["delete-buffer", "-b", buffer[0]])
+        return self._client.run(guarded, pane=ref.id, inside=inside, buffer=buffer)
+
+    def _deliver(self, ref: PaneRef, text: str, flag: str) -> None:
+        """Send text through a buffer, which has no size limit and is not copied to synchronised panes."""
+        if not text:
+            self._on(ref, [when(ref.id, _TAKES_NO_INPUT, [DEAF], [DONE])])
+            return
+        name = f"cyber-mux-{os.urandom(8).hex()}"
+        paste = _typing(ref, [["paste-buffer", flag, "-b", name, "-t", ref.id], DONE])
+        self._on(ref, [paste], buffer=(name, text.encode("utf-8", "surrogateescape")))
+
+    def _label(self, ref: PaneRef, label: str) -> None:
+        try:
+            self._on(ref, [["set-option", "-p", "-t", ref.id, "--", opening.LABEL_OPTION, label], DONE])
+        except CodedError as error:
+            # A quick program may have ended already, and the server with it. The pane did open.
+            if error.code not in ("pane-not-found", "no-mux"):
+                error.details["pane"] = ref.id
+                raise
+
+    def _capture(self, ref: PaneRef, depth: int | None) -> tuple[list[str], bool]:
+        """The lines from `depth` rows back in history, and whether that is all of them."""
+        capture = ["capture-pane", "-p", "-J", "-S", f"-{depth or ''}", "-t", ref.id]
+        _, history, text = self._on(ref, [_show(ref, "history_size"), capture, DONE]).split(SEPARATOR)
+        rows = [row.rstrip(" ") for row in text.split("\n")[1:]]
+        while rows and not rows[-1]:
+            rows.pop()
+        return rows, depth is None or depth >= int(history)
+
+    def _parse(self, printed: str) -> list[Pane]:
+        values = printed.split(SEPARATOR)[1:]
+        # Each record is followed by its line end, and by whatever a user's hook printed.
+        starts = range(0, len(values), len(_FIELDS) + 1)
+        return [self._pane(*values[start : start + len(_FIELDS)]) for start in starts]
+
+    def _pane(self, *values: str) -> Pane:
+        socket, server, started, id, label, cwd, command, tab, workspace, pid, dead = values
+        return Pane(
+            PaneRef(self.name, self._client.socket, f"{server}-{started}", id),
+            key=tmux_key(socket, server, id),
+            label=label or None,
+            cwd=cwd or None,
+            command=command or None,
+            tab=tab,
+            workspace=workspace,
+            # A dead pane still shows its old pid, which may be a stranger's by now.
+            pid=int(pid) if _is_number(pid) and int(pid) and dead != "1" else None,
+            dead=dead == "1",
+        )
+
+
+def _typing(ref: PaneRef, commands: Sequence[Command]) -> Command:
+    """The commands, if the pane takes input. Copy mode would swallow keys and a paste's brackets."""
+    return when(ref.id, _TAKES_NO_INPUT, [DEAF], [["copy-mode", "-q", "-t", ref.id], *commands])
+
+
+def _show(ref: PaneRef, *fields: str) -> Command:
+    return ["display-message", "-p", "-t", ref.id, _format(*fields)]
+
+
+def _format(*fields: str) -> str:
+    return SEPARATOR + "".join(f"#{{{field}}}{SEPARATOR}" for field in fields)
+
+
+def _key_name(key: Key) -> str:
+    return "C-" * key.ctrl + "M-" * key.alt + _KEY_NAMES.get(key.name, key.name)
+
+
+def _is_pane_id(text: str) -> bool:
+    return text.startswith("%") and _is_number(text[1:])
+
+
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.isdigit()

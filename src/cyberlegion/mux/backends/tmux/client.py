@@ -1,0 +1,124 @@
+"""Calls to one tmux server, and what their failures mean.
+
+Commands travel on stdin, which has no 16 KiB limit and is hidden from `ps`. tmux exits 0 for much that
+it did not do, and 1 when only a user's hook failed, so a call succeeds by printing a verdict instead.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.text import reason
+from cyberlegion.mux import programs
+from cyberlegion.mux.backends import DOCTOR
+from cyberlegion.mux.backends.tmux.syntax import Command, line
+
+# Paths, labels and screens can hold any character, so only a random word can mark a place in the output.
+SEPARATOR = f"<{os.urandom(8).hex()}>"
+_VERDICT = f"<{os.urandom(8).hex()}>"
+
+DONE: Command = ("display-message", "-p", f"{_VERDICT}done")
+GONE: Command = ("display-message", "-p", f"{_VERDICT}gone")
+DEAF: Command = ("display-message", "-p", f"{_VERDICT}deaf")
+
+_TIMEOUT_SECONDS = 20
+_PLACE_VARIABLES = ("TMUX", "TMUX_PANE", "CYBER_MUX", "CYBER_MUX_PANE")
+_DENIED = (
+    "(Operation not permitted)",
+    "(Permission denied)",
+    "(Read-only file system)",
+    "access not allowed",
+)
+_DOWN = ("no server running", "error connecting", "server exited", "lost server", "no current target")
+
+
+class Client:
+    def __init__(self, socket: str | None, unset: Sequence[str] = ()) -> None:
+        program = programs.which("tmux")
+        if program is None:
+            install = "brew install tmux" if sys.platform == "darwin" else "sudo apt install tmux"
+            raise CodedError("no-mux", f"tmux is not installed, or not on PATH; run `{install}`", DOCTOR)
+        self._program = program
+        self._is_default = socket is None
+        self._unset = {*_PLACE_VARIABLES, *unset}
+        self.socket = socket or default_socket(os.environ.get("TMUX_TMPDIR"))
+
+    def run(
+        self,
+        commands: Sequence[Command],
+        *,
+        pane: str = "",
+        inside: str | None = None,
+        start: bool = False,
+        buffer: tuple[str, bytes] | None = None,
+    ) -> str:
+        """What the commands print before they reach `DONE`. Any that follow it may fail unnoticed.
+
+        `pane` is the one to name in errors. `inside` is the pane that tmux should take the caller to
+        be in. `start` lets the default server be started. `buffer` is a name and content to load first.
+        """
+        if buffer is None:
+            words, stdin = ["source-file", "-"], line(commands).encode() + b"\n"
+        else:
+            words, stdin = ["load-buffer", "-b", buffer[0], "-", ";", "if-shell", "-F", "1"], buffer[1]
+            words.append(line(commands))
+        if start and self._is_default:
+            # Given a name rather than a path, tmux makes the socket's folder and checks who owns it.
+            words = ["-L", "default", "start-server", ";", *words]
+        else:
+            words = ["-N", "-S", self.socket, *words]
+        env = {name: value for name, value in os.environ.items() if name not in self._unset}
+        if inside is not None:
+            env["TMUX_PANE"] = inside
+
+        finished = self._call(words, stdin, env)
+        output, _, verdict = finished.stdout.decode(errors="replace").partition(_VERDICT)
+        if verdict.startswith("done"):
+            return output
+        raise self._failure(verdict[:4], finished.stderr.decode(errors="replace"), pane)
+
+    def _call(self, words: Sequence[str], stdin: bytes, env: Mapping[str, str]) -> programs.Finished:
+        try:
+            # Without -u, and outside a UTF-8 locale, tmux prints `_` for all but plain ASCII.
+            return programs.run([self._program, "-u", *words], stdin, env, timeout=_TIMEOUT_SECONDS)
+        except TimeoutError:
+            message = f"tmux did not answer within {_TIMEOUT_SECONDS}s; it may yet do what was asked"
+            raise CodedError("mux-failed", message) from None
+        except OSError as error:
+            code = "sandbox-denied" if isinstance(error, PermissionError) else "mux-failed"
+            raise CodedError(code, f"tmux can't be run: {reason(error)}") from None
+
+    def _failure(self, verdict: str, complaint: str, pane: str) -> CodedError:
+        if verdict == "gone" or "can't find pane" in complaint or "no such pane" in complaint:
+            return not_found(pane)
+        if verdict == "deaf" or "pane has exited" in complaint:
+            return CodedError(
+                "pane-dead",
+                f"pane {pane} takes no input: its program has ended, or its input is switched off",
+            )
+        if any(sign in complaint for sign in _DENIED):
+            return CodedError(
+                "sandbox-denied", f"the tmux socket {self.socket} is off limits; run this outside the sandbox"
+            )
+        if any(sign in complaint for sign in _DOWN):
+            return CodedError("no-mux", f"no tmux server with a session is running at {self.socket}", DOCTOR)
+        if "no space for" in complaint:
+            return CodedError("mux-failed", f"pane {pane} is too small to split; open a tab instead")
+        if "protocol version" in complaint:
+            return CodedError("mux-failed", "the tmux on PATH and the running server are different versions")
+        if "usage: tmux" in complaint:
+            return CodedError("backend-unsupported", "this tmux is too old; 3.2 or later is needed", DOCTOR)
+        return CodedError("mux-failed", "tmux did not do what was asked")
+
+
+def default_socket(tmpdir: str | None) -> str:
+    """Where tmux puts its default server's socket, given the value of `TMUX_TMPDIR`."""
+    folder = tmpdir if tmpdir and os.path.exists(tmpdir) else "/tmp"
+    return os.path.join(os.path.realpath(folder), f"tmux-{os.getuid()}", "default")
+
+
+def not_found(pane: str) -> CodedError:
+    return CodedError("pane-not-found", f"pane {quoted(pane)} is gone, or never existed")

@@ -1,0 +1,89 @@
+"""The commands that open a pane.
+
+tmux reports success for a missing folder or program, so both are checked here, before anything opens.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.mux.backends.tmux.client import DONE
+from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable
+from cyberlegion.mux.programs import which
+
+# A program can overwrite a pane's title, but not an option.
+LABEL_OPTION = "@cyber_mux_label"
+
+# tmux sets these after it has applied `-e`.
+_OVERRIDDEN = ("PATH", "SHELL")
+# Linux starts no program with a longer argument or variable, and the pane would just vanish.
+_LONGEST_WORD = 128 * 1024 - 1
+# Of these, tmux rewrites some in a session's name, and the rest would make it hard to type as a target.
+_UNFIT_IN_NAME = str.maketrans(dict.fromkeys(".:\\$#", "_"))
+
+
+def check(cwd: str, label: str | None, env: Mapping[str, str], argv: Sequence[str]) -> None:
+    """Raise unless a pane can start with exactly these."""
+    words = [*argv, *(f"{name}={value}" for name, value in env.items())]
+    if any("\0" in word for word in [cwd, label or "", *words]):
+        raise CodedError("usage-error", "a pane's folder, label, variables and command can't hold NUL")
+    for name in env:
+        if not name or "=" in name:
+            raise CodedError("usage-error", f"{quoted(name)} can't be the name of a variable")
+    if any(len(word.encode("utf-8", "surrogateescape")) > _LONGEST_WORD for word in words):
+        raise CodedError("too-large", "an argument or variable is over the system's limit of 128 KiB")
+    if not (os.path.isdir(cwd) and os.access(cwd, os.X_OK)):
+        raise CodedError("path-not-found", f"{quoted(cwd)} is not a folder that can be entered")
+    if argv and which(argv[0], env.get("PATH"), cwd) is None:
+        raise CodedError(
+            "harness-not-found", f"the program {quoted(argv[0])} is not installed, or not on PATH"
+        )
+
+
+def launch(cwd: str, env: Mapping[str, str], argv: Sequence[str]) -> list[str]:
+    """The last words of any opening command: where the pane starts, and what it runs."""
+    words = ["-c", literal(cwd)]
+    for name, value in env.items():
+        words += ["-e", f"{name}={value}"]
+    late = [f"{name}={env[name]}" for name in _OVERRIDDEN if name in env]
+    if argv:
+        # tmux hands a lone word to a shell, so `env` always comes first. It takes `a=b` for a variable.
+        shield = ["/bin/sh", "-c", 'exec "$0" "$@"'] if "=" in argv[0] else []
+        return [*words, "--", "/usr/bin/env", "--", *late, *shield, *argv]
+    if late:
+        # Not a login shell, whose profile would set PATH again.
+        return [*words, "--", "/bin/sh", "-c", 'exec /usr/bin/env "$@" "$SHELL"', "sh", *late]
+    return words
+
+
+def split(at: str, beside: str, words: Sequence[str]) -> list[Command]:
+    direction = "-h" if at == "pane:right" else "-v"
+    return [["split-window", "-d", "-Z", direction, "-t", beside, *words], DONE]
+
+
+def tab(beside: str, label: str | None, words: Sequence[str]) -> list[Command]:
+    """To be run from inside `beside`, as `new-window` takes no pane for its target.
+
+    If that pane were gone, tmux would pick the session that the person last used.
+    """
+    return [["has-session", "-t", beside], ["new-window", "-d", *_window_name(label), *words], DONE]
+
+
+def workspace(label: str | None, env: Mapping[str, str], words: Sequence[str]) -> list[Command]:
+    """A session under a unique name, which it gives up for the label unless another session has that."""
+    name = printable(label or "").translate(_UNFIT_IN_NAME).strip()[:100]
+    unique = f"{name or 'cyber-mux'}-{os.urandom(3).hex()}"
+    target = f"={unique}:"
+    return [
+        ["new-session", "-d", "-s", unique, "-x", "200", "-y", "50", *_window_name(label), *words],
+        # Here `-e` sets a variable for the whole session, and later windows would inherit it.
+        *(["set-environment", "-u", "-t", target, "--", variable] for variable in env),
+        DONE,
+        *([["rename-session", "-t", target, "--", name]] if name else []),
+    ]
+
+
+def _window_name(label: str | None) -> list[str]:
+    return ["-n", literal(printable(label))] if label else []
