@@ -1,0 +1,180 @@
+"""The work that a worktree holds, and turning its edits into commits.
+
+No setting of the user's hides an edit here: not `status.*`, nor a file marked as assumed unchanged.
+Our commits run no hook and are not signed, since either could prompt or refuse.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.mux.git import Git, records, require_writable
+from cyberlegion.mux.worktrees import includes
+from cyberlegion.mux.worktrees.record import Worktree
+from cyberlegion.mux.worktrees.site import Site, file_errors
+
+_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "cyber-mux"), ("EMAIL", "cyber-mux@localhost"))
+}
+
+
+def edits(worktree: Worktree) -> list[str]:
+    """The changed, staged and untracked paths, and the changed `.worktreeinclude` copies."""
+    if not os.path.lexists(worktree.path):
+        return []
+    with file_errors("look for edits"):
+        return edits_at(Site(worktree))
+
+
+def untouched(worktree: Worktree) -> bool:
+    """Whether it is as it was made: no edit, no commit, and not even a new ignored file."""
+    with file_errors("look for edits"):
+        site = Site(worktree)
+        tips = {site.repository.commit_of(f"refs/heads/{worktree.branch}"), *private_commits(site)}
+        if tips - {worktree.base, None} or site.operation() or edits_at(site):
+            return False
+        return not site.present or site.unfinished or not includes.new_ignored_files(site)
+
+
+def commit_edits(worktree: Worktree, message: str) -> str | None:
+    """Commit the edits, and give the commit's id, or None if there were none.
+
+    `.worktreeinclude` copies stay out, since they tend to hold secrets.
+    """
+    with file_errors("commit the edits"):
+        site = Site(worktree)
+        if not site.present:
+            return None
+        refuse_mid_operation(site)
+        git, copies = site.git, includes.copies(site)
+        changes = [(code, path) for code, path in status(git) if code != "??" or path not in copies]
+        if not changes:
+            return None
+        if conflicts := [path for code, path in changes if "U" in code or code in ("AA", "DD")]:
+            raise dirty(site, "has unresolved conflicts; resolve them first", conflicts)
+        require_writable(site.private_dir)
+        _stage(git, (path for code, path in changes if code[1] != " "))
+        if git.ask("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--") is not None:
+            return None
+        if git.ask("var", "GIT_AUTHOR_IDENT") is None or git.ask("var", "GIT_COMMITTER_IDENT") is None:
+            git = git.using(**_IDENTITY)
+        commit = [
+            "commit",
+            "--quiet",
+            "--no-gpg-sign",
+            "--allow-empty-message",
+            "--cleanup=whitespace",
+            "--file=-",
+        ]
+        git.run(
+            "-c", f"core.hooksPath={os.devnull}", *commit, stdin=os.fsencode(message), to="commit the edits"
+        )
+        return git.run("rev-parse", "HEAD", to="read the new commit")
+
+
+def edits_at(site: Site) -> list[str]:
+    if not site.present:
+        return site.foreign_files()
+    with _candid_index(site) as git:
+        return sorted({path for _, path in _changes(site, git)})
+
+
+def snapshot(site: Site) -> str | None:
+    """A commit, on no ref yet, of every edit. A staged version that differs is its second parent."""
+    head = site.git.commit_of("HEAD")
+    parents = [head] if head else []
+    with _candid_index(site) as git:
+        head_tree = git.ask("rev-parse", "--verify", "--quiet", "HEAD^{tree}")
+        # An index with conflicts has no tree. Its versions came from commits, and the files hold the rest.
+        staged_tree = git.ask("write-tree")
+        if site.present:
+            _stage(git, (path for code, path in _changes(site, git) if code[1] != " "))
+            tree = git.run("write-tree", to="save the edits")
+        elif staged_tree is None:
+            return None
+        else:
+            tree = staged_tree
+    if staged_tree and staged_tree not in (head_tree, tree):
+        parents.append(_commit(site, staged_tree, parents, "Staged edits"))
+    elif tree == head_tree:
+        return None
+    return _commit(site, tree, parents, "Edits")
+
+
+def private_commits(site: Site) -> list[str]:
+    """The commits that this worktree's own files point to, which may be on no branch."""
+    if not site.readable:
+        return []
+    names = ["HEAD", *map(site.note, ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"))]
+    names += site.git.run("for-each-ref", "--format=%(objectname)", "refs/worktree", to="list refs").split()
+    # Leaving a detached HEAD is logged with the commit that was left behind.
+    for entry in (site.git.ask("log", "--walk-reflogs", "--no-show-signature", "--format=%gs") or "").split(
+        "\n"
+    ):
+        origin = entry.removeprefix("checkout: moving from ").partition(" ")[0]
+        if len(origin) in (40, 64) and not origin.strip("0123456789abcdef"):
+            names.append(origin)
+    return list(dict.fromkeys(filter(None, map(site.git.commit_of, dict.fromkeys(names)))))
+
+
+def status(git: Git) -> list[tuple[str, str]]:
+    """Each edit as git's two-letter code and a path."""
+    options = ["--porcelain=v1", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"]
+    rows = git.paths("-c", "core.fsmonitor=", "status", *options, to="look for edits")
+    return [(row[:2], row[3:]) for row in rows]
+
+
+def refuse_mid_operation(site: Site) -> None:
+    if operation := site.operation():
+        raise dirty(site, f"is in the middle of a {operation}; finish or abort that first", edits_at(site))
+
+
+def dirty(site: Site, cause: str, paths: list[str]) -> CodedError:
+    details = {"worktree": site.path, "paths": paths}
+    return CodedError("worktree-dirty", f"the worktree {site.path} {cause}", details=details)
+
+
+def _changes(site: Site, git: Git) -> list[tuple[str, str]]:
+    found = [(code, path) for code, path in status(git) if code != " D" or not site.unfinished]
+    return found + [("!!", path) for path in includes.changed_copies(site)]
+
+
+@contextmanager
+def _candid_index(site: Site) -> Iterator[Git]:
+    """git with a throwaway copy of the index, in which no file is exempt from comparison."""
+    with tempfile.TemporaryDirectory(prefix="cyber-mux-") as folder:
+        index = os.path.join(folder, "index")
+        git = site.git.using(GIT_INDEX_FILE=index)
+        if site.has("index"):
+            # With its time: git rereads the files that were written in the same instant as the index.
+            shutil.copy2(os.path.join(site.private_dir, "index"), index)
+        elif git.commit_of("HEAD"):
+            git.run("read-tree", "HEAD", to="look for edits")
+        rows = [(row[0], row[2:]) for row in git.paths("ls-files", "-z", "-v", to="look for edits")]
+        assumed = [path for tag, path in rows if tag in "hs"]
+        # A sparse checkout marks the files that it leaves out in the same way.
+        skipped = [
+            path for tag, path in rows if tag in "Ss" and os.path.lexists(os.path.join(site.path, path))
+        ]
+        for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
+            if paths:
+                git.run("update-index", flag, "-z", "--stdin", stdin=records(paths), to="look for edits")
+        yield git
+
+
+def _stage(git: Git, paths: Iterable[str]) -> None:
+    update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]
+    git.run("-c", "core.safecrlf=false", *update, stdin=records(paths), to="stage the edits")
+
+
+def _commit(site: Site, tree: str, parents: list[str], what: str) -> str:
+    words = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
+    message = f"{what} left in the worktree {site.worktree.name}\n"
+    return site.git.using(**_IDENTITY).run(*words, stdin=os.fsencode(message), to="save the edits")

@@ -1,0 +1,117 @@
+"""Removing a worktree so that every commit and edit stays reachable.
+
+Everything is checked, then saved, and only then deleted. What no ref can hold is refused, even with
+`force`. Ignored files go with the folder, except changed `.worktreeinclude` copies. Each step can be
+repeated, and none touches another worktree.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+
+from cyberlegion.mux.git import Git, locked, require_writable
+from cyberlegion.mux.repository import checkout_at
+from cyberlegion.mux.worktrees import changes, nested
+from cyberlegion.mux.worktrees.record import Worktree
+from cyberlegion.mux.worktrees.site import Site, file_errors
+
+SAVED = "refs/cyber-mux/saved"
+
+
+def check_removable(worktree: Worktree, *, force: bool) -> None:
+    """Raise what `remove` would, changing nothing."""
+    if not _vanished(worktree):
+        with file_errors("examine the worktree"):
+            _check(Site(worktree), force)
+
+
+def remove(worktree: Worktree, *, force: bool) -> list[str]:
+    """Remove the worktree, and its branch if that is ours and merged. Gives the branch and refs kept."""
+    if _vanished(worktree):
+        return []
+    with file_errors("remove the worktree"), locked(Site(worktree).common_dir):
+        site = Site(worktree)
+        edited = _check(site, force)
+        refs = _save(site, edited) if site.readable else []
+        site.erase()
+        return _settle_branch(site) + refs
+
+
+def _vanished(worktree: Worktree) -> bool:
+    """Whether the whole repository is gone, and the worktree with it."""
+    return not os.path.lexists(worktree.path) and checkout_at(worktree.main) is None
+
+
+def _check(site: Site, force: bool) -> bool:
+    """Raise unless all can be saved. Says whether there are edits."""
+    if files := site.foreign_files():
+        raise changes.dirty(
+            site, "is not known to git any more, so its files can't be saved; move them", files
+        )
+    if site.has("locked") and not site.unfinished:
+        raise changes.dirty(site, "is locked; unlock it first", [])
+    if site.present:
+        changes.refuse_mid_operation(site)
+    if site.readable and (repositories := nested.with_own_work(site)):
+        raise changes.dirty(
+            site, "holds other repositories with work of their own; push or move it", repositories
+        )
+    paths = changes.edits_at(site)
+    if paths and not force:
+        count = "1 path" if len(paths) == 1 else f"{len(paths)} paths"
+        raise changes.dirty(site, f"has uncommitted edits in {count}", paths)
+    if site.private_dir or (site.worktree.new_branch and _tip(site)):
+        require_writable(site.common_dir)
+    if site.present:
+        require_writable(os.path.dirname(site.path))
+    return bool(paths)
+
+
+def _save(site: Site, edited: bool) -> list[str]:
+    """Put the edits, and each commit that would be stranded, under refs."""
+    git, refs = site.repository, []
+    # When the folder was deleted by hand, the index may hold the last copy of what was staged.
+    if (edited or not site.present) and (commit := changes.snapshot(site)):
+        refs.append(_keep(git, site.worktree.name, commit))
+    for commit in changes.private_commits(site):
+        if not _reachable(git, commit, "--branches", "--remotes", "--tags", f"--glob={SAVED}"):
+            refs.append(_keep(git, site.worktree.name, commit))
+    return refs
+
+
+def _keep(git: Git, name: str, commit: str) -> str:
+    first = SAVED + "/" + re.sub(r"[^\w-]+", "-", name)[:60]
+    ref, number = first, 1
+    while git.commit_of(ref):
+        number += 1
+        ref = f"{first}-{number}"
+    # The empty old value makes git refuse to overwrite.
+    git.run("update-ref", ref, commit, "", to="save the work under a ref")
+    return ref
+
+
+def _settle_branch(site: Site) -> list[str]:
+    """Delete the branch if nothing goes with it. Gives its name if it stays."""
+    worktree, git = site.worktree, site.repository
+    tip = _tip(site)
+    if tip is None:
+        return []
+    # A branch with no commit of its own may have started from a tag, a remote or a detached HEAD.
+    if tip == worktree.base:
+        others = [f"--exclude=refs/heads/{worktree.branch}", "--all"]
+    else:
+        others = [f"--exclude={worktree.branch}", "--branches"]
+    spare = worktree.new_branch and _reachable(git, tip, *others)
+    # git refuses if another worktree has the branch checked out.
+    if spare and git.ask("branch", "--delete", "--force", "--", worktree.branch) is not None:
+        return []
+    return [worktree.branch]
+
+
+def _tip(site: Site) -> str | None:
+    return site.repository.commit_of(f"refs/heads/{site.worktree.branch}")
+
+
+def _reachable(git: Git, commit: str, *refs: str) -> bool:
+    return git.ask("rev-list", "-1", commit, "--not", *refs, "--") == ""

@@ -1,0 +1,140 @@
+"""What exists of a worktree on disk, which after a crash or a hand's work may be any part of it.
+
+It is found through the repository's own register, never through the `.git` file in its folder.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.text import reason
+from cyberlegion.mux.git import Git
+from cyberlegion.mux.repository import checkout_at, read_note
+from cyberlegion.mux.worktrees.record import Worktree
+
+# The reason on git's lock while we make or delete a worktree. Files missing from one are no edits.
+UNFINISHED = "cyber-mux has not finished with this worktree"
+
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase or patch series",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+}
+
+
+class Site:
+    """`private_dir` is the worktree's folder in the repository, or empty if it is not registered."""
+
+    def __init__(self, worktree: Worktree) -> None:
+        checkout = checkout_at(worktree.main)
+        if checkout is None:
+            raise CodedError("not-a-repository", f"{worktree.main} is no longer a git repository")
+        self.worktree = worktree
+        self.path = worktree.path
+        self.common_dir = checkout.common_dir
+        self.private_dir = registration(self.common_dir, self.path)
+        self.repository = Git(worktree.main)
+
+    @property
+    def git(self) -> Git:
+        """git in this worktree. Without its folder, only commands on refs and the index make sense."""
+        assert self.private_dir
+        return Git(self.path if os.path.isdir(self.path) else self.private_dir, self.private_dir)
+
+    @property
+    def readable(self) -> bool:
+        """Whether git got far enough with registering it to run commands there."""
+        return self.has("commondir") and bool(self.note("HEAD").strip("0"))
+
+    @property
+    def present(self) -> bool:
+        """Whether it is a worktree with a folder."""
+        return self.readable and os.path.isdir(self.path) and not os.path.islink(self.path)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.note("locked") == UNFINISHED
+
+    def has(self, name: str) -> bool:
+        return bool(self.private_dir) and os.path.exists(os.path.join(self.private_dir, name))
+
+    def note(self, name: str) -> str:
+        return read_note(self.private_dir, name) if self.private_dir else ""
+
+    def operation(self) -> str | None:
+        """What git is in the middle of there, such as a rebase."""
+        return next((operation for name, operation in _OPERATIONS.items() if self.has(name)), None)
+
+    def foreign_files(self) -> list[str]:
+        """What lies at the path although git can't say what it is."""
+        if self.present or not os.path.lexists(self.path):
+            return []
+        if os.path.islink(self.path) or not os.path.isdir(self.path):
+            return [os.path.basename(self.path)]
+        return sorted(name for name in os.listdir(self.path) if name != ".git" or not self.private_dir)
+
+    def erase(self) -> None:
+        """Delete the folder and its registration, whatever they hold. The caller holds the lock."""
+        if self.private_dir:
+            with open(os.path.join(self.private_dir, "locked"), "w") as lock:
+                lock.write(UNFINISHED)
+            _delete(self.path)
+            _delete(self.private_dir)
+        for folder in (
+            self.path,
+            os.path.join(self.common_dir, "worktrees"),
+            default_parent(self.worktree.main),
+        ):
+            with suppress(OSError):
+                os.rmdir(folder)
+
+
+def default_parent(main: str) -> str:
+    return f"{main}.worktrees"
+
+
+def registration(common_dir: str, path: str) -> str:
+    """The private folder of the worktree registered at `path`, or empty."""
+    register = os.path.join(common_dir, "worktrees")
+    wanted = os.path.realpath(path)
+    for name in os.listdir(register) if os.path.isdir(register) else ():
+        private_dir = os.path.join(register, name)
+        dot_git = read_note(private_dir, "gitdir")
+        if dot_git and os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git))) == wanted:
+            # A symlink to another worktree is not that worktree.
+            return "" if os.path.islink(path) else private_dir
+    return ""
+
+
+@contextmanager
+def file_errors(to: str) -> Iterator[None]:
+    """Give a code to whatever the file system refuses. `to` completes "failed to ..."."""
+    try:
+        yield
+    except OSError as error:
+        code = "sandbox-denied" if error.errno in (errno.EROFS, errno.EPERM, errno.EACCES) else "git-failed"
+        where = f" ({error.filename})" if error.filename else ""
+        raise CodedError(code, f"failed to {to}: {reason(error)}{where}") from None
+
+
+def _delete(folder: str) -> None:
+    if not os.path.lexists(folder):
+        return
+    try:
+        shutil.rmtree(folder)
+    except PermissionError:
+        # Some build tools make their folders read-only.
+        os.chmod(folder, 0o700)
+        for parent, names, _ in os.walk(folder):
+            for child in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(child):
+                    os.chmod(child, 0o700)
+        shutil.rmtree(folder)
