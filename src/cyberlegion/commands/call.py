@@ -5,6 +5,8 @@ What a command put off with `after_output` happens only once its payload has bee
 
 from __future__ import annotations
 
+import os
+
 from cyberlegion.commands.declare import DEFAULT_LIMIT, Arg
 from cyberlegion.commands.index import Program, allowed_when_confined
 from cyberlegion.contract.errors import CodedError, command_line, quoted
@@ -45,6 +47,14 @@ class Call:
     def __getitem__(self, key: str) -> Any:
         arg = self._args[key]
         return self._values.get(key, [] if arg.repeats else False if arg.kind == "switch" else None)
+
+    @property
+    def cwd(self) -> str:
+        try:
+            return os.getcwd()
+        except OSError:
+            # The folder was deleted, as a closed unit's worktree is. Most commands don't need it.
+            return os.environ.get("PWD") or os.sep
 
     @property
     def limit(self) -> int | None:

@@ -36,7 +36,7 @@ class Shape:
     picks from the rows of the first table. `raw` is the key that `--format text` prints alone.
     """
 
-    def __init__(self, record: Table | None = None, *, raw: str | None = None, **tables: Table) -> None:
+    def __init__(self, record: Table | None = None, /, *, raw: str | None = None, **tables: Table) -> None:
         self.record = record
         self.raw = raw
         self.tables = tables

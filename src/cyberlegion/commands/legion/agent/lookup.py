@@ -6,9 +6,9 @@ import os
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg
-from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.agents import catalog, definition
+from cyberlegion.legion.hub.location import home
 
 DIR = Arg("--dir DIR", "Search only this folder", "path")
 ARGS = (
@@ -24,10 +24,7 @@ RESOLVED = "name description harness model effort warm interactive instructions 
 
 def places(call: Call) -> tuple[str, str, str | None]:
     """The working folder, the home folder and the only folder to search, as the catalog takes them."""
-    try:
-        return os.getcwd(), os.path.expanduser("~"), call["dir"]
-    except FileNotFoundError:
-        raise CodedError("path-not-found", "the working folder was deleted; change to another") from None
+    return call.cwd, home(os.environ), call["dir"]
 
 
 def named(call: Call) -> definition.Definition:

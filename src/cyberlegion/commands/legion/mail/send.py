@@ -1,0 +1,46 @@
+"""`mail send`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Arg, Command
+from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion.mail import shared
+from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.mail.sending import Draft
+from cyberlegion.legion.wake import delivery
+
+
+def run(call: Call) -> Payload:
+    session = context.session(call)
+    draft = Draft(
+        shared.body(call, session),
+        to=call["to"],
+        subject=call["subject"],
+        thread=call["thread"],
+        reply_to=call["reply_to"],
+        label=call["from"],
+        quiet=call["no_nudge"],
+    )
+    sent = delivery.send(session, draft)
+    return {"count": len(sent), "sent": sent}
+
+
+COMMAND = Command(
+    "Send a message",
+    run,
+    args=[
+        Arg("--to REF", "A unit, @children or @all", repeats=True),
+        *shared.WRITING,
+        Arg("--thread TOKEN", "The thread (default: a fresh one for each recipient)"),
+        Arg("--reply-to ID", "Take the address and thread from this message"),
+        Arg("--from LABEL", "Send under a label, with no identity or mailbox"),
+    ],
+    one_of=["--body --body-file"],
+    shape=shared.SENT,
+    effect="write",
+    examples=[
+        "cyberlegion mail send --to reviewer --body 'Ready for a look'",
+        "cyberlegion mail send --to @children --subject 'New plan' --body-file plan.md",
+    ],
+)

@@ -1,0 +1,49 @@
+"""The arguments and payloads that several mail commands share."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Arg
+from cyberlegion.contract.errors import command_line
+from cyberlegion.contract.shape import PAGE, Payload, Shape, Table
+from cyberlegion.contract.text import read_body
+from cyberlegion.legion.mail.messages import FIELDS, Message
+from cyberlegion.legion.session import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+WRITING = (
+    Arg("--body TEXT", "The text", "text"),
+    Arg("--body-file FILE", "Read the text from a file, or from stdin with -", "path"),
+    Arg("--subject TEXT", "A title for people", "text"),
+    Arg("--no-nudge", "Store it without waking the recipient"),
+)
+FROM = Arg("--from REF", "Only from this unit or label")
+
+SENT = Shape(sent=Table("id to toHandle thread wake why", "id to thread wake why"))
+LISTED = Shape(messages=Table(FIELDS, "id sender subject body read"))
+IN_FULL = Table(FIELDS, "id sender subject thread body", width=PAGE)
+ONE_MESSAGE = Shape(IN_FULL)
+
+
+def body(call: Call, session: Session) -> str:
+    from cyberlegion.legion.mail.sending import BODY_LIMIT
+
+    text: str | None = call["body"]
+    return read_body(session.readable(call["body_file"]), BODY_LIMIT) if text is None else text
+
+
+def listing(call: Call, found: Sequence[Message], count: int) -> Payload:
+    return call.listing("messages", [message.describe() for message in found], count)
+
+
+def consumed(call: Call, found: Sequence[Message]) -> list[Payload]:
+    """Messages that running the command again would not show, so a cut one points to `mail read`."""
+    call.full_help = [
+        command_line("cyberlegion mail read", message.id, "--full")
+        for message in found
+        if len(message.body) > PAGE
+    ]
+    return [{**message.describe(), "read": True, "state": "acked"} for message in found]

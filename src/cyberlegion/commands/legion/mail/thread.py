@@ -1,0 +1,26 @@
+"""`mail thread`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Arg, Command
+from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion.mail import shared
+from cyberlegion.contract.shape import Payload, Shape, Table
+from cyberlegion.legion.mail import mailbox
+from cyberlegion.legion.mail.messages import FIELDS
+
+
+def run(call: Call) -> Payload:
+    return shared.listing(call, *mailbox.thread(context.session(call), call["token"], call.limit))
+
+
+COMMAND = Command(
+    "Show a conversation, in order",
+    run,
+    args=[Arg("TOKEN", "The thread", required=True)],
+    limited=True,
+    shape=Shape(messages=Table(FIELDS, "id sender toHandle subject body", width=400)),
+    effect="read",
+    examples=["cyberlegion mail thread TOKEN"],
+)

@@ -1,0 +1,54 @@
+"""`unit register`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Arg, Command
+from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion.unit import shared
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.shape import Payload, record
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.lifecycle.adopting import adopt
+from cyberlegion.legion.units import enrolment
+from cyberlegion.legion.units.caller import ID_VARIABLE
+
+
+def run(call: Call) -> Payload:
+    if call["owner"]:
+        raise CodedError(
+            "usage-error", "--owner acts as a unit that exists; make one with --standing --handle"
+        )
+    session = context.session(call)
+    if call["standing"]:
+        unit = enrolment.register_standing(session.hub, call["handle"] or "owner", session.cwd)
+        call.suggest("cyberlegion mail inbox --owner", unit.handle)
+        return shared.describe(session.hub, unit)
+    if call["adopt"]:
+        unit = adopt(session, call["adopt"], call["handle"])
+    else:
+        unit = enrolment.register(
+            session.hub, session.caller, session.cwd, handle=call["handle"], harness=call["harness"]
+        )
+    # A caller with neither a pane nor a harness can only be recognised by the variable.
+    hint = {} if session.find_me() else {"export": f"{ID_VARIABLE}={unit.id}"}
+    return shared.describe(session.hub, unit) | hint
+
+
+COMMAND = Command(
+    "Become a unit, with a mailbox",
+    run,
+    args=[
+        Arg("--handle NAME", "The name that others will use"),
+        Arg("--harness NAME", ", ".join(harnesses.NAMES) + " (default: detected)", choices=harnesses.NAMES),
+        Arg("--standing", "Make a mailbox with no process, used through --owner (default handle: owner)"),
+        Arg("--adopt REF", "Take over an exited unit's id, inbox and children"),
+    ],
+    exclusive=["--standing --adopt --harness"],
+    shape=record(f"{shared.FIELDS} export", "id handle status export"),
+    effect="write",
+    examples=[
+        "cyberlegion unit register --handle lead",
+        "cyberlegion unit register --standing --handle owner",
+    ],
+)

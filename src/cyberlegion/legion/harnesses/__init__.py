@@ -1,0 +1,47 @@
+"""The agent programs that can be units. Each is one module with a `HARNESS`, imported only when needed."""
+
+from __future__ import annotations
+
+from cyberlegion.contract.errors import CodedError, quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from cyberlegion.legion.harnesses.base import Harness
+    from cyberlegion.mux.processes import Process
+
+# name: the variables that show a shell command to be running under it. Codex is first because its
+# sandbox hides every process: a caller that sees none is in Codex, whatever else it inherited.
+_MARKERS: dict[str, tuple[str, ...]] = {
+    "codex": ("CODEX_THREAD_ID",),
+    "claude": ("CLAUDE_CODE_SESSION_ID", "CLAUDECODE"),
+    "command": (),
+}
+
+NAMES = tuple(sorted(_MARKERS))
+
+
+def load(name: str) -> Harness:
+    if name not in _MARKERS:
+        message = f"there is no harness {quoted(name)}; use one of {', '.join(NAMES)}"
+        raise CodedError("harness-not-found", message)
+    harness: Harness = __import__(f"{__name__}.{name}", fromlist=["HARNESS"]).HARNESS
+    return harness
+
+
+def marked_in(env: Mapping[str, str]) -> list[Harness]:
+    return [load(name) for name, markers in _MARKERS.items() if any(env.get(marker) for marker in markers)]
+
+
+def running_as(process: Process) -> Harness | None:
+    return next((harness for harness in map(load, _MARKERS) if harness.runs_as(process)), None)
+
+
+def session_variables() -> list[str]:
+    """Every variable that belongs to one session of a harness, and must not reach another."""
+    return [name for key, markers in _MARKERS.items() for name in (*markers, *load(key).private_variables)]
+
+
+def may_be_sandboxed(env: Mapping[str, str]) -> bool:
+    return bool(env.get("CODEX_THREAD_ID") or env.get("CODEX_SANDBOX"))

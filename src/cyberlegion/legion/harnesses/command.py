@@ -1,0 +1,28 @@
+"""Any program as a unit. It finds its brief through CYBERLEGION_BRIEF, and is never typed into."""
+
+from __future__ import annotations
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.harnesses.base import Harness, Launch, Order
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.mux.processes import Process
+
+_EXAMPLE = ["cyberlegion unit spawn --harness command --task 'count the lines' -- ./worker.sh"]
+
+
+class Command(Harness):
+    name = "command"
+    grace = 0.05
+
+    def launch(self, order: Order) -> Launch:
+        if not order.args or not order.args[0]:
+            raise CodedError("missing-argument", "--harness command needs a program after --", _EXAMPLE)
+        return Launch(order.args)
+
+    def runs_as(self, process: Process) -> bool:
+        return False
+
+
+HARNESS = Command()

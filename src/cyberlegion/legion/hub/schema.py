@@ -1,0 +1,77 @@
+"""The hub's tables. `MIGRATIONS[n]` takes a hub from version n to n + 1.
+
+A released migration is never edited: a change is a new one, which may only add to what earlier
+versions wrote. Instants are milliseconds since the epoch.
+"""
+
+APPLICATION_ID = 0x434C474E
+
+_FIRST = (
+    # `process`, `shell` and `pending_by` are stamps (see units.liveness). `pane`, `worktree` and
+    # `recipe` are JSON. `pending` names a spawn or close that `prune` must settle if its owner died.
+    """CREATE TABLE units (
+        id TEXT PRIMARY KEY,
+        handle TEXT NOT NULL,
+        named_at INTEGER NOT NULL,
+        created_at INTEGER NOT NULL,
+        status TEXT NOT NULL,
+        status_at INTEGER NOT NULL,
+        pruned INTEGER NOT NULL DEFAULT 0,
+        harness TEXT,
+        session TEXT,
+        hooked INTEGER NOT NULL DEFAULT 0,
+        agent TEXT,
+        spawned_by TEXT,
+        report_to TEXT,
+        brief TEXT,
+        thread TEXT,
+        cwd TEXT,
+        repo TEXT,
+        branch TEXT,
+        worktree TEXT,
+        pane TEXT,
+        pane_key TEXT,
+        shell TEXT,
+        process TEXT,
+        harness_process TEXT,
+        shared_process INTEGER NOT NULL DEFAULT 0,
+        recipe TEXT,
+        exit_status INTEGER,
+        last_output TEXT,
+        pending TEXT,
+        pending_by TEXT
+    )""",
+    "CREATE UNIQUE INDEX units_holding_handle ON units (handle) WHERE status NOT IN ('exited', 'closed')",
+    "CREATE INDEX units_by_handle ON units (handle, named_at)",
+    "CREATE INDEX units_by_pane ON units (pane_key) WHERE pane_key IS NOT NULL",
+    "CREATE INDEX units_by_parent ON units (spawned_by) WHERE spawned_by IS NOT NULL",
+    "CREATE INDEX units_by_thread ON units (thread) WHERE thread IS NOT NULL",
+    "CREATE TABLE aliases (name TEXT PRIMARY KEY, unit TEXT NOT NULL) WITHOUT ROWID",
+    # `sender` is null for a label and for a notice. AUTOINCREMENT keeps `seq` from being reused,
+    # since streams and the search index remember how far they have got.
+    """CREATE TABLE messages (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        kind TEXT NOT NULL,
+        sender TEXT,
+        sender_name TEXT NOT NULL,
+        recipient TEXT NOT NULL,
+        thread TEXT NOT NULL,
+        reply_to TEXT,
+        subject TEXT,
+        sent_at INTEGER NOT NULL,
+        quiet INTEGER NOT NULL DEFAULT 0,
+        surfaced_at INTEGER,
+        acked_at INTEGER,
+        claim TEXT
+    )""",
+    "CREATE INDEX messages_by_recipient ON messages (recipient, seq)",
+    "CREATE INDEX messages_unread ON messages (recipient, seq) WHERE acked_at IS NULL",
+    "CREATE INDEX messages_by_sender ON messages (sender, seq) WHERE sender IS NOT NULL",
+    "CREATE INDEX messages_by_thread ON messages (thread, seq)",
+    # Bodies stand apart so that an ack never rewrites 16 MiB.
+    "CREATE TABLE bodies (seq INTEGER PRIMARY KEY, body TEXT NOT NULL)",
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST,)

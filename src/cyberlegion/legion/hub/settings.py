@@ -1,0 +1,17 @@
+"""Single values that belong to the hub as a whole."""
+
+from __future__ import annotations
+
+from cyberlegion.legion.hub.database import Hub
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def get(hub: Hub, name: str) -> Any:
+    return hub.value("SELECT value FROM settings WHERE name = ?", name)
+
+
+def put(hub: Hub, name: str, value: str | int | None) -> None:
+    hub.change("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)

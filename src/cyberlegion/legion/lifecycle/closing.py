@@ -1,0 +1,172 @@
+"""Closing units, and undoing spawns. No commit or edit is lost by either.
+
+Every unit is checked before any is touched. The intent is recorded first, and each step can be
+repeated, so `prune` can finish a close that was killed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import exits, recipe, stopping
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.mux import worktrees
+from cyberlegion.mux.worktrees import Worktree
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+
+class Terms:
+    """What is to become of the worktree. As text, it is the unit's `pending` mark."""
+
+    def __init__(self, *, commit: bool = False, force: bool = False, keep: bool = False) -> None:
+        self.commit = commit
+        self.force = force
+        self.keep = keep
+
+    def __str__(self) -> str:
+        return " ".join(["close", *(name for name, chosen in vars(self).items() if chosen)])
+
+
+def close(
+    hub: Hub, units: Sequence[Unit], terms: Terms, later: Callable[[Callable[[], object]], None]
+) -> list[Payload]:
+    """One row for each unit. Ending the caller's own process is handed to `later`."""
+    units = list({unit.id: unit for unit in units}.values())
+    closing = {unit.id for unit in units}
+    for unit in units:
+        if unit.status != "closed":
+            _check(hub, unit, terms, closing)
+    rows: list[Payload] = []
+    # Those that only work in another's worktree go first, so that it is free when its turn comes.
+    for unit in sorted(units, key=lambda unit: unit.worktree is not None):
+        try:
+            rows.append(_row(unit) if unit.status == "closed" else _close(hub, unit, terms, later))
+        except CodedError as error:
+            error.details |= {"closed": [row["id"] for row in rows]} if rows else {}
+            raise
+    return sorted(rows, key=lambda row: [unit.id for unit in units].index(row["id"]))
+
+
+def finish(hub: Hub, unit: Unit) -> Payload:
+    """Carry out the close that the unit's `pending` mark describes."""
+    chosen = (unit.pending or "").split()
+    terms = Terms(commit="commit" in chosen, force="force" in chosen, keep="keep" in chosen)
+    return _close(hub, unit, terms, lambda action: None)
+
+
+def undo_spawn(hub: Hub, unit_id: str) -> bool:
+    """Remove every trace of a unit that isn't running and wrote nothing. False if it has to stay."""
+    with hub.transaction():
+        unit = registry.get(hub, unit_id)
+        if unit is None:
+            return True
+        if (unit.shell and liveness.status(unit) not in ENDED) or _has_mail(hub, unit):
+            return False
+        registry.update(hub, unit, pending="undo", pending_by=liveness.own_stamp())
+    stopping.stop(unit)
+    if worktree := _worktree(unit):
+        if not worktrees.untouched(worktree):
+            registry.update(hub, unit, status="exited", pending=None, pending_by=None)
+            return False
+        worktrees.remove(worktree, force=False)
+    _remove_files(hub, unit)
+    with hub.transaction():
+        messages.erase(hub, "thread = ?", unit.thread)
+        registry.erase(hub, unit.id)
+    return True
+
+
+def _has_mail(hub: Hub, unit: Unit) -> bool:
+    return bool(messages.count(hub, "sender = ?1 OR recipient = ?1 AND kind = 'mail'", unit.id))
+
+
+def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
+    if unit.pending == "spawn" and not liveness.is_gone(unit.pending_by):
+        message = f"{quoted(unit.handle)} is still being spawned; try again"
+        raise CodedError("unit-running", message, [command_line("cyberlegion unit close", unit.id)])
+    stopping.check_reachable(unit)
+    worktree = _worktree(unit)
+    if worktree and not terms.keep and not _is_used(hub, worktree, closing):
+        try:
+            worktrees.check_removable(worktree, force=terms.force or terms.commit)
+        except CodedError as error:
+            raise _with_ways_out(error, unit, terms) from None
+
+
+def _close(hub: Hub, unit: Unit, terms: Terms, later: Callable[[Callable[[], object]], None]) -> Payload:
+    registry.update(hub, unit, pending=str(terms), pending_by=liveness.own_stamp())
+    row = _row(unit)
+    is_caller = stopping.includes_caller(unit)
+    try:
+        if not is_caller:
+            row["survivors"] = stopping.stop(unit)
+            exits.record(hub, unit.id, unit.process)
+        row |= _settle_worktree(hub, unit, terms)
+    except CodedError as error:
+        registry.update(hub, unit, pending=None, pending_by=None)
+        error.details |= {"id": unit.id, "status": liveness.status(unit)}
+        raise _with_ways_out(error, unit, terms) from None
+    registry.update(hub, unit, status="closed", pending=None, pending_by=None)
+    exits.announce(hub, unit)
+    _remove_files(hub, unit)
+    if is_caller:
+        later(lambda: _stop_caller(unit))
+    return row
+
+
+def _settle_worktree(hub: Hub, unit: Unit, terms: Terms) -> Payload:
+    worktree = _worktree(unit)
+    if worktree is None:
+        return {}
+    commit = worktrees.commit_edits(worktree, f"Edits left by {unit.handle}\n") if terms.commit else None
+    if terms.keep or _is_used(hub, worktree, {unit.id}):
+        return {"kept": [worktree.path, worktree.branch], "commit": commit}
+    return {"kept": worktrees.remove(worktree, force=terms.force), "commit": commit}
+
+
+def _is_used(hub: Hub, worktree: Worktree, apart_from: set[str]) -> bool:
+    """Whether another running unit works inside it."""
+    inside = registry.select(hub, "instr(cwd || '/', ?) = 1 AND status != 'standing'", worktree.path + "/")
+    return any(unit.id not in apart_from and liveness.status(unit) not in ENDED for unit in inside)
+
+
+def _with_ways_out(error: CodedError, unit: Unit, terms: Terms) -> CodedError:
+    if error.code == "worktree-dirty":
+        flags = {"--commit": terms.commit or terms.force, "--force": terms.force, "--keep-worktree": False}
+        error.help = [
+            command_line("cyberlegion unit close", unit.id, flag)
+            for flag, tried in flags.items()
+            if not tried
+        ]
+    return error
+
+
+def _stop_caller(unit: Unit) -> None:
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    stopping.stop(unit)
+
+
+def _worktree(unit: Unit) -> Worktree | None:
+    return Worktree.from_dict(json.loads(unit.worktree)) if unit.worktree else None
+
+
+def _row(unit: Unit) -> Payload:
+    return {"id": unit.id, "handle": unit.handle, "kept": [], "commit": None, "survivors": []}
+
+
+def _remove_files(hub: Hub, unit: Unit) -> None:
+    for folder in (recipe.folder(hub, unit.id), os.path.join(hub.root, "bells", bells.file_name(unit.id))):
+        shutil.rmtree(folder, ignore_errors=True)

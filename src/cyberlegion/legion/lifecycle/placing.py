@@ -1,0 +1,73 @@
+"""Where a unit's pane opens, and seeing its program start there."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle.recipe import identity_variables
+from cyberlegion.legion.session import Session
+from cyberlegion.legion.units import registry
+from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.mux.backends import backend_here, default_backend
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from cyberlegion.mux.panes import Pane
+
+_START_WITHIN = 30.0
+_CHECK_PANE_EVERY = 1.0
+
+
+class Place:
+    """A placement that has been checked. `detached` means that the caller is in no multiplexer."""
+
+    def __init__(self, session: Session, at: str) -> None:
+        caller = session.caller
+        self._at = at
+        self._beside = caller.here.pane
+        self.detached = caller.here.mux == "none" and at == "workspace"
+        try:
+            self.backend = (
+                default_backend(identity_variables()) if self.detached else backend_here(caller.here)
+            )
+        except CodedError as error:
+            if caller.here.mux == "none" and not self.detached:
+                error.message = "you are not in a multiplexer; start tmux, or add --at workspace"
+            error.help = ["cyberlegion mux doctor"]
+            raise
+
+    def start(self, hub: Hub, unit: Unit, grace: float) -> tuple[Unit, Pane]:
+        """Open the pane, and return once the program runs and `grace` has passed, or once it has ended."""
+        watcher = [sys.executable, "-P", "-m", "cyberlegion.frontends.watcher", "run", hub.root, unit.id]
+        assert unit.cwd
+        with bells.Listener(hub, unit.id, "spawner") as bell:
+            pane = self.backend.open(
+                self._at, beside=self._beside, cwd=unit.cwd, label=unit.handle, argv=watcher
+            )
+            registry.update(hub, unit, pane=json.dumps(pane.ref.as_list()), pane_key=pane.key)
+
+            def until(seconds: float, done: Callable[[Unit], object]) -> Unit:
+                deadline = time.monotonic() + seconds
+                while True:
+                    now = registry.get(hub, unit.id) or unit
+                    left = deadline - time.monotonic()
+                    if done(now) or now.status in ENDED or left <= 0:
+                        return now
+                    if not bell.wait(min(left, _CHECK_PANE_EVERY)) and left > _CHECK_PANE_EVERY:
+                        deadline = deadline if self._is_open(pane) else 0
+
+            started = until(_START_WITHIN, lambda now: now.process)
+            return (until(grace, lambda now: False) if started.process else started), pane
+
+    def _is_open(self, pane: Pane) -> bool:
+        try:
+            return not self.backend.pane(pane.ref).dead
+        except CodedError:
+            return False

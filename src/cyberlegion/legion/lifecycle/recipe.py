@@ -1,0 +1,182 @@
+"""How a unit's program is started: what is asked for, and the launch that it comes to.
+
+The launch goes to the pane through a private file, so neither a shell nor the multiplexer's
+limit on a command's length touches it. The file is deleted once read, since it may hold keys.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from cyberlegion.contract import installation
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.text import reason
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.base import LONGEST_ARGUMENT, Launch, Order
+from cyberlegion.legion.hub.bells import file_name
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.location import ROOT_VARIABLE
+from cyberlegion.legion.units.caller import ID_VARIABLE
+from cyberlegion.mux.programs import which
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from cyberlegion.legion.agents.definition import Definition
+    from cyberlegion.legion.session import Session
+
+BRIEF_VARIABLE = "CYBERLEGION_BRIEF"
+_OURS = (ID_VARIABLE, ROOT_VARIABLE, BRIEF_VARIABLE)
+_LAUNCH_FILE = "launch.json"
+
+
+class Recipe:
+    """What the spawner asked to run. It is kept with the unit."""
+
+    def __init__(
+        self,
+        harness: str,
+        *,
+        model: str | None = None,
+        effort: str | None = None,
+        instructions: str | None = None,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self.harness = harness
+        self.model = model
+        self.effort = effort
+        self.instructions = instructions
+        self.args = list(args)
+        self.env = dict(env or {})
+        if reserved := [name for name in _OURS if name in self.env]:
+            raise CodedError("usage-error", f"--env can't set {reserved[0]}; spawn sets it for the unit")
+
+    @classmethod
+    def of(
+        cls,
+        definition: Definition | None,
+        session: Session,
+        *,
+        harness: str | None = None,
+        model: str | None = None,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> Recipe:
+        """What is given outranks the definition. With no harness named, the unit gets the caller's own."""
+        agent = session.caller.agent
+        harness = harness or (definition and definition.harness) or (agent.harness if agent else None)
+        if not harness:
+            raise CodedError(
+                "missing-argument", f"name a harness with --harness: {', '.join(harnesses.NAMES)}"
+            )
+        if definition is None:
+            return cls(harness, model=model, args=args, env=env)
+        # A model's name means nothing to a harness other than the one it was chosen for.
+        model = model or (definition.model if definition.harness in (None, harness) else None)
+        return cls(
+            harness,
+            model=model,
+            effort=definition.effort,
+            instructions=definition.instructions,
+            args=args,
+            env=env,
+        )
+
+    def as_json(self) -> str:
+        return json.dumps(vars(self))
+
+    def launch(
+        self,
+        hub: Hub,
+        env: Mapping[str, str],
+        unit_id: str,
+        handle: str,
+        brief: str | None,
+        prompt: str | None,
+    ) -> Launch:
+        """`env` is the spawner's: the unit gets its PATH and its settings for this harness."""
+        harness = harnesses.load(self.harness)
+        order = Order(
+            hub=hub.root,
+            folder=folder(hub, unit_id),
+            handle=handle,
+            prompt=prompt,
+            model=self.model,
+            effort=self.effort,
+            instructions=self.instructions,
+            args=self.args,
+        )
+        launch = harness.launch(order)
+        if any(len(os.fsencode(word)) > LONGEST_ARGUMENT for word in launch.argv):
+            message = (
+                f"{harness.name} takes instructions as an argument, which can't be over 128 KiB; shorten them"
+            )
+            raise CodedError("too-large", message)
+        inherited = {
+            name: value for name, value in env.items() if name.startswith(harness.settings_variables)
+        }
+        ours = {ID_VARIABLE: unit_id, ROOT_VARIABLE: hub.root, BRIEF_VARIABLE: brief or ""}
+        launch.env = {"PATH": env.get("PATH", os.defpath), **inherited, **self.env, **launch.env, **ours}
+        # Last, so that `cyberlegion` is found without our virtual environment's `python` hiding the user's.
+        own_folder = os.path.dirname(installation.executable()[0])
+        if own_folder not in launch.env["PATH"].split(os.pathsep):
+            launch.env["PATH"] += os.pathsep + own_folder
+        return launch
+
+
+def find_program(launch: Launch, harness: str, folders: Sequence[str]) -> None:
+    """Make sure that the program can be run. A relative path is tried in each of `folders`."""
+    program = launch.argv[0]
+    for folder in folders:
+        if path := which(program, launch.env["PATH"], folder):
+            launch.argv[0] = path
+            return
+    install = harnesses.load(harness).install
+    fix = f"install it with `{install}`" if install else "check the path, and that it is executable"
+    raise CodedError("harness-not-found", f"can't find {quoted(program)}; {fix}", ["cyberlegion mux doctor"])
+
+
+def first_prompt(handle: str, brief: str) -> str:
+    mail = f"{installation.absolute()} --confined mail"
+    return (
+        f"You are {handle}, a member of a cyberlegion team. Read your brief and do what it asks:\n"
+        f"{mail} read {brief} --ack --full\n"
+        "Then send your result, or what failed or is unclear. Only this reaches the sender:\n"
+        f"{mail} reply {brief} --body 'TEXT'\n"
+        "For long text, use --body-file with a file in your folder."
+    )
+
+
+def identity_variables() -> list[str]:
+    """Variables that say who or where a process is, which a new unit or server must not inherit."""
+    return [ID_VARIABLE, BRIEF_VARIABLE, "CYBER_MUX", "CYBER_MUX_PANE", *harnesses.session_variables()]
+
+
+def folder(hub: Hub, unit_id: str) -> str:
+    return os.path.join(hub.root, "units", file_name(unit_id))
+
+
+def write_launch(hub: Hub, unit_id: str, launch: Launch) -> None:
+    place = hub.folder("units", file_name(unit_id))
+    files = {**launch.files, _LAUNCH_FILE: json.dumps({"argv": launch.argv, "env": launch.env})}
+    try:
+        for name, text in files.items():
+            path = os.path.join(place, name)
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            with open(
+                path, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
+            ) as file:
+                file.write(text)
+    except OSError as error:
+        raise hub.unwritable(reason(error)) from None
+
+
+def take_launch(hub: Hub, unit_id: str) -> Launch:
+    path = os.path.join(folder(hub, unit_id), _LAUNCH_FILE)
+    with open(path, encoding="utf-8") as file:
+        stored = json.load(file)
+    os.unlink(path)
+    return Launch(stored["argv"], env=stored["env"])

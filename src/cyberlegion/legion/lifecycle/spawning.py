@@ -1,0 +1,259 @@
+"""Spawning a unit: check everything, record the intent, then make the worktree and the pane.
+
+The record comes first and names all that is about to be made, so `prune` can undo a spawn that was
+killed at any point. A spawn that fails to start undoes itself, unless the program wrote something.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.base import Launch
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.lifecycle import recipe as recipes
+from cyberlegion.legion.lifecycle.placing import Place
+from cyberlegion.legion.lifecycle.recipe import Recipe
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail.filters import Filter
+from cyberlegion.legion.mail.sending import check_body
+from cyberlegion.legion.mail.waiting import Waiter
+from cyberlegion.legion.session import Session
+from cyberlegion.legion.units import enrolment, liveness, registry, roster
+from cyberlegion.legion.units.caller import session_alias
+from cyberlegion.legion.units.registry import Unit
+from cyberlegion.mux import repository
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.legion.mail.messages import Message
+    from cyberlegion.mux.worktrees import Worktree
+
+# A caller that waits is still there to clear up after a program that fails this soon.
+_EARLY_MS = 5000
+
+
+class Request:
+    """What to spawn, and where. `cwd` is a folder to use in place of a new worktree."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        brief: str,
+        *,
+        agent: str | None = None,
+        handle: str | None = None,
+        at: str = "tab",
+        cwd: str | None = None,
+        branch: str | None = None,
+        base: str | None = None,
+        worktree_path: str | None = None,
+        report_to: str | None = None,
+        wake: bool = True,
+        wait: bool = False,
+    ) -> None:
+        check_body(brief, "the brief")
+        if handle is not None:
+            registry.check_name(handle, "handle")
+        if cwd and (branch or base or worktree_path):
+            message = "--cwd makes no worktree, so it can't go with --branch, --base or --worktree-path"
+            raise CodedError("usage-error", message)
+        self.recipe = recipe
+        self.brief = brief
+        self.agent = agent
+        self.handle = handle
+        self.at = at
+        self.cwd = cwd
+        self.branch = branch
+        self.base = base
+        self.worktree_path = worktree_path
+        self.report_to = report_to
+        self.wake = wake
+        self.wait = wait
+
+
+def spawn(session: Session, request: Request) -> tuple[Unit, str | None]:
+    """The started unit, and the command that shows it to a caller outside any multiplexer."""
+    hub, recipe = session.hub, request.recipe
+    harness = harnesses.load(recipe.harness)
+    unit_id, brief_id = mint(), mint()
+    handle = request.handle or enrolment.free_handle(hub, request.agent or harness.name, unit_id)
+    enrolment.check_free(hub, handle)
+    prompt = recipes.first_prompt(handle, brief_id) if request.wake else None
+    launch = recipe.launch(hub, session.env, unit_id, handle, brief_id, prompt)
+    worktree = _plan_worktree(session, request, unit_id)
+    cwd = worktree.path if worktree else _existing_folder(session.path(request.cwd or "."))
+    recipes.find_program(launch, harness.name, [session.cwd, cwd])
+    place = Place(session, request.at)
+    me, report_to = _parties(session, request)
+
+    with hub.transaction():
+        enrolment.release(hub, handle)
+        checkout = None if worktree else repository.locate(cwd)
+        unit = registry.insert(
+            hub,
+            id=unit_id,
+            handle=handle,
+            status="starting",
+            harness=harness.name,
+            session=launch.session,
+            agent=request.agent,
+            spawned_by=(me or report_to).id,
+            report_to=report_to.id,
+            brief=brief_id,
+            thread=mint(),
+            cwd=cwd,
+            repo=worktree.main if worktree else checkout and checkout.main,
+            branch=worktree and worktree.branch,
+            worktree=worktree and json.dumps(worktree.to_dict()),
+            recipe=recipe.as_json(),
+            pending="spawn",
+            pending_by=liveness.own_stamp(),
+        )
+        if launch.session:
+            registry.add_alias(hub, session_alias(harness.name, launch.session), unit_id)
+        _store_brief(hub, unit, me or report_to, request)
+    return _start(hub, unit, launch, worktree, place, 0 if request.wait else harness.grace)
+
+
+def await_reply(hub: Hub, unit: Unit, timeout: float | None) -> tuple[Message, Waiter]:
+    """The reply of a unit that was just spawned, and the waiter that holds it until it is consumed."""
+    assert unit.report_to and unit.thread
+    waiter = Waiter(hub, unit.report_to, Filter([unit.thread]))
+    try:
+        return waiter.wait(timeout)[0], waiter
+    except (CodedError, KeyboardInterrupt) as cause:
+        waiter.close()
+        unit = registry.get(hub, unit.id) or unit
+        raise (start_failure(hub, unit) if failed_to_start(hub, unit) else with_unit(cause, unit)) from None
+
+
+def _start(
+    hub: Hub, unit: Unit, launch: Launch, worktree: Worktree | None, place: Place, grace: float
+) -> tuple[Unit, str | None]:
+    try:
+        if worktree:
+            _make_worktree(hub, unit, worktree)
+        recipes.write_launch(hub, unit.id, launch)
+        unit, pane = place.start(hub, unit, grace)
+    except (CodedError, KeyboardInterrupt) as cause:
+        if _undo(hub, unit):
+            raise
+        raise with_unit(cause, registry.get(hub, unit.id) or unit) from None
+    if not unit.process or failed_to_start(hub, unit):
+        raise start_failure(hub, unit)
+    return unit, place.backend.attach_command(pane) if place.detached else None
+
+
+def _make_worktree(hub: Hub, unit: Unit, worktree: Worktree) -> None:
+    from cyberlegion.mux import worktrees
+
+    try:
+        worktrees.create(worktree)
+    except CodedError:
+        # It has cleared up after itself, and what is at that path now may be someone else's.
+        registry.update(hub, unit, worktree=None)
+        raise
+
+
+def failed_to_start(hub: Hub, unit: Unit) -> bool:
+    """An agent that ends at once has failed; a script only if it says so."""
+    return (
+        unit.status == "exited"
+        and (unit.exit_status != 0 or unit.harness != "command")
+        and unit.status_at - unit.created_at < _EARLY_MS + 1000 * harnesses.load(unit.harness or "").grace
+        and not messages.count(hub, "sender = ?", unit.id)
+    )
+
+
+def start_failure(hub: Hub, unit: Unit) -> CodedError:
+    """Clears up, and gives the error to raise."""
+    how = "did not start" if unit.exit_status is None else f"ended at once with status {unit.exit_status}"
+    error = CodedError(
+        "spawn-failed",
+        f"the program of {quoted(unit.handle)} {how}",
+        ["cyberlegion mux doctor"],
+        details={"exitStatus": unit.exit_status, "lastOutput": unit.last_output},
+    )
+    if _undo(hub, unit):
+        return error
+    error.help = [command_line("cyberlegion unit close", unit.id, "--commit")]
+    return with_unit(error, unit)
+
+
+def with_unit(cause: CodedError | KeyboardInterrupt, unit: Unit) -> CodedError:
+    """A failure that leaves the unit in being says so."""
+    stopped = CodedError("interrupted", "stopped by Ctrl-C; the unit was left running")
+    error = cause if isinstance(cause, CodedError) else stopped
+    error.help = error.help or [command_line("cyberlegion mail await --thread", unit.thread)]
+    shown = roster.describe(unit)
+    error.details |= {key: shown[key] for key in ("id", "handle", "status", "pane", "worktree", "thread")}
+    return error
+
+
+def _undo(hub: Hub, unit: Unit) -> bool:
+    from cyberlegion.legion.lifecycle.closing import undo_spawn
+
+    return undo_spawn(hub, unit.id)
+
+
+def _parties(session: Session, request: Request) -> tuple[Unit | None, Unit]:
+    """The caller, registered on the spot if it can be, and the return address."""
+    me = session.find_me()
+    report_to = registry.require_open(session.unit(request.report_to)) if request.report_to else None
+    if request.wait and report_to and (me is None or me.id != report_to.id):
+        raise CodedError(
+            "usage-error", "--wait reads your own mailbox, so it can't go with --report-to another"
+        )
+    if not session.owner and (me or session.caller.pane_key or (session.caller.agent and not report_to)):
+        me = enrolment.register(session.hub, session.caller, session.cwd)
+    if address := report_to or me:
+        return me, address
+    raise CodedError(
+        "not-registered",
+        "a unit needs someone to reply to; spawn from a pane, or with --owner or --report-to",
+        ["cyberlegion unit register --standing --handle owner"],
+    )
+
+
+def _plan_worktree(session: Session, request: Request, unit_id: str) -> Worktree | None:
+    if request.cwd:
+        return None
+    from cyberlegion.mux import worktrees
+
+    source = request.handle or request.agent or request.brief[:200]
+    slug = "-".join(re.findall("[a-z0-9]+", source.lower())[:4])[:20].strip("-") or "unit"
+    path = request.worktree_path and session.path(request.worktree_path)
+    try:
+        return worktrees.plan(
+            session.cwd, f"{slug}-{unit_id}", branch=request.branch, base=request.base, path=path
+        )
+    except CodedError as error:
+        if error.code == "not-a-repository":
+            error.message += "; or add --cwd . to work without a worktree"
+        raise
+
+
+def _existing_folder(path: str) -> str:
+    if not os.path.isdir(path):
+        raise CodedError("path-not-found", f"--cwd: there is no folder {path}")
+    return os.path.realpath(path)
+
+
+def _store_brief(hub: Hub, unit: Unit, sender: Unit, request: Request) -> None:
+    # Quiet, because the first prompt names it, or else the spawner asked for no wake.
+    messages.insert(
+        hub,
+        request.brief,
+        id=unit.brief,
+        kind="brief",
+        sender=sender.id,
+        sender_name=sender.handle,
+        recipient=unit.id,
+        thread=unit.thread,
+        quiet=True,
+    )

@@ -1,0 +1,63 @@
+"""Ending a unit's processes and pane, and nothing else.
+
+What a unit started is ended with it. A daemon that has left its session may serve others by now
+(a tmux server, a build cache), so it is named and left alone.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.legion.units import liveness
+from cyberlegion.legion.units.caller import ID_VARIABLE
+from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.mux import ending, processes
+from cyberlegion.mux.backends import backend_of
+from cyberlegion.mux.processes import Process
+
+_GRACE = 1.5
+
+
+def check_reachable(unit: Unit) -> None:
+    if unit.status not in ENDED and liveness.is_hidden(unit.process):
+        message = (
+            f"the process of {quoted(unit.handle)} is out of reach from here; run this outside the sandbox"
+        )
+        raise CodedError("sandbox-denied", message, ["cyberlegion unit who"])
+
+
+def includes_caller(unit: Unit) -> bool:
+    return any(process.pid == os.getpid() for process in _members(unit))
+
+
+def stop(unit: Unit) -> list[str]:
+    """Returns a description of each process that is still there."""
+    # The second pass catches whatever was started while the first was under way.
+    survivors = ending.end(_members(unit), _GRACE) or ending.end(_members(unit), 0)
+    if unit.spawned and (ref := unit.pane_ref):
+        try:
+            backend_of(ref).close(ref)
+        except CodedError as error:
+            if error.code not in ("pane-not-found", "no-mux"):
+                raise
+    shared = liveness.probe(unit.process)[1] if unit.shared_process else None
+    left = {process.pid: process for process in (*survivors, *_marked(unit), *filter(None, [shared]))}
+    return [f"{process.name} (pid {pid})" for pid, process in left.items() if pid != os.getpid()]
+
+
+def _members(unit: Unit) -> list[Process]:
+    marks = [unit.shell, unit.process] if unit.spawned else [] if unit.shared_process else [unit.process]
+    roots = [process for mark in marks if (process := liveness.probe(mark)[1])]
+    # Orphans stay in the session of a watcher that has ended. Its pid may have been reused since,
+    # so they must also carry the unit's id.
+    roots += [process for process in _marked(unit) if process.session == liveness.pid_in(unit.shell)]
+    return list({process.pid: process for root in roots for process in ending.family(root.pid)}.values())
+
+
+def _marked(unit: Unit) -> list[Process]:
+    """The processes that inherited a spawned unit's identity."""
+    if not unit.spawned:
+        return []
+    found = [process for process in processes.everyone() if not process.zombie]
+    return [process for process in found if (process.environ() or {}).get(ID_VARIABLE) == unit.id]

@@ -1,0 +1,1 @@
+"""Mail: storing it, reading it, searching it and waiting for it."""

@@ -1,0 +1,119 @@
+"""The `messages` and `bodies` tables. A message has one recipient, and its text never changes."""
+
+from __future__ import annotations
+
+import sqlite3
+
+from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.times import instant, now
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.ids import mint
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+FIELDS = "id kind from fromHandle sender to toHandle subject thread replyTo body sentAt read state"
+
+
+class Message:
+    seq: int
+    id: str
+    kind: str
+    sender: str | None
+    sender_name: str
+    recipient: str
+    recipient_name: str | None
+    thread: str
+    reply_to: str | None
+    subject: str | None
+    body: str
+    sent_at: int
+    quiet: int
+    surfaced_at: int | None
+    acked_at: int | None
+    claim: str | None
+
+    def __init__(self, row: sqlite3.Row) -> None:
+        self.__dict__.update(zip(row.keys(), row, strict=True))
+
+    @property
+    def shown_sender(self) -> str:
+        """No handle holds an `@`, so neither a label nor a notice can pass for a unit."""
+        if self.kind == "notice":
+            return "@notice"
+        return self.sender_name if self.sender else f"{self.sender_name}@label"
+
+    def describe(self) -> Payload:
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "from": self.sender,
+            "fromHandle": self.sender_name,
+            "sender": self.shown_sender,
+            "to": self.recipient,
+            "toHandle": self.recipient_name,
+            "subject": self.subject,
+            "thread": self.thread,
+            "replyTo": self.reply_to,
+            "body": self.body,
+            "sentAt": instant(self.sent_at),
+            "read": self.acked_at is not None,
+            "state": "acked" if self.acked_at else "surfaced" if self.surfaced_at else "stored",
+        }
+
+
+def select(hub: Hub, where: str, *parameters: object, body: str = "body") -> list[Message]:
+    """`body` is an SQL expression, for callers that need only part of it or none."""
+    sql = f"""SELECT messages.*,
+                     (SELECT {body} FROM bodies WHERE bodies.seq = messages.seq) AS body,
+                     (SELECT handle FROM units WHERE units.id = recipient) AS recipient_name
+              FROM messages WHERE {where}"""
+    return [Message(row) for row in hub.rows(sql, *parameters)]
+
+
+def headers(hub: Hub, where: str, *parameters: object) -> list[Message]:
+    """As `select`, with every body left empty."""
+    return select(hub, where, *parameters, body="''")
+
+
+def count(hub: Hub, where: str, *parameters: object) -> int:
+    return hub.value(f"SELECT count(*) FROM messages WHERE {where}", *parameters) or 0
+
+
+def insert(hub: Hub, body: str, **columns: object) -> Message:
+    """Returns the message's header."""
+    columns = {"id": mint(), "sent_at": now(), **columns}
+    marks = ", ".join("?" * len(columns))
+    sql = f"INSERT INTO messages ({', '.join(columns)}) VALUES ({marks}) RETURNING *"
+    with hub.transaction():
+        message = Message(hub.change(sql, *columns.values())[0])
+        hub.change("INSERT INTO bodies VALUES (?, ?)", message.seq, body)
+    return message
+
+
+def mark(hub: Hub, messages: Iterable[Message], assignment: str, *parameters: object) -> None:
+    with hub.transaction():
+        for message in messages:
+            hub.change(f"UPDATE messages SET {assignment} WHERE seq = ?", *parameters, message.seq)
+
+
+def mark_surfaced(hub: Hub, messages: Iterable[Message]) -> None:
+    with hub.transaction(durable=False):
+        mark(hub, messages, "surfaced_at = coalesce(surfaced_at, ?)", now())
+
+
+def mark_acked(hub: Hub, messages: Iterable[Message]) -> None:
+    mark(hub, messages, "acked_at = coalesce(acked_at, ?), claim = NULL", now())
+
+
+def erase(hub: Hub, where: str, *parameters: object) -> None:
+    with hub.transaction():
+        hub.change(f"DELETE FROM bodies WHERE seq IN (SELECT seq FROM messages WHERE {where})", *parameters)
+        hub.change(f"DELETE FROM messages WHERE {where}", *parameters)
+
+
+def reassign(hub: Hub, old_unit: str, new_unit: str) -> None:
+    with hub.transaction():
+        hub.change("UPDATE messages SET recipient = ? WHERE recipient = ?", new_unit, old_unit)
+        hub.change("UPDATE messages SET sender = ? WHERE sender = ?", new_unit, old_unit)

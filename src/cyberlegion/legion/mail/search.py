@@ -1,0 +1,62 @@
+"""Searching one's own mail, sent and received, for words anywhere in a subject or body.
+
+The FTS5 index is a cache that searches bring up to date, so a send never pays for it. Trigrams
+find parts of words and need no spaces between them. No word is ever read as query syntax.
+"""
+
+from __future__ import annotations
+
+from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.units.registry import Unit
+
+_INDEXED_UP_TO = "search.seq"
+_BATCH = 200
+_TEXT = "coalesce(subject, '') || char(10) || (SELECT body FROM bodies WHERE bodies.seq = messages.seq)"
+
+_CACHE = (
+    "CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5(text, content='', tokenize='trigram')",
+    f"""CREATE TRIGGER IF NOT EXISTS search_forgets BEFORE DELETE ON bodies
+        WHEN old.seq <= (SELECT value FROM settings WHERE name = '{_INDEXED_UP_TO}') BEGIN
+            INSERT INTO search (search, rowid, text)
+            SELECT 'delete', seq, {_TEXT} FROM messages WHERE seq = old.seq;
+        END""",
+)
+
+
+def search(hub: Hub, me: Unit, text: str, limit: int | None) -> tuple[list[Message], int]:
+    """The messages that hold every word of `text`, in any case, newest first."""
+    words = text.split()
+    where = "(recipient = ? OR sender = ?)"
+    parameters: list[object] = [me.id, me.id]
+    if long := [word for word in words if len(word) >= 3]:
+        _catch_up(hub)
+        where += " AND seq IN (SELECT rowid FROM search WHERE search MATCH ?)"
+        parameters.append(" ".join('"' + word.replace('"', '""') + '"' for word in long))
+    for word in words:
+        if len(word) < 3:
+            where += f" AND ({_TEXT}) GLOB ?"
+            parameters.append("*" + "".join(map(_either_case, word)) + "*")
+    found = messages.select(hub, f"{where} ORDER BY seq DESC LIMIT ?", *parameters, limit or -1)
+    return found, messages.count(hub, where, *parameters)
+
+
+def _either_case(character: str) -> str:
+    cases = {form for form in (character, character.lower(), character.upper()) if len(form) == 1}
+    return f"[{''.join(sorted(cases))}]" if len(cases) > 1 or character in "*?[" else character
+
+
+def _catch_up(hub: Hub) -> None:
+    """In short transactions, so that senders are never kept waiting for long."""
+    newest = hub.value("SELECT max(seq) FROM messages") or 0
+    while settings.get(hub, _INDEXED_UP_TO) is None or settings.get(hub, _INDEXED_UP_TO) < newest:
+        with hub.transaction(durable=False):
+            for statement in _CACHE:
+                hub.change(statement)
+            start = settings.get(hub, _INDEXED_UP_TO) or 0
+            end = max(start, min(start + _BATCH, newest))
+            batch = f"SELECT seq, {_TEXT} FROM messages WHERE seq > ? AND seq <= ?"
+            hub.change(f"INSERT INTO search (rowid, text) {batch}", start, end)
+            settings.put(hub, _INDEXED_UP_TO, end)

@@ -1,0 +1,175 @@
+"""Storing mail. Every recipient is checked in the transaction that stores it: all get it, or none."""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.text import MIB, too_large
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.session import Session, forbidden
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import ENDED, Unit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+BODY_LIMIT = 16 * MIB
+SUBJECT_LIMIT = 1000
+THREAD_LIMIT = 200
+
+
+class Draft:
+    """What to send. `label` stands in for the caller's identity. A `quiet` message wakes nobody."""
+
+    def __init__(
+        self,
+        body: str,
+        *,
+        to: Sequence[str] = (),
+        subject: str | None = None,
+        thread: str | None = None,
+        reply_to: str | None = None,
+        label: str | None = None,
+        quiet: bool = False,
+    ) -> None:
+        check_body(body, "the body", may_be_blank=bool(subject))
+        for name, text, limit in (("subject", subject, SUBJECT_LIMIT), ("thread", thread, THREAD_LIMIT)):
+            if text and len(text) > limit:
+                raise CodedError("too-large", f"a {name} has at most {limit} characters, not {len(text)}")
+        if label is not None:
+            registry.check_name(label, "label")
+        if not to and not reply_to:
+            raise CodedError("missing-argument", "a message needs --to or --reply-to")
+        self.body = body
+        self.to = to
+        self.subject = subject or None
+        self.thread = thread
+        self.reply_to = reply_to
+        self.label = label
+        self.quiet = quiet
+
+
+def check_body(body: str, name: str, *, may_be_blank: bool = False) -> None:
+    if len(body) > BODY_LIMIT // 4 and len(body.encode("utf-8", "replace")) > BODY_LIMIT:
+        raise too_large(name, BODY_LIMIT)
+    if not may_be_blank and (not body or body.isspace()):
+        raise CodedError("usage-error", f"{name} is empty")
+
+
+def store(session: Session, draft: Draft) -> list[tuple[Message, Unit]]:
+    """One message for each recipient, on disk when this returns. The caller then rings."""
+    hub = session.hub
+    me = _sender(session, draft)
+    if not os.path.exists(hub.path):
+        _address(session, draft, me)  # Nobody is registered, so this fails, and no hub is made for it.
+    with hub.transaction():
+        recipients, thread = _address(session, draft, me)
+        return [
+            (
+                messages.insert(
+                    hub,
+                    draft.body,
+                    kind="mail",
+                    sender=me and me.id,
+                    sender_name=me.handle if me else draft.label,
+                    recipient=unit.id,
+                    thread=thread or mint(),
+                    reply_to=draft.reply_to,
+                    subject=draft.subject,
+                    quiet=draft.quiet,
+                ),
+                unit,
+            )
+            for unit in recipients
+        ]
+
+
+def announce(hub: Hub, recipient: str) -> None:
+    """Tell whoever listens for a unit that its mailbox has changed."""
+    bells.ring(hub, recipient)
+
+
+def _sender(session: Session, draft: Draft) -> Unit | None:
+    if draft.label is None:
+        try:
+            return session.me()
+        except CodedError as error:
+            if error.code == "not-registered" and not session.confined:
+                error.message = "you are not a unit; register, or send under a label with --from LABEL"
+            raise
+    if session.confined:
+        raise forbidden("send under a label; leave out --from")
+    if session.owner:
+        raise CodedError("usage-error", "--from and --owner can't be used together")
+    holder = registry.get(session.hub, draft.label) or registry.by_handle(session.hub, draft.label)
+    if holder is None or holder.status == "closed":
+        return None
+    me = session.find_me()
+    if me and me.id == holder.id:
+        return me
+    fix = "use --owner" if holder.status == "standing" else "choose another label"
+    message = f"{quoted(draft.label)} is a unit, and a label may not pass for one; {fix}"
+    raise CodedError("handle-taken", message, ["cyberlegion unit who"])
+
+
+def _address(session: Session, draft: Draft, me: Unit | None) -> tuple[list[Unit], str | None]:
+    units = [unit for ref in draft.to for unit in _expand(session, ref, me)]
+    thread = draft.thread
+    if draft.reply_to:
+        original = _original(session, draft.reply_to, me)
+        if thread not in (None, original.thread):
+            message = f"--thread differs from the thread of the message answered, {quoted(original.thread)}"
+            raise CodedError("usage-error", message)
+        thread = original.thread
+        units = units or [registry.require_open(_return_address(session.hub, original, me))]
+    return list({unit.id: unit for unit in units}.values()), thread
+
+
+def _expand(session: Session, ref: str, me: Unit | None) -> list[Unit]:
+    if ref == "@children":
+        members = registry.select(session.hub, "spawned_by = ? ORDER BY rowid", (me or session.me()).id)
+    elif ref == "@all":
+        members = registry.select(
+            session.hub, "repo IS ? AND id IS NOT ? ORDER BY rowid", session.repo(), me and me.id
+        )
+    else:
+        return [registry.require_open(session.unit(ref))]
+    if running := [unit for unit in members if liveness.status(unit) not in ENDED]:
+        return running
+    raise CodedError("unit-not-found", f"{ref} has no running unit in it", ["cyberlegion unit who"])
+
+
+def _original(session: Session, message_id: str, me: Unit | None) -> Message:
+    for message in messages.headers(session.hub, "id = ?", message_id):
+        if not session.confined or (me and me.id in (message.recipient, message.sender)):
+            return message
+    raise CodedError(
+        "message-not-found", f"there is no message {quoted(message_id)} to answer", ["cyberlegion mail inbox"]
+    )
+
+
+def _return_address(hub: Hub, original: Message, me: Unit | None) -> Unit:
+    """Its sender; for a brief, whomever the unit reports to; for one's own message, its recipient."""
+    address = original.sender
+    if me and me.id == original.sender:
+        address = original.recipient
+    elif original.kind == "brief" and (briefed := registry.get(hub, original.recipient)):
+        address = briefed.report_to or address
+    if unit := registry.get(hub, address):
+        return unit
+    what = (
+        "a notice"
+        if original.kind == "notice"
+        else f"from {quoted(original.sender_name)}, who has no mailbox"
+    )
+    raise CodedError(
+        "no-return-address",
+        f"message {original.id} is {what}; name a recipient with `mail send --to`",
+        ["cyberlegion unit who", command_line("cyberlegion mail thread", original.thread)],
+    )

@@ -1,0 +1,184 @@
+"""Waiting for mail. The sender rings the waiter's bell; nothing polls for messages.
+
+A match is claimed, then printed, then acked. A claim holds only while its waiter lives, so two
+waiters never get one message, and one that is killed loses none. Notices are never a match.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.times import duration, now
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail.filters import Filter
+from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import ENDED, Unit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+ROLE = "await"
+DEFAULT_TIMEOUT = 600.0
+BLOCKED_FOR_MS = 60_000
+# Nobody rings for a process that was killed outright, be it the awaited unit or a sender in mid-send.
+BACKSTOP = 5.0
+_CLAIM_RETRY = 0.05
+
+
+class Waiter:
+    """Takes the oldest unread match, or with `each` the oldest on every thread, all at once or not at all."""
+
+    def __init__(self, hub: Hub, me: str, wanted: Filter, *, each: bool = False) -> None:
+        self._hub = hub
+        self._me = me
+        self._wanted = wanted
+        self._parts = [wanted]
+        if each and wanted.threads:
+            self._parts = [Filter([thread], wanted.sender, wanted.label) for thread in wanted.threads]
+        self._open = self._parts
+        self._contested = False
+        self._claimed: list[Message] = []
+        self._bell = bells.Listener(hub, me, ROLE, json.dumps([wanted.threads, wanted.sender, wanted.label]))
+
+    def wait(self, timeout: float | None, max_wait: float | None = None) -> list[Message]:
+        """The matches, claimed; none if `max_wait` ran out first. A `timeout` of 0 is never."""
+        timeout = DEFAULT_TIMEOUT if timeout is None else timeout
+        started = time.monotonic()
+        while not self._claim():
+            trouble = self._trouble()
+            # A unit may reply and exit between the two looks.
+            if trouble and not self._contested:
+                if self._claim():
+                    break
+                if trouble := self._trouble():
+                    raise trouble
+            waited = time.monotonic() - started
+            if max_wait is not None and waited >= max_wait and not 0 < timeout < max_wait:
+                return []
+            if timeout and waited >= timeout:
+                raise self._failure("timed-out", f"no reply came in {duration(timeout)}", self.awaited())
+            limits = [limit - waited for limit in (timeout or None, max_wait) if limit is not None]
+            self._bell.wait(min([_CLAIM_RETRY if self._contested else BACKSTOP, *limits]))
+        return self._claimed
+
+    def consume(self) -> None:
+        messages.mark_acked(self._hub, self._claimed)
+
+    def close(self) -> None:
+        self._bell.close()
+
+    def awaited(self) -> list[Unit]:
+        """The units from which the missing replies are expected, as far as the hub knows."""
+        units = {unit.id: unit for part in self._open for group in self._sources(part) for unit in group}
+        return list(units.values())
+
+    def _claim(self) -> bool:
+        if not self._look():
+            return False
+        with self._hub.transaction(durable=False):
+            found = self._look()
+            messages.mark(self._hub, found, "claim = ?", self._bell.name)
+            self._claimed = [messages.select(self._hub, "seq = ?", message.seq)[0] for message in found]
+        return bool(found)
+
+    def _look(self) -> list[Message]:
+        self._contested = False
+        matches = [next(self._unclaimed(part), None) for part in self._parts]
+        self._open = [part for part, match in zip(self._parts, matches, strict=True) if not match]
+        return [] if self._open else [match for match in matches if match]
+
+    def _unclaimed(self, part: Filter) -> Iterator[Message]:
+        where, parameters = part.where(self._me)
+        where += " AND acked_at IS NULL AND kind != 'notice' AND seq > ? ORDER BY seq LIMIT 1"
+        seq = 0
+        while found := messages.headers(self._hub, where, *parameters, seq):
+            seq, claim = found[0].seq, found[0].claim
+            if claim and bells.is_listening(self._hub, self._me, claim):
+                self._contested = True
+            else:
+                yield found[0]
+
+    def _sources(self, part: Filter) -> list[list[Unit]]:
+        """For each thread, the units that could answer on it. An empty group means that anyone might."""
+        if part.sender or part.label:
+            return [registry.select(self._hub, "id = ?", part.sender)]
+        where = """id != ?2 AND (thread = ?1 AND report_to = ?2
+                   OR id IN (SELECT recipient FROM messages WHERE thread = ?1 AND +sender = ?2))"""
+        return [registry.select(self._hub, where, thread, self._me) for thread in part.threads] or [[]]
+
+    def _trouble(self) -> CodedError | None:
+        me = registry.get(self._hub, self._me)
+        if me is None or me.status == "closed":
+            return CodedError("unit-gone", "your own mailbox was closed", ["cyberlegion unit who"])
+        for part in self._open:
+            groups = self._sources(part)
+            units = [unit for group in groups for unit in group]
+            present = [unit for unit in units if not self._has_left(unit)]
+            if not all(groups):
+                continue
+            if not present:
+                return self._failure("unit-gone", f"{quoted(units[0].handle)} ended without replying", units)
+            if all(unit.status == "blocked" and now() - unit.status_at >= BLOCKED_FOR_MS for unit in present):
+                what = f"{quoted(present[0].handle)} is at a dialog that a person must answer"
+                return self._failure("unit-blocked", what, present)
+        return None
+
+    def _has_left(self, unit: Unit) -> bool:
+        """A live watcher is about to record the exit status, and rings when it has."""
+        if unit.status in ENDED:
+            return True
+        return liveness.status(unit) == "exited" and not bells.listeners(self._hub, unit.id, "watcher")
+
+    def _failure(self, code: str, message: str, units: list[Unit]) -> CodedError:
+        threads = [thread for part in self._open for thread in part.threads]
+        help = [] if code == "unit-gone" else [self.again()]
+        for unit in units[:1]:
+            if unit.pane and unit.status != "closed":
+                verbs = {"unit-gone": "close", "unit-blocked": "focus"}.get(code, "read")
+                help.insert(0, command_line(f"cyberlegion unit {verbs}", unit.id))
+        details: Payload = {"threads": threads} if threads else {}
+        if units:
+            details["awaited"] = [summary(unit) for unit in units]
+        return CodedError(code, message, help or ["cyberlegion unit who"], details=details)
+
+    def again(self) -> str:
+        """The command that takes up this wait again."""
+        wanted = self._wanted
+        words = [f"--thread={thread}" for thread in wanted.threads]
+        words += [f"--from={wanted.sender or wanted.label}"] if wanted.sender or wanted.label else []
+        return command_line("cyberlegion mail await", *words, *["--all"] * (len(self._parts) > 1))
+
+
+def summary(unit: Unit) -> Payload:
+    state: Payload = {"id": unit.id, "handle": unit.handle, "status": liveness.status(unit)}
+    if unit.exit_status is not None:
+        state |= {"exitStatus": unit.exit_status, "lastOutput": unit.last_output}
+    return state
+
+
+def is_awaited(hub: Hub, message: Message) -> bool:
+    """Whether a blocked waiter of the recipient would take this message."""
+    names = bells.listeners(hub, message.recipient, ROLE) if message.kind != "notice" else []
+    notes = [bells.note(hub, message.recipient, name) for name in names]
+    return any(Filter(*json.loads(note)).admits(message) for note in notes if note)
+
+
+def stream(hub: Hub, me: Unit, wanted: Filter) -> Iterator[Message]:
+    """Mail that is unread now, then all that arrives, until the mailbox is closed. Consumes nothing."""
+    where, parameters = wanted.where(me.id)
+    with bells.Listener(hub, me.id, "stream") as bell:
+        backlog = hub.value("SELECT max(seq) FROM messages") or 0
+        where += " AND seq > ? AND (acked_at IS NULL OR seq > ?) ORDER BY seq LIMIT 1"
+        seq = 0
+        while (unit := registry.get(hub, me.id)) and unit.status != "closed":
+            while found := messages.select(hub, where, *parameters, seq, backlog):
+                seq = found[0].seq
+                yield found[0]
+            bell.wait(BACKSTOP)

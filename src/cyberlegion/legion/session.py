@@ -1,0 +1,107 @@
+"""One caller's dealings with one hub: who they are, where they stand, and what `--confined` allows."""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.location import hub_root
+from cyberlegion.legion.units import registry
+from cyberlegion.legion.units.registry import Unit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from cyberlegion.legion.units.caller import Caller
+
+
+class Session:
+    def __init__(
+        self,
+        env: Mapping[str, str],
+        cwd: str,
+        *,
+        space: str | None = None,
+        owner: str | None = None,
+        confined: bool = False,
+    ) -> None:
+        self.env = env
+        self.cwd = cwd
+        self.owner = owner
+        self.confined = confined
+        self.hub = Hub(hub_root(space, env, cwd), sandboxed=harnesses.may_be_sandboxed(env))
+        self._caller: Caller | None = None
+        if confined and owner:
+            raise forbidden("act as another unit; leave out --owner")
+        if confined and os.path.realpath(self.hub.root) != os.path.realpath(hub_root(None, env, cwd)):
+            raise forbidden("use another hub; leave out --space")
+
+    @property
+    def caller(self) -> Caller:
+        if self._caller is None:
+            from cyberlegion.legion.units.caller import Caller
+
+            self._caller = Caller(self.env)
+        return self._caller
+
+    def find_me(self) -> Unit | None:
+        if self.owner:
+            return self._standing(self.owner)
+        from cyberlegion.legion.units.identity import identify
+
+        return identify(self.hub, self.caller)
+
+    def me(self) -> Unit:
+        if unit := self.find_me():
+            return unit
+        raise CodedError(
+            "not-registered",
+            "you are not a unit, so you have no mailbox; register, or act as a standing unit with --owner",
+            ["cyberlegion unit register", "cyberlegion unit register --standing --handle owner"],
+        )
+
+    def repo(self) -> str | None:
+        """The caller's repository: the one that it stands in, else the one that it registered in."""
+        from cyberlegion.mux.repository import locate
+
+        if checkout := locate(self.cwd):
+            return checkout.main
+        me = self.find_me()
+        return me.repo if me else None
+
+    def unit(self, ref: str) -> Unit:
+        return registry.resolve(self.hub, ref, self.repo)
+
+    def path(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.cwd, path))
+
+    def readable(self, path: str) -> str:
+        """The file (or `-`) that a body may be read from."""
+        if path == "-":
+            return path
+        path = os.path.join(self.cwd, path)
+        if self.confined:
+            path, folder = os.path.realpath(path), self.me().cwd
+            if not folder or os.path.commonpath([path, os.path.realpath(folder)]) != os.path.realpath(folder):
+                raise forbidden(f"read files outside {folder}; use --body, or --body-file - with stdin")
+        return path
+
+    def _standing(self, handle: str) -> Unit:
+        unit = registry.get(self.hub, handle) or registry.by_handle(self.hub, handle)
+        if unit and unit.status == "standing":
+            return unit
+        raise CodedError(
+            "unit-not-found",
+            f"--owner needs a standing unit, and {quoted(handle)} is not one",
+            [
+                command_line("cyberlegion unit register --standing", f"--handle={handle}"),
+                "cyberlegion unit who",
+            ],
+        )
+
+
+def forbidden(what: str) -> CodedError:
+    return CodedError("confined", f"a confined caller can't {what}", ["cyberlegion mail inbox --unread"])

@@ -1,0 +1,64 @@
+"""Is it alive? A process is known by a stamp: boot, pid namespace, pid and start time.
+
+Only evidence makes a unit `exited`: another boot, or a process that is surely not there. Age is
+not evidence, and nor is a probe that was denied or made from another namespace.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.mux import processes
+from cyberlegion.mux.processes import Process
+
+ALIVE, GONE, UNKNOWN = "alive", "gone", "unknown"
+
+
+def stamp(process: Process | None) -> str:
+    """Without a process, a stamp that only a reboot ends."""
+    pid, started = (process.pid, process.started) if process else ("", "")
+    return f"{processes.boot_id()}|{processes.namespace()}|{pid}|{started}"
+
+
+def own_stamp() -> str:
+    return stamp(processes.inspect(os.getpid()))
+
+
+def probe(mark: str | None) -> tuple[str, Process | None]:
+    """The verdict on a stamp, and its process if that is alive."""
+    if not mark:
+        return UNKNOWN, None
+    boot, namespace, pid, started = mark.split("|", 3)
+    if boot and processes.boot_id() not in ("", boot):
+        return GONE, None
+    if not pid or namespace != processes.namespace():
+        return UNKNOWN, None
+    try:
+        process = processes.inspect(int(pid))
+    except PermissionError:
+        return UNKNOWN, None
+    if process is None or process.zombie or process.started != started:
+        return GONE, None
+    return ALIVE, process
+
+
+def is_gone(mark: str | None) -> bool:
+    return probe(mark)[0] == GONE
+
+
+def is_hidden(mark: str | None) -> bool:
+    """Whether the stamp names a process that the caller is not allowed to see."""
+    return pid_in(mark) is not None and probe(mark)[0] == UNKNOWN
+
+
+def pid_in(mark: str | None) -> int | None:
+    pid = mark.split("|")[2] if mark else ""
+    return int(pid) if pid else None
+
+
+def status(unit: Unit) -> str:
+    """The recorded status, unless the unit has died since. Until its program runs, its launcher counts."""
+    if unit.status in (*ENDED, "standing"):
+        return unit.status
+    return "exited" if is_gone(unit.process or unit.shell or unit.pending_by) else unit.status

@@ -1,0 +1,43 @@
+"""Units as they are shown to callers."""
+
+from __future__ import annotations
+
+import json
+
+from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.times import instant
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import Unit
+
+FIELDS = (
+    "id handle harness status statusAt pane agent repo cwd worktree branch spawnedBy reportTo brief thread"
+)
+
+
+def listed(hub: Hub, *, pruned: bool, limit: int | None) -> tuple[list[Unit], int]:
+    """The units that are not closed, running ones first, and how many there are."""
+    where = "status != 'closed' AND (? OR NOT pruned)"
+    units = registry.select(hub, f"{where} ORDER BY status = 'exited', rowid LIMIT ?", pruned, limit or -1)
+    return units, hub.value(f"SELECT count(*) FROM units WHERE {where}", pruned) or 0
+
+
+def describe(unit: Unit) -> Payload:
+    ref = unit.pane_ref
+    return {
+        "id": unit.id,
+        "handle": unit.handle,
+        "harness": unit.harness,
+        "status": liveness.status(unit),
+        "statusAt": instant(unit.status_at),
+        "pane": ref and ref.id,
+        "agent": unit.agent,
+        "repo": unit.repo,
+        "cwd": unit.cwd,
+        "worktree": unit.worktree and json.loads(unit.worktree)["path"],
+        "branch": unit.branch,
+        "spawnedBy": unit.spawned_by,
+        "reportTo": unit.report_to,
+        "brief": unit.brief,
+        "thread": unit.thread,
+    }

@@ -1,0 +1,32 @@
+"""Reaching a unit's pane, through that pane's own server."""
+
+from __future__ import annotations
+
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import Unit
+from cyberlegion.mux.backends import backend_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.mux.backends.base import Backend
+    from cyberlegion.mux.panes import PaneRef
+
+
+def seat(unit: Unit) -> tuple[Backend, PaneRef]:
+    ref = registry.require_open(unit).pane_ref
+    if ref is None:
+        raise CodedError("pane-not-found", f"{quoted(unit.handle)} has no pane", ["cyberlegion unit who"])
+    if liveness.is_gone(unit.shell):
+        message = f"{quoted(unit.handle)} has exited, and its pane is gone"
+        raise CodedError("pane-not-found", message, ["cyberlegion unit who"])
+    return backend_of(ref), ref
+
+
+def read(unit: Unit, lines: int | None) -> tuple[str, bool]:
+    """The end of its screen and whether there is more; for an exited unit, what it showed last."""
+    if unit.status == "exited" and unit.last_output and unit.spawned:
+        kept = unit.last_output.split("\n")
+        return "\n".join(kept[-(lines or 0) :]), len(kept) > (lines or len(kept))
+    backend, ref = seat(unit)
+    return backend.read(ref, lines)

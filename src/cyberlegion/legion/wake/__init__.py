@@ -1,0 +1,1 @@
+"""Waking: how a stored message comes to its recipient's attention."""

@@ -1,0 +1,79 @@
+"""The main job on the real harnesses: spawn, brief, reply, close."""
+
+import pytest
+
+from tests.e2e.team import Team
+from tests.support.git import git
+
+BOTH = pytest.mark.parametrize("harness", ["claude", "codex"])
+
+
+@BOTH
+def test_an_agent_reads_its_brief_and_replies_unprompted_and_close_leaves_nothing(rig, harness):
+    team = Team(rig)
+    before = {process.pid for process in rig.namespace.processes()}
+    team.will_answer(harness, "fix the flaky test", "It was a race")
+
+    unit = team.lead.toon("spawn", "--harness", harness, "--task", "fix the flaky test", "--wait", "--timeout", "90s")
+
+    assert (unit["reply"]["body"], unit["reply"]["thread"]) == ("It was a race", unit["thread"])
+    assert unit["reply"]["sender"] == unit["handle"]
+    assert team.lead.json("unit", "close", unit["id"])["closed"][0]["kept"] == []
+    assert rig.tmux.run("list-panes", "-a", "-F", "#{pane_id}") == rig.tmux.first_pane
+    assert git(team.repo, "branch", "--format=%(refname:short)") == "main"
+    assert not (rig.folder / "repo.worktrees").exists()
+    assert {process.pid for process in rig.namespace.processes()} <= before
+
+
+@BOTH
+def test_a_definition_sets_model_effort_and_instructions(rig, harness):
+    team = Team(rig)
+    model = {"claude": "claude-sonnet-5-6", "codex": "another-mock"}[harness]
+    instructions = 'Answer in "rhyme".\nMind C:\\paths, $HOME and café.'
+    folder = team.repo / ".agents/agents"
+    folder.mkdir(parents=True)
+    (folder / "poet.md").write_text(f"---\nharness: {harness}\nmodel: {model}\neffort: low\n---\n{instructions}\n")
+    team.will_answer(harness, "write a verse", "Roses")
+
+    unit = team.lead.json("spawn", "--agent", "poet", "--task", "write a verse", "--wait", "--timeout", "90s")
+
+    request = rig.model.requests(harness)[0]
+    assert (unit["agent"], request.model, request.effort) == ("poet", model, "low")
+    assert instructions in request.instructions
+
+
+def test_claude_is_allowed_nothing_but_confined_mail(rig):
+    team = Team(rig)
+    rig.model.on("claude", r"(/\S+) --confined mail read", run=r"\1 unit close lead")
+
+    unit = team.lead.json("spawn", "--harness", "claude", "--task", "x")
+
+    team.until(lambda: "Do you want to proceed?" in rig.screen(unit["pane"]), "the permission dialog")
+
+
+def test_codex_stays_in_its_sandbox_and_its_edits_are_committed_by_close(rig):
+    team = Team(rig)
+    bystander = team.lead.json("spawn", "--harness", "command", "--task", "x", "--", "sleep", "600")
+    job = r"""echo fixed > fix.txt
+        \1 --confined mail reply \2 --body "$(\1 unit prune; \1 unit close BYSTANDER; \1 unit read BYSTANDER
+            \1 spawn --harness command --task x --cwd . -- true)" """
+    rig.model.on("codex", r"(/\S+) --confined mail read (\w+)", run=job.replace("BYSTANDER", bystander["id"]))
+
+    unit = team.lead.json("spawn", "--harness", "codex", "--task", "x", "--wait", "--timeout", "90s")
+
+    assert unit["reply"]["body"].startswith("count: 0")
+    assert unit["reply"]["body"].count("code: sandbox-denied") == 3
+    assert team.lead.json("unit", "close", unit["id"], "--commit")["closed"][0]["kept"] == [unit["branch"]]
+    assert git(team.repo, "show", f"{unit['branch']}:fix.txt") == "fixed"
+
+
+@BOTH
+def test_a_harness_that_rejects_its_arguments_leaves_nothing(rig, harness):
+    team = Team(rig)
+
+    error = team.lead.error("spawn", "--harness", harness, "--task", "x", "--", "--no-such-flag")
+
+    assert error["code"] == "spawn-failed"
+    assert "--no-such-flag" in error["details"]["lastOutput"]
+    assert team.lead.json("who", "--all")["count"] == 1
+    assert not (rig.folder / "repo.worktrees").exists()
