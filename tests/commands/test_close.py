@@ -66,7 +66,10 @@ def test_edits_and_untracked_files_are_recoverable_from_what_is_kept(lead, unit,
     [kept] = lead.json("unit", "close", "worker", flag)["closed"][0]["kept"]
 
     assert (kept == unit["branch"]) == (flag == "--commit")
-    assert [git(repo, "show", f"{kept}:{name}") for name in ("README.md", "new.txt")] == ["edited", "untracked"]
+    assert [git(repo, "show", f"{kept}:{name}") for name in ("README.md", "new.txt")] == [
+        "edited",
+        "untracked",
+    ]
     assert not Path(unit["worktree"]).exists()
 
 
@@ -102,7 +105,9 @@ def test_a_worktree_in_which_another_unit_works_stays(lead, unit):
 
 
 def test_a_unit_can_close_itself(lead, tmux, tmp_path):
-    unit = lead.json(*script(f'{REPLY} bye; cyberlegion unit close "$CYBERLEGION_AGENT_ID" > {tmp_path}/out; {LINGER}'))
+    unit = lead.json(
+        *script(f'{REPLY} bye; cyberlegion unit close "$CYBERLEGION_AGENT_ID" > {tmp_path}/out; {LINGER}')
+    )
 
     until(lambda: tmux.run("list-panes", "-a", "-F", "#{pane_id}") == tmux.first_pane, "the pane to close")
     assert unit["id"] in (tmp_path / "out").read_text()
@@ -111,7 +116,9 @@ def test_a_unit_can_close_itself(lead, tmux, tmp_path):
 
 @pytest.mark.parametrize("ending", [LINGER, "exit"])
 def test_a_child_that_ignores_hup_is_ended_and_a_daemon_is_named(lead, ending):
-    start_daemon = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True, stdout=-3).pid)"
+    start_daemon = (
+        "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True, stdout=-3).pid)"
+    )
     job = f'trap "" HUP; sleep 600 & {REPLY} "$! $(python -c "{start_daemon}")"; {ending}'
     bystander = lead.json(*script(f"{REPLY} $$; {LINGER}", "--wait"))["reply"]["body"]
     unit = lead.json(*script(job, "--wait"))

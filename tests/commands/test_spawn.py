@@ -42,7 +42,9 @@ def test_wait_prints_the_threaded_reply_and_consumes_it(lead, repo):
 
 
 def test_a_script_that_commits_replies_and_exits_at_once_is_a_success(lead, repo):
-    job = f"echo 1 > a; git add a; git -c user.name=t -c user.email=t@example.invalid commit -qm A; {REPLY} ok"
+    job = (
+        f"echo 1 > a; git add a; git -c user.name=t -c user.email=t@example.invalid commit -qm A; {REPLY} ok"
+    )
     unit = lead.json(*script(job))
 
     assert lead.json("mail", "await", "--thread", unit["thread"])["messages"][0]["body"] == "ok"
@@ -54,7 +56,9 @@ def test_each_placement_opens_beside_the_caller_and_leaves_focus_alone(lead, tmu
     tmux.run("new-session", "-d", "-s", "elsewhere")
     pane = lead.json(*script(LINGER, "--at", at))["pane"]
 
-    mine, its = (tmux.run("display-message", "-p", "-t", each, WHERE).split() for each in (tmux.first_pane, pane))
+    mine, its = (
+        tmux.run("display-message", "-p", "-t", each, WHERE).split() for each in (tmux.first_pane, pane)
+    )
     same = [a == b for a, b in zip(mine, its, strict=True)]
     assert same == {
         "tab": [True, False, True, True],
@@ -65,7 +69,9 @@ def test_each_placement_opens_beside_the_caller_and_leaves_focus_alone(lead, tmu
     assert tmux.run("display-message", "-p", "-t", "main:", "#{pane_id}") == tmux.first_pane
 
 
-def test_a_workspace_from_outside_starts_the_default_server_without_the_callers_identity(ann, tmp_path_factory):
+def test_a_workspace_from_outside_starts_the_default_server_without_the_callers_identity(
+    ann, tmp_path_factory
+):
     sockets = tmp_path_factory.mktemp("s")
     ann = ann.but(TMUX_TMPDIR=sockets)
     default = ["tmux", "-S", str(sockets / f"tmux-{os.getuid()}" / "default")]
@@ -75,7 +81,9 @@ def test_a_workspace_from_outside_starts_the_default_server_without_the_callers_
 
         assert (unit["reply"]["body"], unit["worktree"]) == ("here", None)
         assert "attach" in unit["attach"]
-        assert "CYBERLEGION_AGENT_ID" not in subprocess.check_output([*default, "show-environment", "-g"], text=True)
+        assert "CYBERLEGION_AGENT_ID" not in subprocess.check_output(
+            [*default, "show-environment", "-g"], text=True
+        )
         ann.json("unit", "close", unit["id"])
     finally:
         subprocess.run([*default, "kill-server"], capture_output=True)
@@ -163,7 +171,9 @@ def test_bad_input_changes_nothing(lead, ann, tmux, repo, args, code):
 
 
 def test_a_harness_that_is_not_installed_names_its_install_command(lead, tmp_path):
-    error = lead.but(PATH=tmp_path / "empty").error("spawn", "--harness", "claude", "--task", "x", "--cwd", ".")
+    error = lead.but(PATH=tmp_path / "empty").error(
+        "spawn", "--harness", "claude", "--task", "x", "--cwd", "."
+    )
     assert error["code"] == "harness-not-found"
     assert "npm install -g @anthropic-ai/claude-code" in error["message"]
 
@@ -245,7 +255,9 @@ def test_read_and_focus_reach_the_pane_from_outside_the_multiplexer(lead, legion
     unit = lead.json(*script(f"seq 100; {LINGER}"))
     until(lambda: legion.json("unit", "read", unit["id"])["text"].endswith("100"), "the output")
 
-    assert legion.run("unit", "read", unit["id"], "--lines", "3", "--format", "text").stdout == "98\n99\n100\n"
+    assert (
+        legion.run("unit", "read", unit["id"], "--lines", "3", "--format", "text").stdout == "98\n99\n100\n"
+    )
     assert legion.json("unit", "read", unit["id"], "--full")["text"].startswith("1\n2\n")
     assert legion.json("unit", "focus", unit["handle"])["pane"] == unit["pane"]
     assert tmux.run("display-message", "-p", "-t", "main:", "#{pane_id}") == unit["pane"]

@@ -14,7 +14,9 @@ def test_an_agent_reads_its_brief_and_replies_unprompted_and_close_leaves_nothin
     before = {process.pid for process in rig.namespace.processes()}
     team.will_answer(harness, "fix the flaky test", "It was a race")
 
-    unit = team.lead.toon("spawn", "--harness", harness, "--task", "fix the flaky test", "--wait", "--timeout", "90s")
+    unit = team.lead.toon(
+        "spawn", "--harness", harness, "--task", "fix the flaky test", "--wait", "--timeout", "90s"
+    )
 
     assert (unit["reply"]["body"], unit["reply"]["thread"]) == ("It was a race", unit["thread"])
     assert unit["reply"]["sender"] == unit["handle"]
@@ -32,7 +34,9 @@ def test_a_definition_sets_model_effort_and_instructions(rig, harness):
     instructions = 'Answer in "rhyme".\nMind C:\\paths, $HOME and café.'
     folder = team.repo / ".agents/agents"
     folder.mkdir(parents=True)
-    (folder / "poet.md").write_text(f"---\nharness: {harness}\nmodel: {model}\neffort: low\n---\n{instructions}\n")
+    (folder / "poet.md").write_text(
+        f"---\nharness: {harness}\nmodel: {model}\neffort: low\n---\n{instructions}\n"
+    )
     team.will_answer(harness, "write a verse", "Roses")
 
     unit = team.lead.json("spawn", "--agent", "poet", "--task", "write a verse", "--wait", "--timeout", "90s")

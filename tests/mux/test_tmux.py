@@ -142,6 +142,7 @@ def test_a_label_names_the_tab_or_workspace(rig, tmp_path):
 
 def test_splits_go_the_named_way_and_keep_the_zoom(rig, tmp_path):
     right = rig.backend.open("pane:right", beside=rig.first, cwd=str(tmp_path)).ref.id
+    assert rig.show(rig.first, "window_zoomed_flag") == "0"
     rig.server.run("resize-pane", "-Z", "-t", rig.first)
     down = rig.backend.open("pane:down", beside=rig.first, cwd=str(tmp_path)).ref.id
     assert rig.show(rig.first, "window_zoomed_flag") == "1"

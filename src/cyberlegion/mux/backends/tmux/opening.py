@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.backends.tmux.client import DONE
-from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable
+from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable, when
 from cyberlegion.mux.programs import which
 
 # A program can overwrite a pane's title, but not an option.
@@ -60,7 +60,11 @@ def launch(cwd: str, env: Mapping[str, str], argv: Sequence[str]) -> list[str]:
 
 def split(at: str, beside: str, words: Sequence[str]) -> list[Command]:
     direction = "-h" if at == "pane:right" else "-v"
-    return [["split-window", "-d", "-Z", direction, "-t", beside, *words], DONE]
+    command = ["split-window", "-d", direction, "-t", beside]
+    # -Z keeps a zoom, but it also zooms a window that had none, which would hide the new pane.
+    return [
+        when(beside, "#{window_zoomed_flag}", [[*command, "-Z", *words], DONE], [[*command, *words], DONE])
+    ]
 
 
 def tab(beside: str, label: str | None, words: Sequence[str]) -> list[Command]:

@@ -1,0 +1,61 @@
+"""The product as users get it: from a wheel, and from a git URL, used outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.team import Team
+from tests.support.cli import BIN, scratch_env
+from tests.support.git import git
+
+ROOT = Path(__file__).parents[2]
+
+
+def check(*argv, **options):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def snapshot(folder):
+    """A repository that holds the working tree as it is now, committed or not."""
+    for name in git(ROOT, "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, folder / name, follow_symlinks=False)
+    git(folder, "init", "--quiet")
+    git(folder, "add", ".")
+    git(folder, "commit", "--quiet", "--message=Snapshot")
+    return folder
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize(("source", "harness"), [("wheel", "claude"), ("git", "codex")])
+def test_the_main_job_runs_from_an_installed_copy(rig, tmp_path, source, harness):
+    project = snapshot(tmp_path / "project")
+    requirement = f"git+file://{project}"
+    if source == "wheel":
+        check(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", project)
+        [requirement] = (tmp_path / "dist").glob("*.whl")
+    check(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    check(sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python", "install", requirement)
+    shutil.rmtree(project)
+    team = Team(rig, program=tmp_path / "venv/bin/cyberlegion")
+    team.will_answer(harness, "fix the flaky test", "Done")
+
+    unit = team.lead.json("spawn", "--harness", harness, "--task", "fix the flaky test", "--wait")
+
+    assert unit["reply"]["body"] == "Done"
+    assert rig.model.heard(harness, f"{tmp_path}/venv/bin/cyberlegion --confined mail read")
+    assert team.lead.but(program=tmp_path / "venv/bin/cyber-mux").json("mode") == {"mode": "tmux"}
+
+
+def test_the_team_example_does_its_three_jobs(tmp_path):
+    printed = check(ROOT / "examples/team/run.sh", env=scratch_env(tmp_path), cwd=BIN)
+
+    for answer in ("Ran 2 tests", "OK", "TODO: charge by weight", "Fix typos in the README (editor-"):
+        assert answer in printed
+    assert not (tmp_path / "hub").exists()
