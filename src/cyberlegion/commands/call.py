@@ -105,7 +105,7 @@ class Call:
         if view.cut:
             self._help.extend([self.again(full=True)] if self.full_help is None else self.full_help)
         if self._help:
-            shown["help"] = [self._carry(line) for line in dict.fromkeys(self._help)]
+            shown["help"] = [carry(self.program, self._values, line) for line in dict.fromkeys(self._help)]
             self._help.clear()
         self._write(shown)
         self.printed = True
@@ -119,7 +119,13 @@ class Call:
             for action in self._after_output:
                 action()
         except CodedError as error:
-            error.help = [self._carry(line) for line in error.help or self.command.examples[:2]]
+            values = dict(self._values)
+            if error.code == "confined":
+                # It is either the hub that was refused, or the one that the caller gets anyway.
+                values.pop("space", None)
+            error.help = [
+                carry(self.program, values, line) for line in error.help or self.command.examples[:2]
+            ]
             raise
         finally:
             for action in reversed(self._cleanups):
@@ -149,26 +155,33 @@ class Call:
     def _fields(self) -> list[str]:
         return [name.strip() for name in self["fields"].split(",")] if self["fields"] else []
 
-    def _carry(self, line: str) -> str:
-        return carry(self.program, self._values, line)
-
 
 def carry(program: Program, values: Mapping[str, Any], line: str) -> str:
     """`line` with the caller's hub and identity flags, so that it can be run as it stands."""
     name, _, rest = line.partition(" ")
-    if name != program.name:
+    given = [arg for arg in reversed(program.carried) if arg.key in values]
+    if name != program.name or not given:
         return line
-    path = " ".join(rest.split()[:2])
-    flags = {arg: values[arg.key] for arg in reversed(program.carried) if arg.key in values}
+    import shlex
+
+    own = shlex.split(rest)
+    own_flags = {word.partition("=")[0] for word in own[: [*own, "--"].index("--")]}
+    path = program.aliases.get(rest.partition(" ")[0], " ".join(own[:2]))
     words: list[str] = []
-    for arg, value in flags.items():
-        if arg.key != "confined" or allowed_when_confined(program.aliases.get(path.partition(" ")[0], path)):
-            words += [] if f" {arg.name} " in line else _words(arg, value)
+    for arg in given:
+        if arg.name not in own_flags and not _would_refuse(path, arg, values):
+            words += _words(arg, values[arg.key])
     if values.get("confined"):
         from cyberlegion.contract.installation import as_typed
 
         name = as_typed()
     return f"{command_line(name, *words)} {rest}".strip()
+
+
+def _would_refuse(path: str, arg: Arg, values: Mapping[str, Any]) -> bool:
+    if arg.key == "confined":
+        return not allowed_when_confined(path)
+    return arg.key == "owner" and (path == "unit register" or "confined" in values)
 
 
 def _words(arg: Arg, value: Any) -> list[str]:

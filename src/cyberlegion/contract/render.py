@@ -20,12 +20,12 @@ FORMATS = ("toon", "json", "text")
 UNESCAPED = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 
 
-def render(payload: Payload, format: str, *, raw: str | None = None) -> str:
-    """The text to print, without a final newline."""
+def render(payload: Payload, format: str, *, raw: str | None = None, fit: bool = False) -> str:
+    """The text to print, without a final newline. `fit` cuts a table for people to the terminal's width."""
     if format == "text":
         from cyberlegion.contract.tables import for_people
 
-        return for_people(payload, raw)
+        return for_people(payload, raw, fit=fit)
     if format == "json":
         return _json(payload)
     return _toon(payload)

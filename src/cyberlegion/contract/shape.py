@@ -42,6 +42,11 @@ class Shape:
         self.tables = tables
         self.picked_from = record or next(iter(tables.values()))
 
+    @property
+    def is_preview(self) -> bool:
+        """Whether rows only point to their text. If they deliver it, a narrow terminal may not cut it."""
+        return all(table.width < PAGE for table in self.tables.values())
+
 
 def record(fields: str, shown: str | None = None, *, raw: str | None = None, **tables: Table) -> Shape:
     """The shape of a payload that is one record, perhaps with others inside it."""

@@ -24,10 +24,10 @@ _NARROWEST = 12
 _LONGEST_CELL = 100
 
 
-def for_people(payload: Payload, raw: str | None) -> str:
+def for_people(payload: Payload, raw: str | None, *, fit: bool) -> str:
     if raw in payload:
         return inert(str(payload[raw]))
-    return "\n".join(_record(payload, _terminal_width()))
+    return "\n".join(_record(payload, _terminal_width() if fit else None))
 
 
 def inert(text: str) -> str:

@@ -56,7 +56,7 @@ def _answer(request: Request, argv: Sequence[str]) -> int:
     except _NoReader:
         raise
     except (Exception, KeyboardInterrupt) as cause:
-        error = _coded(cause, request.program)
+        error = _coded(cause, request)
     if call and call.printed and not call.command.streams:
         print(f"{error.code}: {error.message}", file=sys.stderr)
     else:
@@ -75,21 +75,24 @@ def _parse(request: Request, argv: Sequence[str]) -> None:
         raise
 
 
-def _coded(cause: BaseException, program: Program) -> CodedError:
+def _coded(cause: BaseException, request: Request) -> CodedError:
     if isinstance(cause, CodedError):
         return cause
+    program = request.program
+    home = [carry(program, request.values, program.name)]
     if isinstance(cause, KeyboardInterrupt):
-        return CodedError("interrupted", "stopped by Ctrl-C", [program.name])
+        return CodedError("interrupted", "stopped by Ctrl-C", home)
     if os.environ.get("CYBERLEGION_DEBUG"):
         sys.excepthook(type(cause), cause, cause.__traceback__)
     message = f"a fault in {program.name} ({type(cause).__name__}); set CYBERLEGION_DEBUG=1 and report it"
-    return CodedError("internal-error", message, [program.name])
+    return CodedError("internal-error", message, home)
 
 
 def _show(request: Request, payload: Payload) -> None:
     format = request.values.get("format", "toon")
     command = request.program.load(request.path)
-    text = render(payload, format, raw=command.shape.raw)
+    fit = command.shape.is_preview and not request.values.get("full")
+    text = render(payload, format, raw=command.shape.raw, fit=fit)
     # A blank line keeps the records of a stream apart; in JSON each is one line already.
     _print(text + "\n" if command.streams and format != "json" else text)
 

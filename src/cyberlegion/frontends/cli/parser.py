@@ -99,7 +99,7 @@ class Request:
             self.values[arg.key] = True
         elif value is not None:
             self._store(arg, value)
-        elif words and words[0] not in flags and (arg.kind == "text" or not words[0].startswith("--")):
+        elif words and _may_be_value(words[0], arg, flags):
             self._store(arg, words.pop(0))
         else:
             self._fault("missing-argument", f"{arg.name} needs a value: {arg.name}={arg.placeholder}")
@@ -123,6 +123,13 @@ class Request:
 
     def _fault(self, code: str, message: str) -> None:
         self._faults.append(CodedError(code, message))
+
+
+def _may_be_value(word: str, arg: Arg, flags: dict[str, Arg]) -> bool:
+    """An unset shell variable leaves a flag followed by the next flag, which must not become its text."""
+    if arg.kind != "text":
+        return not word.startswith("--")
+    return word.partition("=")[0] not in flags or any(character.isspace() for character in word)
 
 
 def _looks_like_flag(word: str, *, text_expected: bool) -> bool:

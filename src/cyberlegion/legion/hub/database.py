@@ -13,6 +13,7 @@ import time
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.text import reason
 from cyberlegion.legion.hub import schema
+from cyberlegion.legion.hub.ids import mint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -188,7 +189,19 @@ class Hub:
                 self._execute(connection, statement, ())
         finally:
             connection.close()
+        self._set_aside_stale_log()
         os.rename(draft, self.path)
+
+    def _set_aside_stale_log(self) -> None:
+        """SQLite would replay the log of a database that was moved away into the new one.
+
+        It may hold the last mail of that database, so it is kept.
+        """
+        log, index = self.path + "-wal", self.path + "-shm"
+        if os.path.exists(log):
+            os.rename(log, f"{log}.orphan-{mint()}")
+        if os.path.exists(index):
+            os.unlink(index)
 
     def _execute(
         self, connection: sqlite3.Connection, sql: str, parameters: Sequence[object]

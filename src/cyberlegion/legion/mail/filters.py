@@ -5,6 +5,7 @@ from __future__ import annotations
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.session import Session
+from cyberlegion.legion.units import registry
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,4 +53,7 @@ def asked(session: Session, threads: Sequence[str], source: str | None) -> Filte
     except CodedError as error:
         if error.code != "unit-not-found":
             raise
-    return Filter(threads, label=source.removesuffix("@label"))
+    label = source.removesuffix("@label")
+    # What can't be a label would match nothing for ever, or, if empty, everything.
+    registry.check_name(label, "sender")
+    return Filter(threads, label=label)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.legion.hub import settings
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
@@ -48,6 +50,8 @@ def sent(hub: Hub, me: Unit, limit: int | None) -> tuple[list[Message], int]:
 def thread(session: Session, token: str, limit: int | None) -> tuple[list[Message], int]:
     """The latest messages of a thread, in order. A confined caller sees only its own part."""
     where, parameters = "thread = ?", [token]
+    if session.owner:
+        session.me()  # A thread needs no identity, but a wrong one is still named.
     if session.confined:
         where, parameters = "thread = ? AND ? IN (sender, recipient)", [token, session.me().id]
     found = messages.select(session.hub, f"{where} ORDER BY seq DESC LIMIT ?", *parameters, limit or -1)
@@ -73,7 +77,8 @@ def prepare_ack(hub: Hub, found: Sequence[Message]) -> None:
     """An ack is written after its output, so first prove with a real write that it can be."""
     if found:
         with hub.transaction(durable=False):
-            messages.mark(hub, found[:1], "claim = claim")
+            # SQLite skips a write that changes no byte, so the value must be a new one.
+            settings.put(hub, "ack.probe", mint())
 
 
 def delete(hub: Hub, me: Unit, ids: Sequence[str]) -> list[Message]:

@@ -28,7 +28,7 @@ _CACHE = (
 
 def search(hub: Hub, me: Unit, text: str, limit: int | None) -> tuple[list[Message], int]:
     """The messages that hold every word of `text`, in any case, newest first."""
-    words = text.split()
+    words = list(dict.fromkeys(text.split()))
     where = "(recipient = ? OR sender = ?)"
     parameters: list[object] = [me.id, me.id]
     if long := [word for word in words if len(word) >= 3]:

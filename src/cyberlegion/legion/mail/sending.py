@@ -38,7 +38,7 @@ class Draft:
         label: str | None = None,
         quiet: bool = False,
     ) -> None:
-        check_body(body, "the body", may_be_blank=bool(subject))
+        check_body(body, "the body", may_be_blank=bool(subject and subject.strip()))
         for name, text, limit in (("subject", subject, SUBJECT_LIMIT), ("thread", thread, THREAD_LIMIT)):
             if text and len(text) > limit:
                 raise CodedError("too-large", f"a {name} has at most {limit} characters, not {len(text)}")

@@ -152,7 +152,8 @@ class Waiter:
         """The command that takes up this wait again."""
         wanted = self._wanted
         words = [f"--thread={thread}" for thread in wanted.threads]
-        words += [f"--from={wanted.sender or wanted.label}"] if wanted.sender or wanted.label else []
+        if source := wanted.sender or (wanted.label and f"{wanted.label}@label"):
+            words.append(f"--from={source}")
         return command_line("cyberlegion mail await", *words, *["--all"] * (len(self._parts) > 1))
 
 

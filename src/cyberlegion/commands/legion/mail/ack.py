@@ -14,7 +14,8 @@ def run(call: Call) -> Payload:
     hub, me = session.hub, session.me()
     found = mailbox.all_unread(hub, me) if call["all"] else mailbox.received(hub, me, call["id"])
     mailbox.prepare_ack(hub, found)
-    call.after_output(lambda: messages.mark_acked(hub, found))
+    if found:
+        call.after_output(lambda: messages.mark_acked(hub, found))
     return {"count": len(found), "acked": [message.id for message in found]}
 
 

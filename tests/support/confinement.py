@@ -1,0 +1,44 @@
+"""Running commands where mounts or process ids differ from ours. Linux only."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+
+
+def unshare(*flags):
+    """The words that start a command in new namespaces. Without them the test is skipped, except in CI."""
+    words = [shutil.which("unshare") or "unshare", *(["--map-root-user"] if os.geteuid() else []), *flags]
+    if reason := _why_not(*words):
+        if os.environ.get("CI") == "true":
+            pytest.fail(reason, pytrace=False)
+        pytest.skip(reason)
+    return words
+
+
+def without_processes(cli):
+    """The same caller in a pid namespace of its own, as in Codex's sandbox."""
+    return behind(cli, *unshare("--pid", "--fork", "--mount-proc"))
+
+
+def after_mounting(cli, script):
+    """The same caller, each of whose commands follows `script` in a fresh mount namespace."""
+    return behind(cli, *unshare("--mount"), "sh", "-ec", f'{script}\nexec "$@"', "sh")
+
+
+def behind(cli, *words):
+    """The same caller, with its commands started by another program."""
+    other = cli.but()
+    other.prefix = [*cli.prefix, *map(str, words)]
+    return other
+
+
+@functools.cache
+def _why_not(*words):
+    try:
+        done = subprocess.run([*words, "true"], capture_output=True, text=True)
+    except FileNotFoundError:
+        return "there is no `unshare` on this machine"
+    return f"can't make a namespace: {done.stderr.strip()}" if done.returncode else None

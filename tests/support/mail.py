@@ -1,0 +1,63 @@
+"""Short ways to put mail in a hub, to look at it, and to wait for it."""
+
+import contextlib
+import sqlite3
+import sys
+
+import psutil
+
+from cyberlegion.legion.hub.database import FILE_NAME, Hub
+from cyberlegion.legion.mail import messages
+from tests.support.waiting import until
+
+
+def send(sender, to, body="hello", *flags):
+    """The row that `mail send` prints for its one recipient."""
+    [row] = sender.json("mail", "send", "--to", to, f"--body={body}", *flags)["sent"]
+    return row
+
+
+def bodies(payload):
+    return [message["body"] for message in payload["messages"]]
+
+
+def unread(unit):
+    return bodies(unit.json("mail", "inbox", "--unread", "--limit=0"))
+
+
+def seed(unit, texts, **columns):
+    """The ids of messages stored for `unit` in one go, from the label `seed`. Nobody is rung."""
+    columns = {"kind": "mail", "sender_name": "seed", "recipient": unit.id, "thread": "seeded", **columns}
+    with contextlib.closing(Hub(str(unit.hub))) as hub, hub.transaction(durable=False):
+        return [messages.insert(hub, text, **columns).id for text in texts]
+
+
+def sql(cli, statement, *parameters):
+    """Run a statement on the hub, to look behind the commands or to stage what only time or a crash would."""
+    with contextlib.closing(sqlite3.connect(cli.hub / FILE_NAME, timeout=30, isolation_level=None)) as db:
+        return db.execute(statement, parameters).fetchall()
+
+
+def blocked(unit, *args, **options):
+    """A running `mail await` or `mail watch` that has looked at the mailbox and gone to sleep."""
+
+    def bells():
+        return {path for path in unit.hub.glob(f"bells/{unit.id}/*-*") if "." not in path.name}
+
+    before = bells()
+    process = unit.start("mail", *args, **options)
+    until(lambda: bells() - before, "the listener's bell")
+    until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING, "the listener to sleep")
+    return process
+
+
+def with_backstop(unit, seconds):
+    """The same caller, whose waits look at the hub unrung only after that many seconds."""
+    code = (
+        "import runpy, sys; from cyberlegion.legion.mail import waiting; "
+        f"assert waiting.BACKSTOP; waiting.BACKSTOP = {seconds}; "
+        "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
+    )
+    other = unit.but()
+    other.prefix = [sys.executable, "-c", code]
+    return other
