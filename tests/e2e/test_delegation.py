@@ -2,29 +2,27 @@
 
 import pytest
 
-from tests.e2e.team import Team
+from tests.e2e.team import REAL, Team
 from tests.support.git import git
 
 BOTH = pytest.mark.parametrize("harness", ["claude", "codex"])
 
 
-@BOTH
+@pytest.mark.parametrize("harness", REAL)
 def test_an_agent_reads_its_brief_and_replies_unprompted_and_close_leaves_nothing(rig, harness):
     team = Team(rig)
     before = {process.pid for process in rig.namespace.processes()}
     team.will_answer(harness, "fix the flaky test", "It was a race")
 
-    unit = team.lead.toon(
-        "spawn", "--harness", harness, "--task", "fix the flaky test", "--wait", "--timeout", "90s"
-    )
+    unit = team.spawn(harness, "--wait", "--timeout", "90s")
 
     assert (unit["reply"]["body"], unit["reply"]["thread"]) == ("It was a race", unit["thread"])
-    assert unit["reply"]["sender"] == unit["handle"]
+    assert unit["reply"]["fromHandle"] == unit["handle"]
     assert team.lead.json("unit", "close", unit["id"])["closed"][0]["kept"] == []
     assert rig.tmux.run("list-panes", "-a", "-F", "#{pane_id}") == rig.tmux.first_pane
     assert git(team.repo, "branch", "--format=%(refname:short)") == "main"
     assert not (rig.folder / "repo.worktrees").exists()
-    assert {process.pid for process in rig.namespace.processes()} <= before
+    assert [process.cmdline() for process in rig.namespace.processes() if process.pid not in before] == []
 
 
 @BOTH
@@ -39,7 +37,8 @@ def test_a_definition_sets_model_effort_and_instructions(rig, harness):
     )
     team.will_answer(harness, "write a verse", "Roses")
 
-    unit = team.lead.json("spawn", "--agent", "poet", "--task", "write a verse", "--wait", "--timeout", "90s")
+    unattended = rig.harnesses[harness].unattended
+    unit = team.lead.json("spawn", "--agent", "poet", "--task", "write a verse", "--wait", "--", *unattended)
 
     request = rig.model.requests(harness)[0]
     assert (unit["agent"], request.model, request.effort) == ("poet", model, "low")
@@ -63,7 +62,7 @@ def test_codex_stays_in_its_sandbox_and_its_edits_are_committed_by_close(rig):
             \1 spawn --harness command --task x --cwd . -- true)" """
     rig.model.on("codex", r"(/\S+) --confined mail read (\w+)", run=job.replace("BYSTANDER", bystander["id"]))
 
-    unit = team.lead.json("spawn", "--harness", "codex", "--task", "x", "--wait", "--timeout", "90s")
+    unit = team.spawn("codex", "--wait", "--timeout", "90s")
 
     assert unit["reply"]["body"].startswith("count: 0")
     assert unit["reply"]["body"].count("code: sandbox-denied") == 3

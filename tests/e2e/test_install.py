@@ -46,7 +46,7 @@ def test_the_main_job_runs_from_an_installed_copy(rig, tmp_path, source, harness
     team = Team(rig, program=tmp_path / "venv/bin/cyberlegion")
     team.will_answer(harness, "fix the flaky test", "Done")
 
-    unit = team.lead.json("spawn", "--harness", harness, "--task", "fix the flaky test", "--wait")
+    unit = team.spawn(harness, "--wait")
 
     assert unit["reply"]["body"] == "Done"
     assert rig.model.heard(harness, f"{tmp_path}/venv/bin/cyberlegion --confined mail read")

@@ -41,10 +41,11 @@ LEGION = Program(
     "Run a team of coding agents: spawn them into panes and worktrees, and talk to them by mail.",
     "legion",
     {
-        "unit": "spawn who whoami register read focus close prune",
-        "mail": "send reply inbox read ack await watch thread sent search mint delete",
+        "unit": "spawn who whoami register read focus nudge clear resume close prune",
+        "mail": "send reply inbox read ack await watch thread sent search mint delete hook",
         "agent": "list show resolve path",
         "mux": "doctor mode",
+        "": "attach",
     },
     aliases={"who": "unit who", "send": "mail send", "inbox": "mail inbox", "spawn": "unit spawn"},
     carried=(
@@ -62,4 +63,6 @@ PROGRAMS = {program.name: program for program in (LEGION, MUX)}
 
 
 def allowed_when_confined(path: str) -> bool:
-    return path in ("", "unit who", "unit whoami") or (path.startswith("mail ") and path != "mail delete")
+    return path in ("", "unit who", "unit whoami") or (
+        path.startswith("mail ") and path not in ("mail delete", "mail hook")
+    )

@@ -35,6 +35,8 @@ CODES: dict[str, tuple[int, str]] = {
     "unit-running": (1, "The unit has not exited."),
     "unit-gone": (1, "The unit has exited or was closed."),
     "unit-blocked": (1, "The unit is waiting at a dialog."),
+    "unit-busy": (1, "The unit can't safely be typed into now."),
+    "not-an-agent": (1, "The unit is a script, a shell or a standing mailbox."),
     "harness-not-found": (1, "The harness or program is not installed."),
     "spawn-failed": (1, "The program did not start, or failed at once."),
     "agent-not-found": (1, "No definition has that name."),

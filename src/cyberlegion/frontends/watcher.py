@@ -1,4 +1,4 @@
-"""The entry of a unit's watcher: `python -m cyberlegion.frontends.watcher run HUB UNIT`."""
+"""The entry of a unit's watcher: `python -m cyberlegion.frontends.watcher run|watch HUB UNIT`."""
 
 import sys
 
@@ -6,5 +6,5 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import watcher
 
 if __name__ == "__main__":
-    _, root, unit_id = sys.argv[1:]
-    watcher.run(Hub(root), unit_id)
+    verb, root, unit_id = sys.argv[1:]
+    (watcher.run if verb == "run" else watcher.watch)(Hub(root), unit_id)

@@ -115,6 +115,35 @@ def namespace() -> str:
         return ""
 
 
+def group_of(pid: int) -> int | None:
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return None
+
+
+def foreground_group(pid: int) -> int | None:
+    """The process group that gets the keys typed at that process's terminal."""
+    try:
+        if _HAS_PROC:
+            group = int(_read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[5])
+        else:
+            from cyberlegion.mux import programs
+
+            group = int(programs.run(["/bin/ps", "-o", "tpgid=", "-p", str(pid)]).stdout)
+    except (OSError, ValueError, IndexError):
+        return None
+    return group if group > 0 else None
+
+
+def exit_descriptor(pid: int) -> int | None:
+    """A descriptor that becomes readable when the process ends, where the system has such."""
+    try:
+        return os.pidfd_open(pid) if sys.platform == "linux" else None
+    except (OSError, AttributeError):
+        return None
+
+
 def _describe(pid: int) -> Process:
     if not _HAS_PROC:
         return _psutil_process(pid)

@@ -16,6 +16,10 @@ class Harness(ABC):
     package: str  # Its key in PINS.
     program: Path  # What that command runs.
     bulk = ()  # Folders under HOME where it keeps a copy of itself, of some hundred megabytes.
+    unattended = ()  # Arguments that spare a spawned unit the first-run dialogs that trust() does not.
+    permission_dialog = None  # Text of the dialog that asks about a command. Enter approves it.
+    interrupt = ("Escape",)  # The keys that end a turn.
+    first_run = ()  # For each start-up dialog in an untrusted folder: its text, and the keys that accept it.
 
     def __init__(self, home):
         self.home = home

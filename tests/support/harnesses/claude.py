@@ -8,9 +8,13 @@ class Claude(Harness):
     package = "@anthropic-ai/claude-code"
     # Without its install script, the main package holds only a placeholder.
     program = MODULES / f"{package}-{PLATFORM}/claude"
+    permission_dialog = "Do you want to proceed?"
+    first_run = (("Trust this repository?", ["Down", "Enter"]),)
 
     def prepare(self, url):
-        write_json(self.home / ".claude.json", {"hasCompletedOnboarding": True, "projects": {}})
+        # After its first turn in manual mode, it would offer to make auto mode the default.
+        seen = {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True}
+        write_json(self.home / ".claude.json", {**seen, "projects": {}})
         # The default mode has a server judge each command, which the scripted model cannot do.
         write_json(self.home / ".claude/settings.json", {"permissions": {"defaultMode": "manual"}})
         return {

@@ -13,6 +13,9 @@ class Codex(Harness):
     name = "codex"
     package = "@openai/codex"
     program = MODULES / package / "bin/codex.js"
+    unattended = ("--dangerously-bypass-hook-trust",)
+    permission_dialog = "Would you like to run"
+    first_run = (("Trust this folder?", ["Enter"]), ("Hooks need review", ["Down", "Enter"]))
     bulk = (".codex/packages",)
 
     @property

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 _MARKERS: dict[str, tuple[str, ...]] = {
     "codex": ("CODEX_THREAD_ID",),
     "claude": ("CLAUDE_CODE_SESSION_ID", "CLAUDECODE"),
+    "gemini": ("GEMINI_CLI",),
+    "copilot": ("COPILOT_AGENT_SESSION_ID", "COPILOT_CLI"),
+    "opencode": ("OPENCODE",),
+    "cursor": ("CURSOR_AGENT",),
     "command": (),
 }
 

@@ -1,46 +1,69 @@
-"""What we need to know about a harness: how to start it, and how to recognise it."""
+"""What we need to know about a harness: how to start, recognise, hear from, read and wake it.
+
+The defaults are the conventions that Claude Code set and others follow. This module and each
+harness's are on the path of every send, so they import what only some methods need in place.
+"""
 
 from __future__ import annotations
 
+import json
 import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from typing import Any, Literal
 
+    from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
+    from cyberlegion.mux.panes import Screen
     from cyberlegion.mux.processes import Process
+
+    # `doorbell` is a hook that waits in the background, and starts a turn by the way that it ends.
+    Moment = Literal["start", "prompt", "tool", "permission", "stop", "interrupt", "end", "doorbell"]
 
 # Linux refuses a single argument of 128 KiB.
 LONGEST_ARGUMENT = 128 * 1024 - 1
 
 
 class Order:
-    """What a unit is to be started with. `folder` is where its `Launch.files` will be."""
+    """What a unit is to be started with.
+
+    `cwd` is its folder, or while its worktree is yet to be made, the main checkout. `folder` is
+    where its `Launch.files` will be, `resume` the session to continue, and `env` the spawner's
+    environment with the unit's own variables.
+    """
 
     def __init__(
         self,
         *,
         hub: str,
+        cwd: str,
         folder: str,
         handle: str,
         prompt: str | None,
+        resume: str | None,
         model: str | None,
         effort: str | None,
         instructions: str | None,
         args: Sequence[str],
+        env: Mapping[str, str],
     ) -> None:
         self.hub = hub
+        self.cwd = cwd
         self.folder = folder
         self.handle = handle
         self.prompt = prompt
+        self.resume = resume
         self.model = model
         self.effort = effort
         self.instructions = instructions
         self.args = args
+        self.env = env
 
 
 class Launch:
-    """A program and its arguments, the files that they name, and the session id if we chose one."""
+    """A program and its arguments, the files that they name, and the session id if we know it."""
 
     def __init__(
         self,
@@ -56,6 +79,23 @@ class Launch:
         self.session = session
 
 
+class Event:
+    """One run of a hook. `name` is the harness's word for it, and `source` says why a session started."""
+
+    def __init__(
+        self, name: str, moment: Moment, session: str | None, cwd: str | None, source: str | None = None
+    ) -> None:
+        self.name = name
+        self.moment = moment
+        self.session = session
+        self.cwd = cwd
+        self.source = source
+
+    @property
+    def replaces_context(self) -> bool:
+        return self.moment == "start" and self.source in ("clear", "compact")
+
+
 class Harness:
     name: str
     # How its users install it.
@@ -66,8 +106,14 @@ class Harness:
     private_variables: tuple[str, ...] = ()
     # The starts of the names of its settings and keys, which a unit gets from its spawner.
     settings_variables: tuple[str, ...] = ()
-    # Seconds within which an exit counts as a failure to start, for a spawn that does not wait.
-    grace = 1.5
+    # The longest that a spawn waits to see it come up. An exit before then is a failure to start.
+    grace = 4.0
+    # The hook events that we install, by its names for them.
+    events: Mapping[str, Moment] = {}
+    # What to type for a fresh context.
+    clear_command = "/clear"
+    # How long a turn that `start_turn` asked for may take to begin.
+    turn_patience = 5.0
 
     def launch(self, order: Order) -> Launch:
         raise NotImplementedError
@@ -85,6 +131,64 @@ class Harness:
         """Whether that process of this harness serves several sessions."""
         return False
 
+    def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
+        """What a hook's payload means. None for what is no concern of ours, as a subagent's doings
+        are not."""
+        name = name or text_at(payload, "hook_event_name") or ""
+        if name not in self.events or payload.get("agent_id"):
+            return None
+        source = text_at(payload, "source") or text_at(payload, "reason")
+        return Event(name, self.events[name], text_at(payload, "session_id"), text_at(payload, "cwd"), source)
+
+    def tell(self, event: Event, text: str) -> str:
+        """A hook's output that brings `text` to the model, and at a stop continues the turn."""
+        if event.moment == "stop":
+            return as_json({"decision": "block", "reason": text})
+        return as_json({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})
+
+    def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
+        """Our hooks in the common layout of a settings file's `hooks`."""
+        from cyberlegion.legion.harnesses.wiring import hook_command
+
+        commands = {
+            name: hook_command(self.name, name, after_tool=moment == "tool", space=space)
+            for name, moment in self.events.items()
+            if moment != "doorbell"
+        }
+        return {name: [{"hooks": [{"type": "command", "command": text}]}] for name, text in commands.items()}
+
+    def hook_entries(self, file: str, site: Site) -> list[Entry | OwnFile]:
+        from cyberlegion.legion.harnesses.wiring import Entry
+
+        groups = self.hook_groups(site.space)
+        return [Entry(name, file, ("hooks", name), group) for name in groups for group in groups[name]]
+
+    def wiring(self, site: Site) -> list[Entry | OwnFile]:
+        """What `init` adds for our hooks."""
+        return []
+
+    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+        """What `init --allow-mail` adds so that `cyberlegion --confined mail` runs unprompted."""
+        return []
+
+    def look(self, screen: Screen) -> Sight:
+        from cyberlegion.legion.harnesses.screens import UNKNOWN
+
+        return UNKNOWN
+
+    def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
+        """Ask an idle session, without typing, to take `text` as a prompt. True if that was accepted."""
+        return False
+
 
 def option(flag: str, value: str | None) -> list[str]:
     return [flag, value] if value else []
+
+
+def text_at(payload: Mapping[str, Any], key: str) -> str | None:
+    value = payload.get(key)
+    return value if value and isinstance(value, str) else None
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

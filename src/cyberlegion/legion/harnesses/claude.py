@@ -5,10 +5,32 @@ from __future__ import annotations
 import json
 import os
 
-from cyberlegion.contract import installation
-from cyberlegion.legion.harnesses.base import Harness, Launch, Order, option
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
+    from cyberlegion.mux.panes import Screen
 
 _INSTRUCTIONS = "instructions.md"
+_REWAKE = "Rewake"
+# Esc fires no Stop, so the waiting hook is renewed at each prompt as well.
+_REWAKE_ON = ("SessionStart", "UserPromptSubmit", "Stop")
+_DIALOG_FOOTERS = (
+    "enter to confirm",
+    "esc to cancel",
+    "esc to reject",
+    "enter to select",
+    "enter to continue",
+)
+# A permission dialog can have a composer under it, and then only says this.
+_DIALOG_OVER_COMPOSER = "Send or clear your message to answer"
 
 
 class Claude(Harness):
@@ -23,36 +45,115 @@ class Claude(Harness):
         "CLAUDE_CODE_MESSAGING_SOCKET",
     )
     settings_variables = ("ANTHROPIC_", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_TOKEN")
+    events: Mapping[str, Moment] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PostToolUse": "tool",
+        "PostToolUseFailure": "tool",
+        "PermissionRequest": "permission",
+        "Stop": "stop",
+        "SessionEnd": "end",
+        _REWAKE: "doorbell",
+    }
 
     def launch(self, order: Order) -> Launch:
         import uuid
 
-        session = str(uuid.uuid4())
-        settings = {"permissions": {"allow": mail_allowance()}}
+        session = order.resume or str(uuid.uuid4())
+        args, theirs = _take_settings(order.args)
+        settings = _merged(theirs, {"permissions": {"allow": _rules()}, "hooks": self.hook_groups()})
         files = {_INSTRUCTIONS: order.instructions} if order.instructions else {}
         argv = [
-            *(
-                "claude",
-                "--session-id",
-                session,
-                f"--name={order.handle}",
-                "--settings",
-                json.dumps(settings),
-            ),
+            *("claude", "--resume" if order.resume else "--session-id", session),
+            *(f"--name={order.handle}", "--settings", as_json(settings)),
             *option("--model", order.model),
             *option("--effort", order.effort),
             *option(
                 "--append-system-prompt-file", os.path.join(order.folder, _INSTRUCTIONS) if files else None
             ),
-            *order.args,
+            *args,
             # Without `--`, a flag that takes a list would swallow the prompt.
             *option("--", order.prompt),
         ]
         return Launch(argv, files=files, session=session)
 
+    def tell(self, event: Event, text: str) -> str:
+        # At a stop this continues the turn too, and unlike a `block` it isn't shown as an error.
+        return as_json({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})
 
-def mail_allowance() -> list[str]:
+    def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
+        from cyberlegion.legion.harnesses.wiring import hook_command
+
+        groups = super().hook_groups(space)
+        command = hook_command(self.name, _REWAKE, space=space)
+        for name in _REWAKE_ON:
+            waiting = {"type": "command", "command": command, "asyncRewake": True, "timeout": 86400}
+            groups[name][0]["hooks"].append(waiting)
+        return groups
+
+    def wiring(self, site: Site) -> list[Entry | OwnFile]:
+        return self.hook_entries(_settings_file(site), site)
+
+    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+        from cyberlegion.legion.harnesses.wiring import Entry
+
+        return [
+            Entry("allow-mail", _settings_file(site), ("permissions", "allow"), rule) for rule in _rules()
+        ]
+
+    def look(self, screen: Screen) -> Sight:
+        from cyberlegion.legion.harnesses import screens
+
+        rows = screens.rows_of(screen)
+        box = screens.between_rules(rows, "❯\xa0", screen)
+        if box is None:
+            last = screens.words([row for row in rows if row.text.strip()][-4:]).lower()
+            return screens.BLOCKED if any(footer in last for footer in _DIALOG_FOOTERS) else screens.UNKNOWN
+        above = rows[max(box.start - 6, 0) : box.start]
+        if _DIALOG_OVER_COMPOSER in screens.words(above):
+            return screens.BLOCKED
+        # A draft hides the footer's hint, but not the spinner's line.
+        spinning = any(
+            row.text[:2] in ("· ", "✢ ", "✳ ", "✶ ", "✻ ", "✽ ", "* ") and "…" in row.text for row in above
+        )
+        busy = spinning or "esc to interrupt" in screens.words(rows[box.stop :])
+        return screens.Sight("working" if busy else "idle", screens.typed([rows[index][2:] for index in box]))
+
+
+def _rules() -> list[str]:
+    from cyberlegion.contract import installation
+
     return [f"Bash({program} --confined mail *)" for program in (installation.absolute(), "cyberlegion")]
+
+
+def _settings_file(site: Site) -> str:
+    # The commands hold this machine's paths, so in a project they go in the file that isn't shared.
+    name = "settings.local.json" if site.project else "settings.json"
+    return os.path.join(site.folder(".claude", "CLAUDE_CONFIG_DIR"), name)
+
+
+def _take_settings(args: Sequence[str]) -> tuple[list[str], Any]:
+    """Claude Code heeds only the last `--settings`, so the spawner's must be merged with ours."""
+    from cyberlegion.contract.text import MIB, read_file
+
+    rest = [
+        part for word in args for part in (word.split("=", 1) if word.startswith("--settings=") else [word])
+    ]
+    if "--settings" not in rest[:-1]:
+        return rest, {}
+    index = rest.index("--settings")
+    value = rest[index + 1]
+    try:
+        theirs = json.loads(value if value.lstrip().startswith("{") else read_file(value, MIB))
+    except (ValueError, RecursionError):
+        raise CodedError("invalid-config", "the --settings given for claude are not valid JSON") from None
+    return rest[:index] + rest[index + 2 :], theirs
+
+
+def _merged(theirs: Any, ours: Any) -> Any:
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
+    return theirs + ours if isinstance(theirs, list) and isinstance(ours, list) else ours
 
 
 HARNESS = Claude()

@@ -2,11 +2,28 @@
 
 from __future__ import annotations
 
-from cyberlegion.legion.harnesses.base import Harness, Launch, Order, option
+import os
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.harnesses.base import Harness, Launch, Order, as_json, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
+    from cyberlegion.mux.panes import Screen
     from cyberlegion.mux.processes import Process
+
+_DIALOG_FOOTERS = (
+    "enter to confirm",
+    "enter continue",
+    "enter confirm",
+    "enter to continue",
+    "enter to submit",
+)
 
 
 class Codex(Harness):
@@ -15,27 +32,119 @@ class Codex(Harness):
     session_variable = "CODEX_THREAD_ID"
     private_variables = ("CODEX_SESSION_ID", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
     settings_variables = ("OPENAI_", "CODEX_HOME", "CODEX_API_KEY")
+    events: Mapping[str, Moment] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PostToolUse": "tool",
+        "PermissionRequest": "permission",
+        "Stop": "stop",
+        "Interrupt": "interrupt",
+        "SessionEnd": "end",
+    }
+    # Without the daemon, a session looks at its queue every ten seconds.
+    turn_patience = 12.0
 
     def launch(self, order: Order) -> Launch:
         argv = [
+            *("codex", *["resume"] * bool(order.resume)),
             # The daemon would give this session the environment of the first, and outlive the pane.
-            *("codex", "--no-daemon", "--add-dir", order.hub),
+            "--no-daemon",
+            *_writable_hub(order),
             *option("-m", order.model),
             *_setting("model_reasoning_effort", order.effort),
             *_setting("developer_instructions", order.instructions),
+            *(
+                word
+                for name, groups in self.hook_groups().items()
+                for word in _setting(f"hooks.{name}", groups)
+            ),
             *order.args,
-            *option("--", order.prompt),
+            *("--", *filter(None, (order.resume, order.prompt))),
         ]
-        return Launch(argv)
+        return Launch(argv, session=order.resume)
 
     def is_shared(self, process: Process) -> bool:
         return "app-server" in process.argv()[1:]
 
+    def wiring(self, site: Site) -> list[Entry | OwnFile]:
+        return self.hook_entries(os.path.join(site.folder(".codex", "CODEX_HOME"), "hooks.json"), site)
 
-def _setting(name: str, value: str | None) -> list[str]:
+    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+        from cyberlegion.contract import installation
+        from cyberlegion.legion.harnesses.wiring import OwnFile
+
+        patterns = [
+            [*program, "--confined", "mail"] for program in (installation.executable(), ["cyberlegion"])
+        ]
+        lines = ["# Lets cyberlegion --confined mail reach its hub from inside the sandbox."]
+        lines += [f'prefix_rule(pattern={as_json(pattern)}, decision="allow")' for pattern in patterns]
+        file = os.path.join(site.folder(".codex", "CODEX_HOME"), "rules", "cyberlegion.rules")
+        return [OwnFile(("allow-mail",), file, "\n".join(lines) + "\n")]
+
+    def look(self, screen: Screen) -> Sight:
+        from cyberlegion.legion.harnesses import screens
+
+        rows = screens.rows_of(screen)
+        box = screens.between_rules(rows, "›", screen)
+        if box is None or screen.cursor_visible is False:
+            last = screens.words([row for row in rows if row.text.strip()][-2:]).lower()
+            asks = "Action Required" in screen.title or any(footer in last for footer in _DIALOG_FOOTERS)
+            return screens.BLOCKED if asks else screens.UNKNOWN
+        # At a cold start a composer is drawn before the trust dialog. It has no status line yet.
+        if not any(
+            "fg:" in name for row in rows[box.stop + 1 :] for style in row.styles[2:] for name in style
+        ):
+            return screens.UNKNOWN
+        busy = "esc to interrupt" in screens.words(rows[max(box.start - 9, 0) : box.start])
+        return screens.Sight("working" if busy else "idle", screens.typed([rows[index][2:] for index in box]))
+
+    def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
+        from cyberlegion.mux import programs
+
+        # The session's own binary, since another version might not share its queue.
+        argv = [*process.argv()[:1], "queue", "--thread", session, "--message", text]
+        try:
+            return programs.run(argv, env=env, timeout=10).status == 0
+        except OSError:
+            return False
+
+
+def _writable_hub(order: Order) -> list[str]:
+    """In a folder that is not yet trusted, `--add-dir` makes Codex exit before it asks. There the hub is
+    added through a setting, which replaces the user's own list and so must repeat it."""
     import tomlkit
 
-    return option("-c", value and f"{name}={tomlkit.string(value).as_string()}")
+    from cyberlegion.contract.text import MIB, read_file
+    from cyberlegion.legion.harnesses.wiring import Site
+    from cyberlegion.mux.repository import locate
+
+    checkout = locate(order.cwd)
+    path = os.path.join(Site(None, order.env).folder(".codex", "CODEX_HOME"), "config.toml")
+    try:
+        config = tomlkit.parse(read_file(path, MIB)).unwrap()
+        trusted = {
+            name for name, it in config.get("projects", {}).items() if it.get("trust_level") == "trusted"
+        }
+        roots = list(config.get("sandbox_workspace_write", {}).get("writable_roots", []))
+    except (CodedError, ValueError, AttributeError, TypeError):
+        trusted, roots = set(), []  # Codex will say what is wrong with its own file.
+    if trusted & {order.cwd, checkout and checkout.main}:
+        return ["--add-dir", order.hub]
+    return _setting("sandbox_workspace_write.writable_roots", [*roots, order.hub])
+
+
+def _setting(name: str, value: object) -> list[str]:
+    return option("-c", f"{name}={_toml(value)}" if value else None)
+
+
+def _toml(value: object) -> str:
+    import tomlkit
+
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    return tomlkit.string(str(value)).as_string()
 
 
 HARNESS = Codex()

@@ -15,6 +15,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 
 _NOTE = ".note"
+# To this role a ring means "start a turn", which is for the watcher alone to say.
+_ONLY_BY_NAME = "rewake-"
 
 
 class Listener:
@@ -70,7 +72,8 @@ class Listener:
 def ring(hub: Hub, unit: str, role: str = "") -> None:
     """Wake the unit's listeners, or only those in one role. Never fails: they also look by themselves."""
     for name in _names(hub, unit, role):
-        _reach(_path(hub, unit, name), b"!")
+        if role or not name.startswith(_ONLY_BY_NAME):
+            _reach(_path(hub, unit, name), b"!")
 
 
 def listeners(hub: Hub, unit: str, role: str) -> list[str]:

@@ -7,8 +7,7 @@ versions wrote. Instants are milliseconds since the epoch.
 APPLICATION_ID = 0x434C474E
 
 _FIRST = (
-    # `process`, `shell` and `pending_by` are stamps (see units.liveness). `pane`, `worktree` and
-    # `recipe` are JSON. `pending` names a spawn or close that `prune` must settle if its owner died.
+    # The columns are explained at units.registry.Unit.
     """CREATE TABLE units (
         id TEXT PRIMARY KEY,
         handle TEXT NOT NULL,
@@ -39,13 +38,24 @@ _FIRST = (
         exit_status INTEGER,
         last_output TEXT,
         pending TEXT,
-        pending_by TEXT
+        pending_by TEXT,
+        first_prompt TEXT,
+        conversed INTEGER NOT NULL DEFAULT 0,
+        interrupted INTEGER NOT NULL DEFAULT 0,
+        primed TEXT,
+        primed_at INTEGER NOT NULL DEFAULT 0,
+        hook_key INTEGER,
+        nudged_at INTEGER,
+        rung_seq INTEGER NOT NULL DEFAULT 0,
+        wake_report TEXT
     )""",
     "CREATE UNIQUE INDEX units_holding_handle ON units (handle) WHERE status NOT IN ('exited', 'closed')",
     "CREATE INDEX units_by_handle ON units (handle, named_at)",
     "CREATE INDEX units_by_pane ON units (pane_key) WHERE pane_key IS NOT NULL",
     "CREATE INDEX units_by_parent ON units (spawned_by) WHERE spawned_by IS NOT NULL",
     "CREATE INDEX units_by_thread ON units (thread) WHERE thread IS NOT NULL",
+    "CREATE INDEX units_by_hook ON units (hook_key) WHERE hook_key IS NOT NULL",
+    "CREATE INDEX units_by_status ON units (status)",
     "CREATE TABLE aliases (name TEXT PRIMARY KEY, unit TEXT NOT NULL) WITHOUT ROWID",
     # `sender` is null for a label and for a notice. AUTOINCREMENT keeps `seq` from being reused,
     # since streams and the search index remember how far they have got.
@@ -67,6 +77,8 @@ _FIRST = (
     )""",
     "CREATE INDEX messages_by_recipient ON messages (recipient, seq)",
     "CREATE INDEX messages_unread ON messages (recipient, seq) WHERE acked_at IS NULL",
+    """CREATE INDEX messages_unseen ON messages (recipient, seq)
+       WHERE acked_at IS NULL AND surfaced_at IS NULL""",
     "CREATE INDEX messages_by_sender ON messages (sender, seq) WHERE sender IS NOT NULL",
     "CREATE INDEX messages_by_thread ON messages (thread, seq)",
     # Bodies stand apart so that an ack never rewrites 16 MiB.

@@ -93,7 +93,7 @@ def _has_mail(hub: Hub, unit: Unit) -> bool:
 
 
 def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
-    if unit.pending == "spawn" and not liveness.is_gone(unit.pending_by):
+    if unit.pending in ("spawn", "resume") and not liveness.is_gone(unit.pending_by):
         message = f"{quoted(unit.handle)} is still being spawned; try again"
         raise CodedError("unit-running", message, [command_line("cyberlegion unit close", unit.id)])
     stopping.check_reachable(unit)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from cyberlegion.legion.hub import quiet
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail import notices, sending
+from cyberlegion.legion.mail import notices
 from cyberlegion.legion.units import registry
 from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.wake import delivery
 
 LAST_LINES = 20
 _LAST_CHARACTERS = 2000
@@ -19,6 +21,7 @@ def record(hub: Hub, unit_id: str, process: str | None, status: int | None = Non
         if unit is None or unit.status in (*ENDED, "standing") or unit.process != process:
             return
         registry.update(hub, unit, status="exited", exit_status=status, last_output=output or None)
+        quiet.lift(hub, unit.hook_key)
         owes = notices.owed(hub, unit)
         if not unit.pending and (owes or status):
             event = "exited" if status is None else f"exited with status {status}"
@@ -30,4 +33,4 @@ def record(hub: Hub, unit_id: str, process: str | None, status: int | None = Non
 def announce(hub: Hub, unit: Unit) -> None:
     """Tell everyone who may be waiting for this unit that its state has changed."""
     for listener in {unit.id, unit.report_to or unit.id, *notices.correspondents(hub, unit)}:
-        sending.announce(hub, listener)
+        delivery.announce(hub, listener)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 import time
 
 from cyberlegion.contract.errors import CodedError
@@ -13,6 +12,7 @@ from cyberlegion.legion.lifecycle.recipe import identity_variables
 from cyberlegion.legion.session import Session
 from cyberlegion.legion.units import registry
 from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.wake import watchers
 from cyberlegion.mux.backends import backend_here, default_backend
 
 TYPE_CHECKING = False
@@ -44,8 +44,8 @@ class Place:
             raise
 
     def start(self, hub: Hub, unit: Unit, grace: float) -> tuple[Unit, Pane]:
-        """Open the pane, and return once the program runs and `grace` has passed, or once it has ended."""
-        watcher = [sys.executable, "-P", "-m", "cyberlegion.frontends.watcher", "run", hub.root, unit.id]
+        """Open the pane, and return once the program has come up or ended, or `grace` has passed."""
+        watcher = watchers.command("run", hub, unit.id)
         assert unit.cwd
         with bells.Listener(hub, unit.id, "spawner") as bell:
             pane = self.backend.open(
@@ -64,7 +64,11 @@ class Place:
                         deadline = deadline if self._is_open(pane) else 0
 
             started = until(_START_WITHIN, lambda now: now.process)
-            return (until(grace, lambda now: False) if started.process else started), pane
+            return (
+                until(grace, lambda now: now.harness != "command" and now.status != "starting")
+                if started.process
+                else started
+            ), pane
 
     def _is_open(self, pane: Pane) -> bool:
         try:

@@ -9,7 +9,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import closing, exits
+from cyberlegion.legion.lifecycle import closing, exits, resuming
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import Unit
 
@@ -35,7 +35,9 @@ def _settle(hub: Hub, unit: Unit) -> str | None:
         if unit.pending.startswith("close"):
             closing.finish(hub, unit)
             return "closed"
-        if closing.undo_spawn(hub, unit.id):
+        if unit.pending == "resume":
+            resuming.give_up(hub, unit.id)
+        elif closing.undo_spawn(hub, unit.id):
             return "undone"
         registry.update(hub, unit, pending=None, pending_by=None)
         unit = registry.get(hub, unit.id) or unit

@@ -93,21 +93,26 @@ class Recipe:
         hub: Hub,
         env: Mapping[str, str],
         unit_id: str,
+        cwd: str,
         handle: str,
         brief: str | None,
         prompt: str | None,
+        resume: str | None = None,
     ) -> Launch:
         """`env` is the spawner's: the unit gets its PATH and its settings for this harness."""
         harness = harnesses.load(self.harness)
         order = Order(
             hub=hub.root,
+            cwd=cwd,
             folder=folder(hub, unit_id),
             handle=handle,
             prompt=prompt,
+            resume=resume,
             model=self.model,
             effort=self.effort,
             instructions=self.instructions,
             args=self.args,
+            env={**env, **self.env},
         )
         launch = harness.launch(order)
         if any(len(os.fsencode(word)) > LONGEST_ARGUMENT for word in launch.argv):

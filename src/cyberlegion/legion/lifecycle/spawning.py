@@ -26,6 +26,7 @@ from cyberlegion.legion.session import Session
 from cyberlegion.legion.units import enrolment, liveness, registry, roster
 from cyberlegion.legion.units.caller import session_alias
 from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.wake import watchers
 from cyberlegion.mux import repository
 
 TYPE_CHECKING = False
@@ -84,9 +85,11 @@ def spawn(session: Session, request: Request) -> tuple[Unit, str | None]:
     handle = request.handle or enrolment.free_handle(hub, request.agent or harness.name, unit_id)
     enrolment.check_free(hub, handle)
     prompt = recipes.first_prompt(handle, brief_id) if request.wake else None
-    launch = recipe.launch(hub, session.env, unit_id, handle, brief_id, prompt)
     worktree = _plan_worktree(session, request, unit_id)
     cwd = worktree.path if worktree else _existing_folder(session.path(request.cwd or "."))
+    launch = recipe.launch(
+        hub, session.env, unit_id, worktree.main if worktree else cwd, handle, brief_id, prompt
+    )
     recipes.find_program(launch, harness.name, [session.cwd, cwd])
     place = Place(session, request.at)
     me, report_to = _parties(session, request)
@@ -105,6 +108,7 @@ def spawn(session: Session, request: Request) -> tuple[Unit, str | None]:
             spawned_by=(me or report_to).id,
             report_to=report_to.id,
             brief=brief_id,
+            first_prompt=prompt and brief_id,
             thread=mint(),
             cwd=cwd,
             repo=worktree.main if worktree else checkout and checkout.main,
@@ -211,6 +215,7 @@ def _parties(session: Session, request: Request) -> tuple[Unit | None, Unit]:
         )
     if not session.owner and (me or session.caller.pane_key or (session.caller.agent and not report_to)):
         me = enrolment.register(session.hub, session.caller, session.cwd)
+        watchers.ensure(session.hub, me)
     if address := report_to or me:
         return me, address
     raise CodedError(

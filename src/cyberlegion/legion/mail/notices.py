@@ -6,12 +6,14 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import registry
+from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import Unit
+
+IDLE = "is idle without replying"
 
 
 def owed(hub: Hub, unit: Unit) -> Message | None:
-    """The task that a unit has not answered: its brief, or a thread that its spawner opened since."""
+    """The task that a unit has not answered: its brief, else the last thread that its spawner opened."""
     if not unit.report_to:
         return None
     answered = hub.value(
@@ -22,12 +24,26 @@ def owed(hub: Hub, unit: Unit) -> Message | None:
     opens_thread = "seq = (SELECT min(seq) FROM messages AS other WHERE other.thread = messages.thread)"
     where = f"recipient = ? AND seq > ? AND (kind = 'brief' OR +sender = ? AND NOT quiet AND {opens_thread})"
     tasks = messages.headers(
-        hub, f"{where} ORDER BY seq DESC LIMIT 1", unit.id, answered or 0, unit.report_to
+        hub, f"{where} ORDER BY kind, seq DESC LIMIT 1", unit.id, answered or 0, unit.report_to
     )
     return next(iter(tasks), None)
 
 
-def post(hub: Hub, unit: Unit, event: str, body: str) -> None:
+def is_idling_on_a_task(hub: Hub, unit: Unit) -> bool:
+    """Whether an idle unit's spawner should hear of it: once for each thing said to the unit, and not
+    while the unit has reason to wait."""
+    task = owed(hub, unit)
+    if task is None:
+        return False
+    children = registry.select(hub, "spawned_by = ?1 AND report_to = ?1", unit.id)
+    if any(liveness.status(child) not in registry.ENDED and owed(hub, child) for child in children):
+        return False
+    last_heard = hub.value("SELECT max(seq) FROM messages WHERE recipient = ?", unit.id)
+    told = "thread = ? AND seq > ? AND kind = 'notice' AND subject = ?"
+    return not messages.count(hub, told, task.thread, last_heard, f"{unit.handle} {IDLE}")
+
+
+def post(hub: Hub, unit: Unit, event: str, body: str, thread: str | None = None) -> None:
     """Store a notice about `unit`, on the thread of its task. The caller rings `unit.report_to`."""
     spawner = registry.get(hub, unit.report_to)
     if spawner and spawner.status != "closed":
@@ -38,7 +54,7 @@ def post(hub: Hub, unit: Unit, event: str, body: str) -> None:
             kind="notice",
             sender_name="cyberlegion",
             recipient=spawner.id,
-            thread=task.thread if task else unit.thread or mint(),
+            thread=thread or (task.thread if task else unit.thread) or mint(),
             subject=f"{unit.handle} {event}",
         )
 

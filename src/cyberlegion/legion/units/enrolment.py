@@ -11,7 +11,7 @@ from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.caller import Caller, id_alias
 from cyberlegion.legion.units.identity import identify
 from cyberlegion.legion.units.registry import ENDED, Unit
-from cyberlegion.mux import processes, repository
+from cyberlegion.mux import repository
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,7 +88,9 @@ def adopt(hub: Hub, caller: Caller, cwd: str, unit: Unit, handle: str | None) ->
         registry.drop_aliases(hub, former.id)
     if liveness.status(unit) == "exited":
         registry.drop_aliases(hub, unit.id)
-        registry.update(hub, unit, status="exited", session=None, harness=None, hooked=0, recipe=None)
+        registry.update(
+            hub, unit, status="exited", session=None, harness=None, hooked=0, recipe=None, conversed=0
+        )
     if caller.claimed_id and not caller.claim_is_inherited and caller.claimed_id != unit.id:
         registry.add_alias(hub, id_alias(caller.claimed_id), unit.id)
     _settle(hub, unit, caller, cwd, _seat(caller), handle, caller.agent.harness if caller.agent else None)
@@ -109,6 +111,13 @@ def check_free(hub: Hub, handle: str) -> None:
         raise registry.taken(holder)
 
 
+def handle_on_return(hub: Hub, unit: Unit) -> str:
+    """An exited unit's own handle, or another if that has been taken since."""
+    holder = registry.by_handle(hub, unit.handle)
+    taken = holder and holder.id != unit.id and liveness.status(holder) not in ENDED
+    return free_handle(hub, unit.handle, unit.id) if taken else unit.handle
+
+
 def free_handle(hub: Hub, stem: str, unit_id: str) -> str:
     stem = "".join(c for c in stem if c.isprintable() and c != "@").lstrip("- ")[:48] or "unit"
     short = f"{stem}-{unit_id[:4]}"
@@ -121,14 +130,21 @@ def _settle(
     revived = liveness.status(unit) == "exited"
     if revived and unit.status != "exited":
         registry.update(hub, unit, status="exited")
-    holder = registry.by_handle(hub, unit.handle)
-    if revived and not handle and holder and holder.id != unit.id and liveness.status(holder) not in ENDED:
-        handle = free_handle(hub, unit.handle, unit.id)
+    if revived:
+        _end_predecessor(hub, caller)
+        handle = handle or handle_on_return(hub, unit)
+    if seat and _is_occupied(hub, seat, unit):
+        seat = None
     if revived or (handle and handle != unit.handle):
         release(hub, handle or unit.handle)
     changes: dict[str, object] = {"handle": handle or unit.handle}
-    if revived:
+    # A first registration from inside a sandbox could not reach the pane.
+    if revived or (
+        seat and not unit.pane and not unit.spawned and caller.agent and unit.status != "standing"
+    ):
         changes |= _whereabouts(unit, cwd, seat)
+        unit.harness_process = None
+    if revived:
         changes |= {"status": "active", "pruned": 0, "exit_status": None, "last_output": None, "recipe": None}
     if unit.status != "standing" and (revived or unit.harness != "command"):
         changes |= {"harness": unit.harness if unit.spawned and not revived else harness or unit.harness}
@@ -136,19 +152,31 @@ def _settle(
     registry.update(hub, unit, **changes)
 
 
+def _end_predecessor(hub: Hub, caller: Caller) -> None:
+    """A harness that switches to another unit's conversation stops being the unit that it was."""
+    agent = caller.agent
+    if agent and agent.stamp and not agent.shared:
+        for unit in registry.select(hub, "harness_process = ? AND status NOT IN (?, ?)", agent.stamp, *ENDED):
+            if not unit.spawned:
+                registry.update(hub, unit, status="exited")
+
+
+def _is_occupied(hub: Hub, seat: Pane, unit: Unit) -> bool:
+    """A nested agent shares its parent's pane, and must not be rung or read through it."""
+    others = registry.select(hub, "pane_key = ? AND id != ? AND harness NOTNULL", seat.key, unit.id)
+    return any(other.harness_process and liveness.status(other) not in ENDED for other in others)
+
+
 def _whereabouts(unit: Unit, cwd: str, seat: Pane | None) -> dict[str, object]:
     checkout = repository.locate(cwd)
-    try:
-        shell = processes.inspect(seat.pid) if seat and seat.pid else None
-    except PermissionError:
-        shell = None
+    shell = liveness.stamp_of(seat.pid if seat else None)
     place = {"cwd": cwd, "repo": checkout and checkout.main, "branch": checkout and checkout.branch}
     return {
         **({} if unit.worktree else place),
         "pane": seat and json.dumps(seat.ref.as_list()),
         "pane_key": seat and seat.key,
-        "shell": shell and liveness.stamp(shell),
-        "process": liveness.stamp(shell),
+        "shell": shell,
+        "process": shell or liveness.stamp(None),
         "harness_process": None,
         "shared_process": 0,
     }
@@ -160,7 +188,7 @@ def _session(hub: Hub, unit: Unit, caller: Caller, revived: bool) -> dict[str, o
     if agent and agent.alias:
         registry.add_alias(hub, agent.alias, unit.id)
         changes["session"] = agent.session
-    if agent and agent.stamp and (revived or not unit.harness_process):
+    if agent and agent.stamp and not unit.harness_process:
         changes |= {"harness_process": agent.stamp, "shared_process": agent.shared}
         if revived or not unit.spawned:
             changes["process"] = agent.stamp

@@ -21,8 +21,17 @@ def stamp(process: Process | None) -> str:
     return f"{processes.boot_id()}|{processes.namespace()}|{pid}|{started}"
 
 
-def own_stamp() -> str:
-    return stamp(processes.inspect(os.getpid()))
+def stamp_of(pid: int | None) -> str | None:
+    """None if that process can't be seen."""
+    try:
+        process = processes.inspect(pid) if pid else None
+    except PermissionError:
+        return None
+    return stamp(process) if process else None
+
+
+def own_stamp() -> str | None:
+    return stamp_of(os.getpid())
 
 
 def probe(mark: str | None) -> tuple[str, Process | None]:

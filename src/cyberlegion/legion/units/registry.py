@@ -30,29 +30,45 @@ class Unit:
     status: str
     status_at: int
     pruned: int
-    harness: str | None
-    session: str | None
-    hooked: int
     agent: str | None
     spawned_by: str | None
     report_to: str | None
     brief: str | None
     thread: str | None
+
     cwd: str | None
     repo: str | None
     branch: str | None
-    worktree: str | None
-    pane: str | None
+    worktree: str | None  # JSON, and only for one that we made.
+    pane: str | None  # JSON.
     pane_key: str | None
+    recipe: str | None  # JSON, and only if we started the program.
+    exit_status: int | None
+    last_output: str | None
+
+    # Stamps (see `liveness`): the pane's root, the process whose end is the unit's, and the one
+    # that runs hooks.
     shell: str | None
     process: str | None
     harness_process: str | None
     shared_process: int
-    recipe: str | None
-    exit_status: int | None
-    last_output: str | None
+    # A spawn, resume or close that is under way, and the stamp of who is at it. `prune` settles it
+    # if they die.
     pending: str | None
     pending_by: str | None
+
+    harness: str | None
+    session: str | None
+    first_prompt: str | None  # The message that the launch's prompt names.
+    hooked: int  # Our hooks have been heard from.
+    hook_key: int | None  # The name of its quiet mark.
+    conversed: int  # The session has had a prompt, so it can be resumed or queued to.
+    interrupted: int  # Its last turn was ended by the person.
+    primed: str | None  # The session start that last got the primer.
+    primed_at: int
+    nudged_at: int | None  # A turn is wanted even without unseen mail.
+    rung_seq: int  # A typed doorbell has covered the mail up to here.
+    wake_report: str | None  # JSON, from its watcher for senders.
 
     def __init__(self, row: sqlite3.Row) -> None:
         self.__dict__.update(zip(row.keys(), row, strict=True))

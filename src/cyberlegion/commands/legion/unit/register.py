@@ -12,6 +12,7 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.lifecycle.adopting import adopt
 from cyberlegion.legion.units import enrolment
 from cyberlegion.legion.units.caller import ID_VARIABLE
+from cyberlegion.legion.wake import watchers
 
 
 def run(call: Call) -> Payload:
@@ -30,6 +31,7 @@ def run(call: Call) -> Payload:
         unit = enrolment.register(
             session.hub, session.caller, session.cwd, handle=call["handle"], harness=call["harness"]
         )
+    watchers.ensure(session.hub, unit)
     # A caller with neither a pane nor a harness can only be recognised by the variable.
     hint = {} if session.find_me() else {"export": f"{ID_VARIABLE}={unit.id}"}
     return shared.describe(session.hub, unit) | hint

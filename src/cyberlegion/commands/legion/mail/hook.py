@@ -1,0 +1,66 @@
+"""`mail hook`. Its output is the harness's own format, so it alone bypasses the renderer.
+
+Whatever goes wrong, it prints nothing and succeeds: the mail stays unread, and the turn goes on.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Arg, Command
+from cyberlegion.contract.shape import record
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.location import hub_root
+from cyberlegion.legion.units.caller import Caller
+from cyberlegion.legion.wake import hooks, payloads
+
+_PATIENCE = 2.0
+_START_A_TURN = 2
+
+
+def run(call: Call) -> None:
+    hub = Hub(hub_root(call["space"], os.environ, call.cwd), patience=_PATIENCE)
+    call.finally_(hub.close)
+    try:
+        _serve(call, hub)
+    except (Exception, KeyboardInterrupt) as cause:
+        if os.environ.get("CYBERLEGION_DEBUG"):
+            sys.excepthook(type(cause), cause, cause.__traceback__)
+
+
+def _serve(call: Call, hub: Hub) -> None:
+    payload = {} if os.isatty(0) else payloads.read(0)
+    agent = None if call["harness"] else Caller(os.environ).agent
+    harness = harnesses.load(call["harness"] or (agent.harness if agent else "claude"))
+    if (event := harness.hear(call["event"], payload)) is None:
+        return
+    caller = Caller(os.environ, (harness, event.session))
+    if event.moment == "doorbell":
+        from cyberlegion.legion.wake import rewake
+
+        if rewake.wait(hub, caller):
+            print(rewake.SENTENCE, file=sys.stderr)
+            call.exit_status = _START_A_TURN
+    elif unit := hooks.session_unit(hub, caller, event, call.cwd):
+        hooks.handle(hub, unit, event, lambda text: _print(harness.tell(event, text)))
+
+
+def _print(output: str) -> None:
+    sys.stdout.buffer.write(output.encode("utf-8", "replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+COMMAND = Command(
+    "Run by a harness: shows new mail and tracks status. `init` installs it",
+    run,
+    args=[
+        Arg("--event NAME", "The harness's name for the event (default: the payload's)"),
+        Arg("--harness NAME", "Whose payload is on stdin (default: detected)", choices=harnesses.NAMES),
+    ],
+    shape=record("hookSpecificOutput"),
+    effect="write",
+    examples=["cyberlegion mail hook --harness claude --event PostToolUse"],
+)

@@ -1,0 +1,8 @@
+from cyberlegion.legion.harnesses.base import Harness
+
+
+class OpenCode(Harness):
+    name = "opencode"
+
+
+HARNESS = OpenCode()

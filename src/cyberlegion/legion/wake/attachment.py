@@ -1,0 +1,113 @@
+"""The attached pane: where a person reads the mail of the standing units.
+
+If an agent runs there, its hooks show that mail. Otherwise the multiplexer shows a notification.
+Nothing is ever typed into it on that account.
+"""
+
+from __future__ import annotations
+
+import json
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import Unit
+from cyberlegion.mux.panes import PaneRef
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.legion.session import Session
+
+_SETTING = "attached"
+_NOTIFIED_UP_TO = "attached.seq"
+
+
+class Attached:
+    """`shell` is the stamp of the pane's root process."""
+
+    def __init__(self, ref: list[str], key: str, shell: str | None) -> None:
+        self.ref = PaneRef(*ref)
+        self.key = key
+        self.shell = shell
+
+    @property
+    def is_gone(self) -> bool:
+        return liveness.is_gone(self.shell)
+
+
+def attached(hub: Hub) -> Attached | None:
+    stored = settings.get(hub, _SETTING)
+    return Attached(*json.loads(stored)) if stored else None
+
+
+def attach(session: Session) -> Attached:
+    from cyberlegion.mux.backends import backend_here
+
+    caller = session.caller
+    pane = next((pane for pane in backend_here(caller.here).panes() if pane.key == caller.pane_key), None)
+    if pane is None:
+        message = "can't tell which pane you are in; run this from a shell in that pane"
+        raise CodedError("pane-not-found", message, ["cyberlegion mux doctor"])
+    stored = (pane.ref.as_list(), pane.key, liveness.stamp_of(pane.pid))
+    with session.hub.transaction():
+        settings.put(session.hub, _SETTING, json.dumps(stored))
+        settings.put(session.hub, _NOTIFIED_UP_TO, session.hub.value("SELECT max(seq) FROM messages"))
+    return Attached(*stored)
+
+
+def detach(hub: Hub) -> None:
+    if attached(hub):
+        settings.put(hub, _SETTING, None)
+
+
+def host(hub: Hub) -> Unit | None:
+    """The agent in the attached pane, if its hooks are there to show the mail."""
+    pane = attached(hub)
+    if pane is None or pane.is_gone:
+        return None
+    units = registry.select(hub, "pane_key = ? AND hooked", pane.key)
+    return next((unit for unit in units if liveness.status(unit) not in registry.ENDED), None)
+
+
+def mailboxes(hub: Hub, unit: Unit) -> list[str]:
+    """The units whose mail is shown to this one: itself, and if it is the host, the standing ones."""
+    found = host(hub) if unit.pane_key else None
+    standing = registry.select(hub, "status = 'standing'") if found and found.id == unit.id else []
+    return [unit.id, *(owner.id for owner in standing)]
+
+
+def has_news(hub: Hub) -> bool:
+    """Whether a standing unit has mail that no notification has been tried for."""
+    return bool(attached(hub) and _unnotified(hub))
+
+
+def notify(hub: Hub) -> tuple[str, str | None]:
+    """Tell the person that there is mail, and give the `wake` and `why` of that."""
+    from cyberlegion.mux.backends import backend_of
+
+    pane = attached(hub)
+    if pane is None:
+        return "unreachable", "no pane is attached"
+    newest = _unnotified(hub)
+    try:
+        text = "cyberlegion: there is new mail for you; see `cyberlegion who`"
+        shown = not pane.is_gone and backend_of(pane.ref).notify(pane.ref, text)
+        why = (
+            "the attached pane is gone" if pane.is_gone else "nobody is looking at the attached pane's server"
+        )
+    except CodedError as error:
+        if error.code == "sandbox-denied":
+            raise
+        shown, why = False, "the attached pane is gone"
+    if newest:
+        with hub.transaction(durable=False):
+            settings.put(hub, _NOTIFIED_UP_TO, newest)
+    return ("rung", None) if shown else ("unreachable", why)
+
+
+def _unnotified(hub: Hub) -> int | None:
+    sql = """SELECT max(seq) FROM messages WHERE recipient IN (SELECT id FROM units WHERE status = 'standing')
+             AND seq > ? AND acked_at IS NULL AND NOT quiet"""
+    newest: int | None = hub.value(sql, settings.get(hub, _NOTIFIED_UP_TO) or 0)
+    return newest

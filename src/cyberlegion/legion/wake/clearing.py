@@ -1,0 +1,36 @@
+"""`unit clear`: give an idle agent a fresh context, by typing under the doorbell's guards."""
+
+from __future__ import annotations
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.wake.doorbell import Keyboard
+
+
+def clear(hub: Hub, unit: Unit) -> None:
+    name, status = quoted(unit.handle), liveness.status(registry.require_open(unit))
+    if status == "exited":
+        raise CodedError(
+            "unit-gone", f"{name} has exited", [command_line("cyberlegion unit resume", unit.id)]
+        )
+    if not unit.harness or unit.harness == "command":
+        raise CodedError(
+            "not-an-agent", f"{name} is not an agent, and is never typed into", ["cyberlegion unit who"]
+        )
+    keyboard = Keyboard(hub, unit)
+    if why := keyboard.submit(harnesses.load(unit.harness).clear_command):
+        raise CodedError(
+            "unit-blocked" if keyboard.look().state == "blocked" else "unit-busy",
+            f"{name} was not cleared: {why}",
+            [command_line("cyberlegion unit read", unit.id), command_line("cyberlegion unit clear", unit.id)],
+            details={"leftInComposer": True} if keyboard.left_text else None,
+        )
+    with hub.transaction():
+        # Some harnesses name the new session only at its first prompt. Until then the old one must
+        # not be rung.
+        latest = registry.get(hub, unit.id)
+        if latest and latest.session == unit.session:
+            registry.update(hub, latest, conversed=0)

@@ -1,0 +1,102 @@
+"""Typing into an agent's composer: the last way to wake it, and the only way to clear it.
+
+Text goes only into an empty composer of the right process, with no dialog up, and goes as a paste,
+which dialogs ignore. Enter follows only while the composer is seen to hold that text and no other.
+No other key is ever sent. What remains is the few milliseconds between a look and its keystroke.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from collections.abc import Callable
+
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.screens import UNKNOWN, Sight
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units import liveness, seats
+from cyberlegion.legion.units.registry import Unit
+from cyberlegion.mux import processes
+
+# Some harnesses take an Enter that follows a paste too closely for part of it.
+_PAUSE = 0.3
+_SEEN_WITHIN = 2.0
+_ENTERS = 3
+
+
+def obstacle(sight: Sight, text: str) -> str | None:
+    """Why `text` may not be submitted now. Our own text, left from an earlier try, is no obstacle."""
+    if sight.state == "blocked":
+        return "a dialog is up"
+    if sight.state == "unknown" or sight.composer is None:
+        return "its screen is not recognised"
+    if sight.state == "working":
+        return "it is in the middle of a turn"
+    return "someone is typing there" if sight.composer and not sight.holds(text) else None
+
+
+class Keyboard:
+    """One agent's pane. Raises the multiplexer's coded errors."""
+
+    def __init__(self, hub: Hub, unit: Unit) -> None:
+        assert unit.harness
+        self._hub = hub
+        self._unit = unit
+        self._harness = harnesses.load(unit.harness)
+        self._backend, self._ref = seats.seat(unit)
+        # Whether our text may be sitting in the composer, unsent.
+        self.left_text = False
+        self.rows: list[str] = []
+
+    def look(self) -> Sight:
+        screen = self._backend.screen(self._ref)
+        self.rows = screen.rows
+        # An agent that has exited or been suspended can leave its last screen behind.
+        return self._harness.look(screen) if self._has_the_keys() else UNKNOWN
+
+    def submit(self, text: str) -> str | None:
+        """None if the text was seen to be taken, else why not."""
+        folder = self._hub.folder("bells", bells.file_name(self._unit.id))
+        with open(os.path.join(folder, ".keyboard"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            sight = self.look()
+            if why := obstacle(sight, text):
+                return why
+            self.left_text = True
+            if not sight.holds(text):
+                self._backend.paste(self._ref, text)
+                time.sleep(_PAUSE)
+                sight = self._until(lambda seen: seen.composer != "" and seen.state != "unknown")
+            return self._send(sight, text)
+
+    def _send(self, sight: Sight, text: str) -> str | None:
+        for _ in range(_ENTERS):
+            if why := obstacle(sight, text) or (None if sight.holds(text) else "the text did not appear"):
+                return why
+            self._backend.send_keys(self._ref, ["enter"])
+            sight = self._until(lambda seen: seen.state != "unknown" and not seen.holds(text))
+            if sight.composer == "" or (sight.state == "working" and not sight.holds(text)):
+                self.left_text = False
+                return None
+        return "it did not take the Enter"
+
+    def _until(self, done: Callable[[Sight], bool]) -> Sight:
+        deadline = time.monotonic() + _SEEN_WITHIN
+        while not done(sight := self.look()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return sight
+
+    def _has_the_keys(self) -> bool:
+        """Whether the agent's process is the foreground job of the pane's terminal."""
+        unit = self._unit
+        shell = liveness.probe(unit.shell)[1]
+        group = shell and processes.foreground_group(shell.pid)
+        if not group:
+            return False
+        if unit.spawned or unit.harness_process:
+            agent = liveness.probe(unit.process)[1]
+            return agent is not None and processes.group_of(agent.pid) == group
+        leader = processes.inspect(group)
+        return leader is not None and self._harness.runs_as(leader)

@@ -1,0 +1,184 @@
+"""What a harness's hook does: note the session's state, and take the mail that it should be shown.
+
+Taking the mail and going idle happen in one transaction. So a message that lands as a turn ends is
+either shown by the stop hook, or finds the unit idle and is rung for.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.contract.times import now
+from cyberlegion.legion.harnesses.base import Event
+from cyberlegion.legion.hub import bells, quiet
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.mail import mailbox, messages
+from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.caller import Caller
+from cyberlegion.legion.units.identity import identify
+from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.wake import attachment, surfacing
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_SHOWING = ("start", "prompt", "tool", "stop")
+_STATUS = {
+    "prompt": "working",
+    "tool": "working",
+    "permission": "blocked",
+    "stop": "idle",
+    "interrupt": "idle",
+}
+# Hooks from `init` and from the launch both fire, within this of each other.
+_SAME_START_MS = 3000
+
+
+def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | None:
+    """The unit that this session is, registered if the session is new. None if it is no business of ours."""
+    assert caller.agent
+    unit = identify(hub, caller, new_context=event.replaces_context)
+    if unit and (unit.harness == "command" or unit.status == "standing"):
+        return None
+    if unit is None and (event.moment not in ("start", "prompt") or _is_nested(hub, caller)):
+        return None
+    is_current = (
+        unit
+        and liveness.status(unit) != "exited"
+        and (unit.session, unit.harness) == (event.session or unit.session, caller.agent.harness)
+        and (unit.harness_process or not caller.agent.stamp)
+    )
+    if is_current or event.moment == "end":
+        return unit
+    from cyberlegion.legion.units import enrolment
+
+    return enrolment.register(hub, caller, event.cwd or cwd, new_context=event.replaces_context)
+
+
+def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> None:
+    """Mail is marked before it is shown, so that a hub that can't be written never prolongs a turn
+    for ever."""
+    with hub.transaction(durable=False):
+        unit = registry.get(hub, unit.id) or unit
+        if unit.status in registry.ENDED:
+            return
+        before = unit.status
+        registry.update(hub, unit, hooked=1)
+        starts = _starts_afresh(hub, unit, event)
+        text, fresh = _take_mail(hub, unit, event, starts) if event.moment in _SHOWING else ("", [])
+        _note_state(hub, unit, event, continues=bool(text))
+        _mark_quiet(hub, unit)
+    try:
+        if text:
+            show(text)
+    except BaseException:
+        with hub.transaction(durable=False):
+            messages.mark(hub, fresh, "surfaced_at = NULL")
+            quiet.lift(hub, unit.hook_key)
+        raise
+    finally:
+        if event.moment != "tool" or unit.status != before:
+            _rouse_watcher(hub, unit, event)
+
+
+def _rouse_watcher(hub: Hub, unit: Unit, event: Event) -> None:
+    from cyberlegion.legion.wake import watchers
+
+    if event.moment != "end":
+        watchers.ensure(hub, unit)
+    bells.ring(hub, unit.id, "watcher")
+    bells.ring(hub, unit.id, "spawner")
+
+
+def _is_nested(hub: Hub, caller: Caller) -> bool:
+    """An agent that another one started for a moment would only clutter the roster."""
+    assert caller.agent
+    claimed = None if caller.claim_is_inherited else registry.get(hub, caller.claimed_id)
+    return caller.agent.is_nested_below(None) or bool(
+        claimed and liveness.status(claimed) not in registry.ENDED
+    )
+
+
+def _starts_afresh(hub: Hub, unit: Unit, event: Event) -> bool:
+    if event.moment != "start":
+        return False
+    start = f"{event.session} {event.source}"
+    if start == unit.primed and now() - unit.primed_at < _SAME_START_MS:
+        return False
+    registry.update(hub, unit, primed=start, primed_at=now())
+    return True
+
+
+def _take_mail(hub: Hub, unit: Unit, event: Event, starts: bool) -> tuple[str, list[Message]]:
+    """The text to show, and the messages that are in it for the first time."""
+    boxes = attachment.mailboxes(hub, unit)
+    # At a start no turn follows, so a nudge still has to be rung for.
+    nudged = bool(unit.nudged_at) and event.moment != "start"
+    again = starts or (nudged and (unit.nudged_at or 0) > unit.primed_at)
+    found = surfacing.unseen(hub, boxes, held=starts or nudged or event.moment == "prompt", again=again)
+    found = [message for message in found if not _is_taken(hub, message)]
+    named = [message for message in found if message.id == unit.first_prompt and not message.surfaced_at]
+    found = [message for message in found if message not in named]
+    parts = [surfacing.primer(unit)] if starts else []
+    shown: list[Message] = []
+    if found:
+        text, shown = surfacing.digest(unit, found, sum(mailbox.unread_count(hub, box) for box in boxes))
+        parts.append(text)
+    if event.moment == "start" and event.source != "compact" and unit.status != "working":
+        # Context given to a session that then sits idle has woken nobody.
+        if any(not message.surfaced_at and not message.quiet for message in shown) and not named:
+            registry.update(hub, unit, nudged_at=unit.primed_at)
+        named = []
+    elif nudged:
+        registry.update(hub, unit, nudged_at=None)
+    messages.mark_surfaced(hub, [*named, *shown])
+    return "\n".join(parts), [message for message in shown if not message.surfaced_at]
+
+
+def _is_taken(hub: Hub, message: Message) -> bool:
+    if not bells.listeners(hub, message.recipient, "await"):
+        return False
+    from cyberlegion.legion.mail.waiting import is_awaited
+
+    return is_awaited(hub, message)
+
+
+def _note_state(hub: Hub, unit: Unit, event: Event, *, continues: bool) -> None:
+    status = _STATUS.get(event.moment, unit.status)
+    changes: dict[str, object] = {}
+    if event.moment == "start" and event.source != "compact":
+        changes["conversed"] = event.source == "resume"
+        prompt_follows = unit.status == "starting" and unit.first_prompt
+        status = unit.status if prompt_follows or unit.status == "working" else "idle"
+    elif event.moment == "prompt":
+        changes |= {"conversed": 1, "interrupted": 0}
+    elif event.moment == "interrupt":
+        changes["interrupted"] = 1
+    elif event.moment == "stop" and continues:
+        status = "working"
+    elif event.moment == "end" and unit.shared_process and event.source != "clear":
+        # The daemon lives on, so its word is the only evidence there will be.
+        status = "exited"
+    registry.update(hub, unit, status=status, **changes)
+
+
+def _mark_quiet(hub: Hub, unit: Unit) -> None:
+    """The hook command passes its process on to us, so our parent is the harness whose mark this is."""
+    key = os.getppid()
+    if unit.hook_key != key:
+        quiet.lift(hub, unit.hook_key)
+        registry.update(hub, unit, hook_key=key)
+    # A daemon's sessions share one mark. One of them that is idle will have a prompt before a tool call.
+    sharing = registry.select(hub, "hook_key = ? AND status IN ('working', 'blocked')", key)
+    if sharing and not any(_has_news(hub, each) for each in sharing):
+        quiet.make(hub, key)
+    else:
+        quiet.lift(hub, key)
+
+
+def _has_news(hub: Hub, unit: Unit) -> bool:
+    if unit.status == "blocked" or unit.nudged_at:
+        return True
+    return bool(surfacing.unseen(hub, attachment.mailboxes(hub, unit), held=False, again=False))

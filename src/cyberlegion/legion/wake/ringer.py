@@ -1,0 +1,110 @@
+"""The watcher's part in waking: it rings for mail that nothing else will show, until that is confirmed.
+
+It is the only one who rings for its unit, so any number of senders make one doorbell. Each way is
+tried once and given time, and a way that did not work gives place to the next. The outcome is
+left in the unit's record for senders to report.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.mail import messages, waiting
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.wake import attachment, rewake, rules
+from cyberlegion.legion.wake.doorbell import Keyboard, obstacle
+from cyberlegion.legion.wake.rewake import SENTENCE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.legion.harnesses.screens import Sight
+
+_REWAKE_PATIENCE = 5.0
+_LONGEST_BACKOFF = 300.0
+
+
+class Ringer:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._tried: set[str] = set()
+        self._next_try = 0.0
+        self._failures = 0
+        self._outcome: tuple[str, str | None] = ("deferred", None)
+        self._turn = 0
+
+    def attend(self, unit: Unit, keyboard: Keyboard | None, sight: Sight) -> bool:
+        """Do what can be done now. True if there is still something to wake the unit for."""
+        newest, nudged_at = self._newest_waiting(unit), unit.nudged_at or 0
+        if unit.status_at != self._turn or not (newest or nudged_at):
+            self._tried, self._next_try, self._failures, self._turn = set(), 0.0, 0, unit.status_at
+        if not (newest or nudged_at):
+            if keyboard and keyboard.left_text and sight.state == "idle":
+                # A dialog came between our text and its Enter, and a hook has shown the mail since.
+                keyboard.left_text = sight.holds(SENTENCE) and keyboard.submit(SENTENCE) is not None
+            return False
+        if time.monotonic() >= self._next_try:
+            self._outcome = self._try(unit, keyboard, sight)
+        with self._hub.transaction(durable=False):
+            if self._outcome[0] == "rung":
+                # One doorbell serves all that came while it was being typed.
+                newest = max(newest, self._newest_waiting(unit))
+                registry.update(self._hub, unit, rung_seq=max(newest, unit.rung_seq), nudged_at=None)
+            report = json.dumps([newest, nudged_at, *self._outcome])
+            if report != unit.wake_report:
+                registry.update(self._hub, unit, wake_report=report)
+        return self._outcome[0] != "rung"
+
+    def _newest_waiting(self, unit: Unit) -> int:
+        boxes = attachment.mailboxes(self._hub, unit)
+        where = f"""recipient IN ({", ".join("?" * len(boxes))}) AND acked_at IS NULL AND surfaced_at IS NULL
+                    AND NOT quiet AND seq > ? ORDER BY seq DESC LIMIT 50"""
+        found = messages.headers(self._hub, where, *boxes, unit.rung_seq)
+        return next((message.seq for message in found if not waiting.is_awaited(self._hub, message)), 0)
+
+    def _try(self, unit: Unit, keyboard: Keyboard | None, sight: Sight) -> tuple[str, str | None]:
+        hub = self._hub
+        way, why = rules.way_to_wake(
+            unit.status,
+            hooked=bool(unit.hooked),
+            rewake="rewake" not in self._tried and bool(bells.listeners(hub, unit.id, rewake.ROLE)),
+            # After Esc, Codex keeps its queue until the person sends something.
+            queue="queue" not in self._tried
+            and bool(unit.hooked and unit.conversed and not unit.interrupted),
+            keyboard=keyboard is not None,
+        )
+        if way in ("wait", "none", "hook"):
+            return {"wait": "deferred", "none": "unreachable", "hook": "queued"}[way], why
+        if way == "keyboard":
+            assert keyboard
+            return self._type(keyboard, sight)
+        self._tried.add(way)
+        if way == "rewake":
+            bells.ring(hub, unit.id, rewake.ROLE)
+            self._next_try = time.monotonic() + _REWAKE_PATIENCE
+        elif not self._queue(unit):
+            return self._try(unit, keyboard, sight)
+        return "queued", None
+
+    def _queue(self, unit: Unit) -> bool:
+        assert unit.harness
+        harness, process = harnesses.load(unit.harness), liveness.probe(unit.harness_process)[1]
+        if not (process and unit.session):
+            return False
+        if not harness.start_turn(unit.session, SENTENCE, process, process.environ() or os.environ):
+            return False
+        self._next_try = time.monotonic() + harness.turn_patience
+        return True
+
+    def _type(self, keyboard: Keyboard, sight: Sight) -> tuple[str, str | None]:
+        if why := obstacle(sight, SENTENCE):
+            return "deferred", why
+        if why := keyboard.submit(SENTENCE):
+            self._failures += 1
+            self._next_try = time.monotonic() + min(2.0**self._failures, _LONGEST_BACKOFF)
+        return ("deferred", why) if why else ("rung", None)

@@ -1,0 +1,31 @@
+"""Starting the watcher of an agent that a person started. A spawned unit's is its pane's root process."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units import liveness
+from cyberlegion.legion.units.caller import ID_VARIABLE
+from cyberlegion.legion.units.registry import ENDED, Unit
+
+
+def command(verb: str, hub: Hub, unit_id: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "cyberlegion.frontends.watcher", verb, hub.root, unit_id]
+
+
+def ensure(hub: Hub, unit: Unit) -> bool:
+    """Whether the unit has a watcher now. One is started only where the unit's process can be seen."""
+    if bells.listeners(hub, unit.id, "watcher"):
+        return True
+    if unit.harness in (None, "command") or unit.status in ENDED or liveness.probe(unit.process)[1] is None:
+        return False
+    argv = command("watch", hub, unit.id)
+    env = {name: value for name, value in os.environ.items() if name != ID_VARIABLE}
+    # With no stream of ours, since a harness waits for those to close. The shell makes it an orphan at once.
+    streams = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in (0, 1, 2)]
+    shell = ["/bin/sh", "-c", 'cd / && exec "$@" &', "sh", *argv]
+    os.waitpid(os.posix_spawn(shell[0], shell, env, file_actions=streams, setsid=True), 0)
+    return True
