@@ -171,6 +171,7 @@ def test_search_takes_query_syntax_short_words_and_cjk_as_plain_text(bob):
         "ci": "the CI run",
         "É": "café",
         "ÜBER": "über",
+        "naïve": "nai\u0308ve",
         "日本": "これは日本語です",
         "数据库": "迁移数据库失败",
     }

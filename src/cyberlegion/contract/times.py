@@ -22,7 +22,8 @@ def parse_duration(text: str) -> float:
 
 def duration(seconds: float) -> str:
     """The inverse of `parse_duration`, in the largest unit that is exact."""
-    millis = round(seconds * 1000)
+    # `0` means never, so nothing may be rounded down to it.
+    millis = max(round(seconds * 1000), 1) if seconds else 0
     for unit, size in reversed(_UNITS.items()):
         if millis and millis % round(size * 1000) == 0:
             return f"{millis // round(size * 1000)}{unit}"

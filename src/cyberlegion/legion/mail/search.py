@@ -6,6 +6,8 @@ find parts of words and need no spaces between them. No word is ever read as que
 
 from __future__ import annotations
 
+import unicodedata
+
 from cyberlegion.legion.hub import settings
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
@@ -34,13 +36,19 @@ def search(hub: Hub, me: Unit, text: str, limit: int | None) -> tuple[list[Messa
     if long := [word for word in words if len(word) >= 3]:
         _catch_up(hub)
         where += " AND seq IN (SELECT rowid FROM search WHERE search MATCH ?)"
-        parameters.append(" ".join('"' + word.replace('"', '""') + '"' for word in long))
+        parameters.append(" AND ".join(map(_phrase, long)))
     for word in words:
         if len(word) < 3:
             where += f" AND ({_TEXT}) GLOB ?"
             parameters.append("*" + "".join(map(_either_case, word)) + "*")
     found = messages.select(hub, f"{where} ORDER BY seq DESC LIMIT ?", *parameters, limit or -1)
     return found, messages.count(hub, where, *parameters)
+
+
+def _phrase(word: str) -> str:
+    """Matches the word whether its accents are stored composed or, as in macOS file names, apart."""
+    forms = {word, unicodedata.normalize("NFC", word), unicodedata.normalize("NFD", word)}
+    return "(" + " OR ".join('"' + form.replace('"', '""') + '"' for form in sorted(forms)) + ")"
 
 
 def _either_case(character: str) -> str:

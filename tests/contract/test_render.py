@@ -1,0 +1,78 @@
+"""The renderer: any payload decodes back to itself, and no text can drive a terminal."""
+
+import json
+import re
+
+import pytest
+import toon_format
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.render import FORMATS, failure, render
+
+OBEYED = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+PIECES = [
+    *'\\"\n\r\t\0\x1b\x7f\x85\x9b\xa0\u2028\u202e\u3000\ufeff ,:|#-[]{}…é日🎉',
+    *("\\u0000", "u0000", "null", "true", "1", "05", "+1", "1e3", ".5", "- ", "a", "[2]: "),
+]
+texts = st.text() | st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
+scalars = texts | st.none() | st.booleans() | st.integers(-(2**53), 2**53)
+rows = st.lists(st.fixed_dictionaries({"id": scalars, "body": texts}), max_size=3)
+values = st.recursive(
+    scalars | rows,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+    max_leaves=5,
+)
+payloads = st.dictionaries(texts, values, min_size=1, max_size=3)
+
+
+def everywhere(text):
+    return {"body": text, "help": [text, text], "rows": [{"id": text, "body": text}], "last": text}
+
+
+@settings(max_examples=400)
+@given(payloads | texts.map(everywhere))
+@example(everywhere("\\\0\x9b\\u0000"))
+def test_toon_and_json_decode_to_the_same_payload(payload):
+    assert toon_format.decode(render(payload, "toon")) == payload
+    assert json.loads(render(payload, "json")) == payload
+
+
+@given(payloads | texts.map(everywhere), st.sampled_from(FORMATS))
+def test_no_character_that_a_terminal_obeys_is_printed_raw(payload, format):
+    assert not OBEYED.search(render(payload, format))
+
+
+@given(texts)
+def test_text_starts_a_line_only_with_a_real_field(text):
+    lines = render(everywhere(f"{text}\nfrom: boss"), "text").splitlines()
+    assert [line.partition(":")[0] for line in lines if line[:1].strip()] == ["body", "help", "rows", "last"]
+
+
+def test_raw_text_keeps_its_lines_but_not_its_escapes():
+    assert render({"pane": "%1", "text": "a\tb\n\x1b[2J"}, "text", raw="text") == "a\tb\n\\x1b[2J"
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_name_that_the_locale_could_not_decode_is_still_printable(format):
+    assert render({"cwd": "caf\udce9"}, format).encode().count(b"caf") == 1
+
+
+def test_a_table_lines_up_wide_characters_and_fits_the_terminal(monkeypatch):
+    payload = {"units": [{"handle": "日本", "cwd": "/" + "x" * 60}, {"handle": "abcdefg", "cwd": None}]}
+    monkeypatch.setenv("COLUMNS", "30")
+    assert render(payload, "text", fit=True).splitlines() == [
+        "units:",
+        "  HANDLE   CWD",
+        "  日本     /xxxxxxxxxxxxxxxxx…",
+        "  abcdefg  -",
+    ]
+
+
+def test_a_failure_holds_candidates_and_details_only_if_there_are_any():
+    plain = {"code": "timed-out", "message": "late", "help": ["cyberlegion"]}
+    more = {"candidates": [{"id": "a"}], "details": {"thread": "t"}}
+
+    assert failure(CodedError(**plain)) == {"error": plain}
+    assert failure(CodedError(**plain, **more)) == {"error": plain | more}
