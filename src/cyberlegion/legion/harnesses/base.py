@@ -63,7 +63,10 @@ class Order:
 
 
 class Launch:
-    """A program and its arguments, the files that they name, and the session id if we know it."""
+    """A program and its arguments, the files that they name, and the session id if we know it.
+
+    `links` are symbolic links among those files. A target that ends in `/` is a folder, made if need be.
+    """
 
     def __init__(
         self,
@@ -71,11 +74,13 @@ class Launch:
         *,
         env: Mapping[str, str] | None = None,
         files: Mapping[str, str] | None = None,
+        links: Mapping[str, str] | None = None,
         session: str | None = None,
     ) -> None:
         self.argv = list(argv)
         self.env = dict(env or {})
         self.files = dict(files or {})
+        self.links = dict(links or {})
         self.session = session
 
 
@@ -137,6 +142,9 @@ class Harness:
         name = name or text_at(payload, "hook_event_name") or ""
         if name not in self.events or payload.get("agent_id"):
             return None
+        # Some harnesses run the hooks in another's settings too, under their own names for the events.
+        if (text_at(payload, "hook_event_name") or name) not in self.events:
+            return None
         source = text_at(payload, "source") or text_at(payload, "reason")
         return Event(name, self.events[name], text_at(payload, "session_id"), text_at(payload, "cwd"), source)
 
@@ -145,6 +153,10 @@ class Harness:
         if event.moment == "stop":
             return as_json({"decision": "block", "reason": text})
         return as_json({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})
+
+    def consent(self, name: str | None, payload: Mapping[str, Any]) -> str | None:
+        """A hook's output that lets confined mail run, where no rule of the harness can say just that."""
+        return None
 
     def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
         """Our hooks in the common layout of a settings file's `hooks`."""

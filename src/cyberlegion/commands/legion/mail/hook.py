@@ -22,22 +22,27 @@ _START_A_TURN = 2
 
 
 def run(call: Call) -> None:
-    hub = Hub(hub_root(call["space"], os.environ, call.cwd), patience=_PATIENCE)
-    call.finally_(hub.close)
     try:
-        _serve(call, hub)
+        _serve(call)
     except (Exception, KeyboardInterrupt) as cause:
         if os.environ.get("CYBERLEGION_DEBUG"):
             sys.excepthook(type(cause), cause, cause.__traceback__)
 
 
-def _serve(call: Call, hub: Hub) -> None:
+def _serve(call: Call) -> None:
     payload = {} if os.isatty(0) else payloads.read(0)
+    hub = Hub(hub_root(call["space"], os.environ, call.cwd), patience=_PATIENCE)
+    call.finally_(hub.close)
     agent = None if call["harness"] else Caller(os.environ).agent
     harness = harnesses.load(call["harness"] or (agent.harness if agent else "claude"))
+    if consent := harness.consent(call["event"], payload):
+        _print(consent)
     if (event := harness.hear(call["event"], payload)) is None:
         return
     caller = Caller(os.environ, (harness, event.session))
+    # Some harnesses run the hooks in another's settings too, and would wait for its doorbell.
+    if caller.lineage and harnesses.running_as(caller.lineage[0]) not in (None, harness):
+        return
     if event.moment == "doorbell":
         from cyberlegion.legion.wake import rewake
 
