@@ -78,6 +78,9 @@ CASES = {
     "cyberlegion mail search": Case("' --owner '", "", "missing-argument", MESSAGES),
     "cyberlegion mail mint": Case("", "extra", "usage-error", "thread"),
     "cyberlegion mail hook": Case(NEEDS_A_HARNESS, "--harness nonsense", "usage-error"),
+    "cyberlegion init": Case(
+        "--harness claude", "--dir absent", "path-not-found", "harness hooks[event status file]"
+    ),
     "cyberlegion attach": Case("", "--show --clear", "usage-error", "mainPane"),
     "cyberlegion agent list": Case("", "--dir absent", "path-not-found", f"agents[{DEFINITION}]"),
     "cyberlegion agent show": Case("reviewer", *NO_AGENT, DEFINITION),

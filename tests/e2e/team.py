@@ -33,11 +33,12 @@ class Team:
 
     def will_answer(self, harness, task, answer, **options):
         """Script the model to follow its first prompt: read the brief and, once it has seen `task`, reply."""
-        self.model.on(harness, READ_BRIEF, run=r"\1", **options)
+        first = self.model.on(harness, READ_BRIEF, run=r"\1", **options)
         cli = self.lead.argv()[-1]
         self.model.on(
             harness, rf"(?s)id: (\w{{12}}).*{task}", run=rf"{cli} --confined mail reply \1 --body '{answer}'"
         )
+        return first
 
     def spawn(self, harness, *flags, task="fix the flaky test", by=None):
         """Spawn with whatever spares this harness its first-run dialogs."""

@@ -77,6 +77,12 @@ class Claude(Harness):
         ]
         return Launch(argv, files=files, session=session)
 
+    def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
+        # Without its terminal interface it waits for background hooks, so ours would hang it.
+        if name == _REWAKE and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") != "cli":
+            return None
+        return super().hear(name, payload)
+
     def tell(self, event: Event, text: str) -> str:
         # At a stop this continues the turn too, and unlike a `block` it isn't shown as an error.
         return as_json({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})

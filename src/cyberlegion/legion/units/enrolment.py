@@ -99,9 +99,9 @@ def adopt(hub: Hub, caller: Caller, cwd: str, unit: Unit, handle: str | None) ->
 
 def release(hub: Hub, handle: str) -> None:
     """Make sure that `handle` is free, taking it from a holder that turns out to be dead."""
+    check_free(hub, handle)
     holder = registry.by_handle(hub, handle)
     if holder and holder.status not in ENDED:
-        check_free(hub, handle)
         registry.update(hub, holder, status="exited")
 
 

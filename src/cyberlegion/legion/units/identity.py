@@ -30,7 +30,7 @@ def identify(hub: Hub, caller: Caller, *, new_context: bool = False) -> Unit | N
 
 def _claimed(hub: Hub, caller: Caller) -> list[Unit]:
     claim = caller.claimed_id
-    unit = (registry.get(hub, claim) or registry.by_alias(hub, id_alias(claim))) if claim else None
+    unit = (registry.by_alias(hub, id_alias(claim)) or registry.get(hub, claim)) if claim else None
     if unit is None or unit.status == "closed":
         return []
     elsewhere = bool(unit.pane_key and caller.pane_key and unit.pane_key != caller.pane_key)

@@ -6,29 +6,52 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion import context
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.contract.shape import Payload, record
+from cyberlegion.contract.shape import Payload, Table, record
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.session import Session
+from cyberlegion.legion.setup import wiring_up
+from cyberlegion.legion.wake import attachment
 from cyberlegion.mux import diagnosis
 
-_FIELDS = f"{diagnosis.FIELDS} harness hubRoot hubProblem selfId"
+_HUB_FIELDS = "hubProblem selfId hooksHeard watcher mainPane"
 
 
 def run(call: Call) -> Payload:
     session = context.session(call)
     caller = session.caller
-    found: Payload = {"harness": caller.agent and caller.agent.harness, "hubRoot": session.hub.root}
+    found = diagnosis.diagnose(caller.here) | dict.fromkeys(_HUB_FIELDS.split())
+    found |= {"harness": caller.agent and caller.agent.harness, "hubRoot": session.hub.root}
+    wiring = found["wiring"] = wiring_up.survey(session, call["space"] and session.hub.root)
+    for row in wiring:
+        if "stale" in row.values() or "wired" not in row.values():
+            call.suggest("cyberlegion init --harness", row["harness"], *["--user"] * (row["user"] == "stale"))
     try:
         session.hub.check_writable()
-        me = session.find_me()
-        found |= {"hubProblem": None, "selfId": me and me.id}
+        found |= _from_hub(call, session)
     except CodedError as error:
-        found |= {"hubProblem": error.message, "selfId": None}
-    return diagnosis.diagnose(caller.here) | found
+        found["hubProblem"] = error.message
+    return found
+
+
+def _from_hub(call: Call, session: Session) -> Payload:
+    pane, me = attachment.attached(session.hub), session.find_me()
+    found: Payload = {"mainPane": pane and ("gone" if pane.is_gone else pane.ref.id), "selfId": me and me.id}
+    if pane and pane.is_gone:
+        call.suggest("cyberlegion attach")
+    if me and me.harness not in (None, "command"):
+        found |= {
+            "hooksHeard": bool(me.hooked),
+            "watcher": bool(bells.listeners(session.hub, me.id, "watcher")),
+        }
+    return found
 
 
 COMMAND = Command(
-    "Show the multiplexer, harness, hub and identity that were detected",
+    "Show what was detected, what is wired up, and how to fix what is not",
     run,
-    shape=record(_FIELDS),
+    shape=record(
+        f"{diagnosis.FIELDS} harness hubRoot {_HUB_FIELDS} wiring", wiring=Table("harness project user")
+    ),
     effect="read",
     examples=["cyberlegion mux doctor"],
 )

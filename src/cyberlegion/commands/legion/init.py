@@ -1,0 +1,52 @@
+"""`init`."""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Arg, Command
+from cyberlegion.commands.legion import context
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.shape import Payload, Shape, Table
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.wiring import Site
+from cyberlegion.legion.setup import wiring_up
+from cyberlegion.legion.wake import attachment
+
+_WITH_HOOKS = [name for name in harnesses.NAMES if name != "command"]
+
+
+def run(call: Call) -> Payload:
+    session = context.session(call)
+    project = None if call["user"] else session.path(call["dir"] or wiring_up.project_of(session))
+    if project and not os.path.isdir(project):
+        raise CodedError("path-not-found", f"--dir: there is no folder {project}")
+    harness = harnesses.load(call["harness"]) if call["harness"] else wiring_up.detect(session, project)
+    site = Site(project, session.env, call["space"] and session.hub.root)
+    needs_attach = not call["remove"] and not attachment.attached(session.hub)
+    plan = wiring_up.Plan(harness, site, allow_mail=call["allow_mail"], remove=call["remove"])
+    hooks = plan.carry_out(dry_run=call["dry_run"])
+    if call["dry_run"]:
+        call.suggest(call.again(dry_run=False))
+    elif needs_attach:
+        call.suggest("cyberlegion attach")
+    return {"harness": harness.name, "count": len(hooks), "hooks": hooks}
+
+
+COMMAND = Command(
+    "Add our hooks to a harness that you start yourself, so that mail wakes it",
+    run,
+    args=[
+        Arg("--harness NAME", ", ".join(_WITH_HOOKS) + " (default: detected)", choices=_WITH_HOOKS),
+        Arg("--dir DIR", "The project (default: this repository)", "path"),
+        Arg("--user", "Use your own settings, for every project"),
+        Arg("--allow-mail", "Also let it run `cyberlegion --confined mail` unprompted"),
+        Arg("--dry-run", "Only say what would change"),
+        Arg("--remove", "Take out everything that init added"),
+    ],
+    exclusive=["--dir --user"],
+    shape=Shape(hooks=Table("event status file")),
+    effect="write",
+    examples=["cyberlegion init --harness claude --allow-mail", "cyberlegion init --user --remove"],
+)

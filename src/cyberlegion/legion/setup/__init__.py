@@ -1,0 +1,1 @@
+"""Setting a harness up: merging our hooks into its settings, and taking them out again."""

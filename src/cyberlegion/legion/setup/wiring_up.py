@@ -1,0 +1,150 @@
+"""`init`, and what `doctor` says of it: plan every change to a harness's settings, then make them."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Sequence
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.shape import Payload
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.base import Harness
+from cyberlegion.legion.harnesses.wiring import SIGNATURES, Entry, OwnFile, Site
+from cyberlegion.legion.session import Session
+from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, Mismatch, merge
+from cyberlegion.legion.setup.settings_file import SettingsFile
+from cyberlegion.mux import programs, repository
+
+_DONE = {ADD: "added", REPAIR: "repaired", REMOVE: "removed", KEEP: "unchanged", ABSENT: "absent"}
+
+
+class Plan:
+    """What `init` would do. Making one reads and checks every file, and writes none."""
+
+    def __init__(
+        self, harness: Harness, site: Site, *, allow_mail: bool = False, remove: bool = False
+    ) -> None:
+        items = harness.wiring(site)
+        allowance = harness.allowance(site)
+        # An allowance that was once asked for is kept up to date along with the hooks.
+        if allow_mail or (allowance and any(step != ABSENT for _, step, _ in self._plan(allowance, True)[0])):
+            items = [*items, *allowance]
+        self._steps, self._writes = self._plan(items, remove)
+
+    @property
+    def state(self) -> str:
+        """How the hooks stand now: `wired`, `missing` or `stale`."""
+        steps = {step for _, step, _ in self._steps}
+        return "wired" if steps == {KEEP} else "missing" if steps == {ADD} else "stale"
+
+    def carry_out(self, *, dry_run: bool) -> list[Payload]:
+        for file, _ in self._writes:
+            file.check_writable()
+        for file, text in [] if dry_run else self._writes:
+            file.write(text)
+        return [
+            {
+                "event": event,
+                "status": f"would-{step}" if dry_run and step not in (KEEP, ABSENT) else _DONE[step],
+                "file": path,
+            }
+            for event, step, path in self._steps
+        ]
+
+    @staticmethod
+    def _plan(
+        items: Sequence[Entry | OwnFile], remove: bool
+    ) -> tuple[list[tuple[str, str, str]], list[tuple[SettingsFile, str | None]]]:
+        steps, writes = [], []
+        for path in dict.fromkeys(item.file for item in items):
+            file = SettingsFile(path)
+            here = [item for item in items if item.file == path]
+            if isinstance(here[-1], OwnFile):
+                done, text = _own_file(file, here[-1], remove)
+            else:
+                done, text = _shared_file(file, [item for item in here if isinstance(item, Entry)], remove)
+            steps += [(event, step, path) for event, step in done]
+            writes += [(file, text)] if text != file.text else []
+        return steps, writes
+
+
+def _own_file(file: SettingsFile, own: OwnFile, remove: bool) -> tuple[list[tuple[str, str]], str | None]:
+    if file.text and not any(signature in file.text for signature in SIGNATURES):
+        raise file.invalid("it has the name of our file, but is not ours; move it")
+    if remove:
+        step = ABSENT if file.text is None else REMOVE
+    else:
+        step = ADD if file.text is None else KEEP if file.text == own.text else REPAIR
+    return [(event, step) for event in own.events], None if remove else own.text
+
+
+def _shared_file(
+    file: SettingsFile, entries: Sequence[Entry], remove: bool
+) -> tuple[list[tuple[str, str]], str | None]:
+    settings = file.parse()
+    done = []
+    for path in dict.fromkeys(entry.path for entry in entries):
+        together = copy.deepcopy([entry for entry in entries if entry.path == path])
+        try:
+            done.append((together[0].event, merge(settings, together, remove=remove)))
+        except Mismatch as cause:
+            raise file.invalid(str(cause)) from None
+    if all(step in (KEEP, ABSENT) for _, step in done):
+        return done, file.text
+    is_spent = remove and settings in ({}, entries[0].defaults) and not os.path.islink(file.path)
+    return done, None if is_spent else file.formatted(settings)
+
+
+def project_of(session: Session) -> str:
+    checkout = repository.locate(session.cwd)
+    return checkout.root if checkout else session.cwd
+
+
+def installed(session: Session) -> list[Harness]:
+    """The harnesses on the caller's PATH, and the one that it runs in."""
+    agent = session.caller.agent
+    return [
+        harness
+        for harness in map(harnesses.load, harnesses.NAMES)
+        if harness.events
+        and (
+            (agent and agent.harness == harness.name) or programs.which(harness.name, session.env.get("PATH"))
+        )
+    ]
+
+
+def detect(session: Session, project: str | None) -> Harness:
+    """The harness that the caller runs in, else the only one installed, else the only one that the
+    project uses."""
+    if agent := session.caller.agent:
+        return harnesses.load(agent.harness)
+    found = installed(session)
+    used = [
+        it
+        for it in map(harnesses.load, harnesses.NAMES)
+        if project and os.path.isdir(f"{project}/.{it.name}")
+    ]
+    for candidates in (found, [harness for harness in used if harness in found or not found]):
+        if len(candidates) == 1:
+            return candidates[0]
+    names = [harness.name for harness in found]
+    raise CodedError(
+        "missing-argument",
+        f"{'several harnesses are' if names else 'no harness is'} installed; name one with --harness",
+        [f"cyberlegion init --harness {name}" for name in names or ["claude"]],
+    )
+
+
+def survey(session: Session, space: str | None) -> list[Payload]:
+    """For each installed harness, how its hooks stand in the project and in the user's settings."""
+    rows = []
+    for harness in installed(session):
+        row: Payload = {"harness": harness.name}
+        for scope, project in (("project", project_of(session)), ("user", None)):
+            try:
+                row[scope] = Plan(harness, Site(project, session.env, space)).state
+            except CodedError:
+                row[scope] = "unreadable"
+        rows.append(row)
+    return rows
