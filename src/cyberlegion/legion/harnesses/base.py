@@ -87,6 +87,9 @@ class Launch:
 class Event:
     """One run of a hook. `name` is the harness's word for it, and `source` says why a session started."""
 
+    # False where the hook's output is not known to reach the model. It then only tracks the state.
+    carries_text = True
+
     def __init__(
         self, name: str, moment: Moment, session: str | None, cwd: str | None, source: str | None = None
     ) -> None:
@@ -95,10 +98,12 @@ class Event:
         self.session = session
         self.cwd = cwd
         self.source = source
+        # A harness whose sessions begin with their first prompt sets this on that prompt.
+        self.starts = moment == "start"
 
     @property
     def replaces_context(self) -> bool:
-        return self.moment == "start" and self.source in ("clear", "compact")
+        return self.starts and self.source in ("clear", "compact")
 
 
 class Harness:

@@ -175,6 +175,12 @@ def write_launch(hub: Hub, unit_id: str, launch: Launch) -> None:
                 path, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
             ) as file:
                 file.write(text)
+        for name, target in launch.links.items():
+            path = os.path.join(place, name)
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            if target.endswith("/"):
+                os.makedirs(target, 0o700, exist_ok=True)
+            os.symlink(target, path)
     except OSError as error:
         raise hub.unwritable(reason(error)) from None
 

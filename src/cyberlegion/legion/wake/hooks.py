@@ -40,7 +40,7 @@ def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | Non
     """The unit that this session is, registered if the session is new. None if it is no business of ours."""
     assert caller.agent
     unit = identify(hub, caller, new_context=event.replaces_context)
-    if unit and (unit.harness == "command" or unit.status == "standing"):
+    if unit and (unit.harness == "command" or unit.status == "standing" or _is_guest(caller, unit)):
         return None
     if unit is None and (event.moment not in ("start", "prompt") or _is_nested(hub, caller)):
         return None
@@ -67,7 +67,8 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
         before = unit.status
         registry.update(hub, unit, hooked=1)
         starts = _starts_afresh(hub, unit, event)
-        text, fresh = _take_mail(hub, unit, event, starts) if event.moment in _SHOWING else ("", [])
+        shows = event.moment in _SHOWING and event.carries_text
+        text, fresh = _take_mail(hub, unit, event, starts) if shows else ("", [])
         _note_state(hub, unit, event, continues=bool(text))
         _mark_quiet(hub, unit)
     try:
@@ -101,8 +102,14 @@ def _is_nested(hub: Hub, caller: Caller) -> bool:
     )
 
 
+def _is_guest(caller: Caller, unit: Unit) -> bool:
+    """A nested agent that was told to continue its parent's conversation has the parent's session id."""
+    agent, host = caller.agent, unit.harness_process
+    return bool(agent and agent.stamp != host and caller.descends_from(host) and agent.is_nested_below(host))
+
+
 def _starts_afresh(hub: Hub, unit: Unit, event: Event) -> bool:
-    if event.moment != "start":
+    if not event.starts:
         return False
     start = f"{event.session} {event.source}"
     if start == unit.primed and now() - unit.primed_at < _SAME_START_MS:
@@ -113,28 +120,23 @@ def _starts_afresh(hub: Hub, unit: Unit, event: Event) -> bool:
 
 def _take_mail(hub: Hub, unit: Unit, event: Event, starts: bool) -> tuple[str, list[Message]]:
     """The text to show, and the messages that are in it for the first time."""
+    in_turn = event.moment != "start"
+    # A nudge from before the session's start has had its repeat, and only wants the turn.
+    again = starts or (in_turn and (unit.nudged_at or 0) > unit.primed_at)
     boxes = attachment.mailboxes(hub, unit)
-    # At a start no turn follows, so a nudge still has to be rung for.
-    nudged = bool(unit.nudged_at) and event.moment != "start"
-    again = starts or (nudged and (unit.nudged_at or 0) > unit.primed_at)
-    found = surfacing.unseen(hub, boxes, held=starts or nudged or event.moment == "prompt", again=again)
-    found = [message for message in found if not _is_taken(hub, message)]
-    named = [message for message in found if message.id == unit.first_prompt and not message.surfaced_at]
-    found = [message for message in found if message not in named]
-    parts = [surfacing.primer(unit)] if starts else []
-    shown: list[Message] = []
-    if found:
-        text, shown = surfacing.digest(unit, found, sum(mailbox.unread_count(hub, box) for box in boxes))
-        parts.append(text)
-    if event.moment == "start" and event.source != "compact" and unit.status != "working":
-        # Context given to a session that then sits idle has woken nobody.
-        if any(not message.surfaced_at and not message.quiet for message in shown) and not named:
-            registry.update(hub, unit, nudged_at=unit.primed_at)
-        named = []
-    elif nudged:
+    found = surfacing.unseen(hub, boxes, held=again or event.moment == "prompt", again=again)
+    # The launch's own prompt tells of the brief.
+    brief = [message for message in found if message.id == unit.first_prompt and not message.surfaced_at]
+    found = [message for message in found if message not in brief and not _is_taken(hub, message)]
+    text, shown = surfacing.digest(unit, found, sum(mailbox.unread_count(hub, box) for box in boxes))
+    fresh = [message for message in shown if not message.surfaced_at]
+    messages.mark_surfaced(hub, [*fresh, *brief] if in_turn else fresh)
+    if in_turn:
         registry.update(hub, unit, nudged_at=None)
-    messages.mark_surfaced(hub, [*named, *shown])
-    return "\n".join(parts), [message for message in shown if not message.surfaced_at]
+    elif any(not message.quiet for message in fresh):
+        # Context given at a start wakes nobody. If a turn follows anyway, its next hook undoes this.
+        registry.update(hub, unit, nudged_at=unit.primed_at)
+    return "\n".join(filter(None, [surfacing.primer(unit) if starts else "", text])), fresh
 
 
 def _is_taken(hub: Hub, message: Message) -> bool:
