@@ -223,7 +223,7 @@ def check_lists(payload, shape, format):
         rows = payload.get(key)
         if not isinstance(rows, list):
             continue
-        assert payload["count"] >= len(rows) or table is not shape.picked_from
+        assert table is not shape.picked_from or payload["count"] >= len(rows)
         for row in rows:
             if format == "json":
                 assert set(row) == set(table.fields)
