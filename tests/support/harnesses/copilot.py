@@ -8,6 +8,10 @@ class Copilot(Harness):
     package = "@github/copilot"
     program = MODULES / package / "npm-loader.js"
     bulk = (".cache/copilot",)
+    unattended = ("--allow-all-paths",)  # A path outside the folder would get a dialog of its own first.
+    permission_dialog = "Do you want to run this command?"
+    interrupt = ("C-c",)
+    first_run = (("Do you trust the files in this folder?", ["Enter"]),)
 
     def prepare(self, url):
         return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": "mock-model"}

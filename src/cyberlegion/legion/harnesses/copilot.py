@@ -1,8 +1,208 @@
-from cyberlegion.legion.harnesses.base import Harness
+"""Copilot CLI. A unit's hooks are a plugin in its own folder, and it is woken by the doorbell.
+
+Copilot's allow rules match a program and not its arguments, so leave to run confined mail is given by
+a hook, which says yes to that one plain command and nothing about any other.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option, text_at
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.screens import Row, Sight
+    from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
+    from cyberlegion.mux.panes import Screen
+
+_CONSENT = "permissionRequest"
+_INSTRUCTION_FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
+_DIALOG_NOTIFICATIONS = ("permission_prompt", "elicitation_dialog")
+_DIALOG_FOOTERS = ("enter to select", "enter to confirm", "esc to cancel")
+# The composer's mode, which the footer names only between turns.
+_MODES = ("Interactive ·", "Plan ·", "Autopilot ·")
+_SPINNER = ("○", "◎", "◉", "●")
+# Arguments in which bash expands nothing, and which neither redirect nor start another command.
+_PLAIN_ARGUMENTS = r"""(?:[\w =@%+:,./-]|\\'|'[^']*'|"(?:[^"$`\\!]|\\.)*")*"""
 
 
 class Copilot(Harness):
     name = "copilot"
+    install = "npm install -g @github/copilot"
+    session_variable = "COPILOT_AGENT_SESSION_ID"
+    private_variables = (
+        "COPILOT_CLI_BINARY_VERSION",
+        "COPILOT_CLI_RESOLVED_DIST_DIR",
+        "COPILOT_HOOK_DIR",
+        "COPILOT_LOADER_PID",
+        "COPILOT_PLUGIN_DATA",
+        "COPILOT_PLUGIN_ROOT",
+        "COPILOT_PROJECT_DIR",
+        _INSTRUCTION_FOLDERS,
+    )
+    # Not all of COPILOT_, which would hand on COPILOT_ALLOW_ALL.
+    settings_variables = (
+        "COPILOT_AUTO_",
+        "COPILOT_GH_HOST",
+        "COPILOT_GITHUB_TOKEN",
+        "COPILOT_HOME",
+        "COPILOT_MODEL",
+        "COPILOT_OFFLINE",
+        "COPILOT_PROVIDER_",
+        "GH_HOST",
+        "GH_TOKEN",
+        "GITHUB_TOKEN",
+    )
+    # Each new version unpacks itself before it reads its arguments.
+    grace = 10.0
+    events: Mapping[str, Moment] = {
+        "sessionStart": "start",
+        "userPromptSubmitted": "prompt",
+        "postToolUse": "tool",
+        "postToolUseFailure": "tool",
+        # Unlike permissionRequest, this fires only when a dialog is really shown.
+        "notification": "permission",
+        "agentStop": "stop",
+        "sessionEnd": "end",
+    }
+
+    def launch(self, order: Order) -> Launch:
+        import uuid
+
+        session = order.resume or str(uuid.uuid4())
+        files = {
+            "plugin/plugin.json": as_json({"name": "cyberlegion-unit", "hooks": "hooks.json"}),
+            "plugin/hooks.json": self._hooks_file([*self.events, _CONSENT]),
+        }
+        if order.instructions:
+            # The heading keeps a leading `---` from being read as front matter.
+            files["instructions/unit.instructions.md"] = f"# Your role\n\n{order.instructions}\n"
+        argv = [
+            "copilot",
+            *(
+                [f"--resume={session}"]
+                if order.resume
+                else ["--session-id", session, f"--name={order.handle}"]
+            ),
+            *("--plugin-dir", os.path.join(order.folder, "plugin")),
+            *option("--model", order.model),
+            *option("--reasoning-effort", order.effort),
+            *([f"--interactive={order.prompt}"] if order.prompt else []),
+            *order.args,
+        ]
+        folders = _instruction_folders(order)
+        env = {_INSTRUCTION_FOLDERS: ",".join(folders)} if folders else {}
+        return Launch(argv, env=env, files=files, session=session)
+
+    def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
+        # A subagent is named last, so a tool's payload that was too long to keep may be a subagent's.
+        is_cut = "toolName" in payload and "toolArgs" not in payload
+        if name not in self.events or payload.get("agentId") or is_cut:
+            return None
+        if name == "notification" and payload.get("notification_type") not in _DIALOG_NOTIFICATIONS:
+            return None
+        source = text_at(payload, "source") or text_at(payload, "reason")
+        return Event(name, self.events[name], text_at(payload, "sessionId"), text_at(payload, "cwd"), source)
+
+    def tell(self, event: Event, text: str) -> str:
+        return super().tell(event, text) if event.moment == "stop" else as_json({"additionalContext": text})
+
+    def consent(self, name: str | None, payload: Mapping[str, Any]) -> str | None:
+        asked = payload.get("toolInput")
+        # Any other key would be asking for more than to run the command.
+        if (name, payload.get("toolName")) != (_CONSENT, "bash") or not isinstance(asked, dict):
+            return None
+        is_ours = list(asked) == ["command"] and _is_confined_mail(text_at(asked, "command") or "")
+        return as_json({"behavior": "allow"}) if is_ours else None
+
+    def wiring(self, site: Site) -> list[Entry | OwnFile]:
+        from cyberlegion.legion.harnesses.wiring import OwnFile
+
+        text = self._hooks_file(list(self.events), site.space)
+        return [OwnFile(tuple(self.events), _hooks_path(site, "cyberlegion.json"), text)]
+
+    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+        from cyberlegion.legion.harnesses.wiring import OwnFile
+
+        text = self._hooks_file([_CONSENT], site.space)
+        return [OwnFile(("allow-mail",), _hooks_path(site, "cyberlegion-allow-mail.json"), text)]
+
+    def look(self, screen: Screen) -> Sight:
+        from cyberlegion.legion.harnesses import screens
+
+        rows = screens.rows_of(screen)
+        # In shell mode the glyph is `!`, and Enter runs the text as a command.
+        box = screens.between_rules(rows, "❯", screen)
+        if box is None or screen.cursor_visible is False:
+            last = [row for row in rows if row.text.strip()][-4:]
+            hints = screens.words([row[1:-1] for row in last]).lower()
+            asks = any(footer in hints for footer in _DIALOG_FOOTERS) and last[-1].text.startswith(("╰", "─"))
+            return screens.BLOCKED if asks else screens.UNKNOWN
+        footer = screens.words(rows[box.stop + 1 :])
+        if footer.startswith(_SPINNER):
+            state = "working"
+        elif any(mode in footer for mode in _MODES):
+            state = "idle"
+        else:
+            return screens.UNKNOWN
+        return screens.Sight(state, self._draft([rows[index][2:] for index in box]))
+
+    def _draft(self, rows: Sequence[Row]) -> str:
+        """All the text counts, whatever its style, but the hint that follows our own clear command."""
+        from cyberlegion.legion.harnesses import screens
+
+        text = screens.words(rows)
+        is_hinted = text == f"{self.clear_command} [prompt]" and rows[0].styles[rows[0].text.find("]")]
+        return self.clear_command if is_hinted else text
+
+    def _hooks_file(self, names: Sequence[str], space: str | None = None) -> str:
+        from cyberlegion.legion.harnesses.wiring import hook_command
+
+        commands = {
+            name: hook_command(self.name, name, after_tool=self.events.get(name) == "tool", space=space)
+            for name in names
+        }
+        hooks = {name: [{"type": "command", "bash": command}] for name, command in commands.items()}
+        return json.dumps({"version": 1, "hooks": hooks}, ensure_ascii=False, indent=2) + "\n"
+
+
+def _hooks_path(site: Site, name: str) -> str:
+    return os.path.join(site.folder(".github" if site.project else ".copilot", "COPILOT_HOME"), "hooks", name)
+
+
+def _instruction_folders(order: Order) -> list[str]:
+    """The user's and this unit's, but not those of a unit that is spawning it."""
+    units = os.path.dirname(order.folder) + os.sep
+    inherited = order.env.get(_INSTRUCTION_FOLDERS, "").split(",")
+    folders = [folder for folder in inherited if folder and not folder.startswith(units)]
+    if not order.instructions:
+        return folders
+    if "--no-custom-instructions" in order.args:
+        message = "with --no-custom-instructions, copilot would ignore the agent's instructions; leave it out"
+        raise CodedError("usage-error", message)
+    if "," in order.folder:
+        message = f"copilot can't read instructions under {quoted(order.hub)}; use a hub with no comma in it"
+        raise CodedError("usage-error", message)
+    return [*folders, os.path.join(order.folder, "instructions")]
+
+
+def _is_confined_mail(command: str) -> bool:
+    import re
+
+    from cyberlegion.contract import installation
+
+    programs = "|".join(map(re.escape, (installation.absolute(), "cyberlegion")))
+    # A terminal acts on control characters even between quotes.
+    return not re.search(r"[\x00-\x09\x0b-\x1f\x7f]", command) and bool(
+        re.fullmatch(f"(?:{programs}) --confined mail {_PLAIN_ARGUMENTS}", command.strip(" \n"))
+    )
 
 
 HARNESS = Copilot()

@@ -1,0 +1,104 @@
+"""Copilot's adapter: what it consents to, hears and sees, and where instructions go."""
+
+import json
+
+import pytest
+
+from cyberlegion.contract import installation
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.harnesses.base import Order
+from cyberlegion.legion.harnesses.copilot import HARNESS
+from tests.support import recordings
+
+FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
+MAIL = "cyberlegion --confined mail"
+
+
+def consent(command, tool="bash", **more):
+    asked = {"command": command, **more}
+    payload = recordings.payload("copilot-permissionRequest", toolName=tool, toolInput=asked)
+    return HARNESS.consent("permissionRequest", payload)
+
+
+def launch(hub="/hub", instructions=None, args=(), env=None):
+    unset = dict.fromkeys(("prompt", "resume", "model", "effort"))
+    place = {"hub": hub, "cwd": "/repo", "folder": f"{hub}/units/new", "handle": "new"}
+    return HARNESS.launch(Order(**place, **unset, instructions=instructions, args=args, env=env or {}))
+
+
+def look(name, old, new):
+    screen = recordings.screen(name)
+    assert any(old in row for row in screen.rows)
+    screen.rows = [row.replace(old, new) for row in screen.rows]
+    return HARNESS.look(screen)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{installation.absolute()} --confined mail read abc --ack --full",
+        f"{MAIL} reply abc --body 'Done; see `x` & $(y) > z.\n\nIt'\\''s café'\n",
+        f'{MAIL} send --to=lead --body "it\'s \\"done\\"; \\$5"',
+    ],
+)
+def test_plain_confined_mail_is_allowed(command):
+    assert json.loads(consent(command)) == {"behavior": "allow"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("", "cyberlegion mail inbox", "cyberlegion --confined spawn", f"{MAIL}box x"),
+        *(f"{start}{MAIL} inbox" for start in ("./", "A=b ", "true; ")),
+        *(
+            f"{MAIL} inbox {rest}"
+            for rest in (
+                *("; true", "&& true", "&", "| cat", "\ntrue", "> file", "< file", "<(true)", "$HOME"),
+                *("`true`", '"$(true)"', '"`true`"', '"\\\\$(true)"', "*", "~", "{a,b}", "'open"),
+                *("\\'; true \\'", "# '\ntrue\n'", "$'\\''; true #'", "'\x03'"),
+            )
+        ),
+    ],
+)
+def test_anything_else_is_left_to_the_person(command):
+    assert consent(command) is None
+
+
+def test_only_a_bare_request_of_the_shell_tool_is_answered():
+    assert consent(f"{MAIL} inbox", tool="server-run") is None
+    assert consent(f"{MAIL} inbox", requestSandboxBypass=True) is None
+
+
+def test_subagents_and_notifications_without_a_dialog_are_not_heard():
+    tool = recordings.payload("copilot-postToolUse")
+    dialog = recordings.payload("copilot-notification-permission_prompt")
+
+    assert HARNESS.hear("postToolUse", tool).session == tool["sessionId"]
+    assert HARNESS.hear("postToolUse", {**tool, "agentId": "sub"}) is None
+    assert HARNESS.hear("postToolUse", {"sessionId": "sub", "toolName": "create"}) is None
+    assert HARNESS.hear("notification", dialog).moment == "permission"
+    assert HARNESS.hear("notification", {**dialog, "notification_type": "shell_completed"}) is None
+
+
+def test_a_composer_in_shell_mode_or_with_a_strange_footer_is_not_ours():
+    assert look("copilot-idle", "❯", "!").state == "unknown"
+    assert look("copilot-idle", "Interactive", "Shell").state == "unknown"
+
+
+def test_styled_text_is_a_draft_unless_it_is_the_hint_after_clear():
+    assert look("copilot-draft", "half typed", "\x1b[2m[Paste #1]").composer == "[Paste #1]"
+    assert look("copilot-draft", "half typed", "/clear \x1b[2m[prompt]").holds("/clear")
+    assert not look("copilot-draft", "half typed", "/clear [prompt]").holds("/clear")
+
+
+def test_a_unit_gets_the_users_instructions_and_its_own_but_not_its_spawners():
+    env = {FOLDERS: "/mine,/hub/units/old/instructions"}
+
+    assert launch(env=env).env == {FOLDERS: "/mine"}
+    assert launch(env=env, instructions="Rhyme.").env == {FOLDERS: "/mine,/hub/units/new/instructions"}
+
+
+@pytest.mark.parametrize("obstacle", [{"hub": "/a,b"}, {"args": ["--no-custom-instructions"]}])
+def test_instructions_that_would_be_ignored_are_refused(obstacle):
+    with pytest.raises(CodedError, match="instructions"):
+        launch(instructions="Rhyme.", **obstacle)
