@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 # What tells our entries in a settings file from the user's.
-SIGNATURES = (" mail hook --harness ", " --confined mail")
+SIGNATURES = (" mail hook --harness ", "--confined mail")
 
 # The payload is drained so that the harness never writes to a closed pipe.
 _IF_QUIET = '[ -e "{root}/quiet/$PPID" ] && exec cat >/dev/null; '

@@ -34,6 +34,8 @@ _STATUS = {
 }
 # Hooks from `init` and from the launch both fire, within this of each other.
 _SAME_START_MS = 3000
+# A start whose hook could show nothing leaves the primer to the next hook that can.
+_OWED = "owed"
 
 
 def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | None:
@@ -109,7 +111,11 @@ def _is_guest(caller: Caller, unit: Unit) -> bool:
 
 
 def _starts_afresh(hub: Hub, unit: Unit, event: Event) -> bool:
-    if not event.starts:
+    if event.starts and not event.carries_text:
+        registry.update(hub, unit, primed=_OWED)
+        return False
+    owed = unit.primed == _OWED and event.moment in _SHOWING and event.carries_text
+    if not (event.starts or owed):
         return False
     start = f"{event.session} {event.source}"
     if start == unit.primed and now() - unit.primed_at < _SAME_START_MS:
