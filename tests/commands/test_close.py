@@ -6,15 +6,8 @@ import psutil
 import pytest
 
 from tests.support.git import git
-from tests.support.scripts import LINGER, REPLY, script
+from tests.support.scripts import LINGER, REPLY, is_running, script
 from tests.support.waiting import until
-
-
-def is_running(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def status(cli, unit):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.team import REAL, Team
 from tests.support.git import git
+from tests.support.scripts import is_running
 
 BOTH = pytest.mark.parametrize("harness", ["claude", "codex"])
 
@@ -22,7 +23,9 @@ def test_an_agent_reads_its_brief_and_replies_unprompted_and_close_leaves_nothin
     assert rig.tmux.run("list-panes", "-a", "-F", "#{pane_id}") == rig.tmux.first_pane
     assert git(team.repo, "branch", "--format=%(refname:short)") == "main"
     assert not (rig.folder / "repo.worktrees").exists()
-    assert [process.cmdline() for process in rig.namespace.processes() if process.pid not in before] == []
+    # tmux 3.3a can be slow to reap a pane's process.
+    left = [process for process in rig.namespace.processes() if process.pid not in before]
+    assert [process for process in left if is_running(process.pid)] == []
 
 
 @BOTH
