@@ -17,11 +17,13 @@ class Sight:
     """`state` is idle, working, blocked or unknown.
 
     `composer` is what has been typed and not sent: empty if nothing, None if no composer has the keys.
+    `sessionless` means that no conversation is open, so a turn in the last one would run out of sight.
     """
 
-    def __init__(self, state: str, composer: str | None = None) -> None:
+    def __init__(self, state: str, composer: str | None = None, *, sessionless: bool = False) -> None:
         self.state = state
         self.composer = composer
+        self.sessionless = sessionless
 
     def holds(self, text: str) -> bool:
         """Whether the composer holds just this text, however it was wrapped."""
