@@ -1,4 +1,4 @@
-"""OpenCode, with the scripted model as its only provider."""
+"""OpenCode, with the scripted model as its only provider, and asking before each command."""
 
 from tests.support.harnesses.base import MODULES, PLATFORM, Harness, write_json
 
@@ -8,21 +8,25 @@ class OpenCode(Harness):
     package = "opencode-ai"
     # Without its install script, the main package holds only a placeholder.
     program = MODULES / f"opencode-{PLATFORM}/bin/opencode"
+    permission_dialog = "Permission required"
+    interrupt = ("Escape", "Escape")
 
     def prepare(self, url):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": url, "apiKey": "dummy"},
-            "models": {"mock-model": {}},
+            "models": {"mock-model": {}, "another-mock": {"variants": {"low": {"reasoningEffort": "low"}}}},
         }
         settings = {
             "model": "mock/mock-model",
             "provider": {"mock": provider},
             "enabled_providers": ["mock"],
+            "permission": {"bash": "ask"},
             "autoupdate": False,
         }
         write_json(self.home / ".config/opencode/opencode.json", settings)
-        return {"OPENCODE_DISABLE_MODELS_FETCH": "1"}
+        # Before it loads any plugin it waits for an npm install of its own, which would retry for a minute.
+        return {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
 
     def trust(self, folder):
         """OpenCode trusts every folder."""

@@ -1,8 +1,178 @@
-from cyberlegion.legion.harnesses.base import Harness
+"""OpenCode. It has plugins in place of command hooks, so `opencode.js` runs ours for it.
+
+The plugin also answers for confined mail, which leaves the user's permission rules as they are.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.screens import Row, Sight
+    from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
+    from cyberlegion.mux.panes import Screen
+
+# Settings that OpenCode lays over those in its files.
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_PLUGIN = "cyberlegion-unit.js"
+_INSTRUCTIONS = "cyberlegion-instructions.md"
+_DIALOG_FOOTERS = ("enter confirm", "esc dismiss")
 
 
 class OpenCode(Harness):
     name = "opencode"
+    install = "npm install -g opencode-ai"
+    private_variables = ("OPENCODE_PID", _CONFIG)
+    settings_variables = (
+        *(f"OPENCODE_{name}" for name in ("API_KEY", "CONFIG", "DISABLE_", "ENABLE_", "PERMISSION")),
+        *("ANTHROPIC_", "OPENAI_", "OPENROUTER_", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_"),
+    )
+    grace = 10.0
+    # The plugin's names. A session begins with its first prompt, so `start` is a prompt too.
+    events: Mapping[str, Moment] = {
+        "start": "prompt",
+        "prompt": "prompt",
+        "tool": "tool",
+        "permission": "permission",
+        "stop": "stop",
+        "interrupt": "interrupt",
+        "doorbell": "doorbell",
+    }
+    clear_command = "/new"
+
+    def launch(self, order: Order) -> Launch:
+        from pathlib import Path
+
+        if order.model and not all(order.model.partition("/")):
+            message = f"opencode names a model as PROVIDER/MODEL, not {quoted(order.model)}"
+            raise CodedError("usage-error", f"{message}; `opencode models` lists them")
+        plugin = _plugin(hooks=self._commands(), allowed=_allowed(), model=order.model, effort=order.effort)
+        files = {_PLUGIN: plugin}
+        config = _spawners_config(order.env)
+        config["plugin"].append(Path(order.folder, _PLUGIN).as_uri())
+        if order.instructions:
+            files[_INSTRUCTIONS] = order.instructions
+            config["instructions"].append(os.path.join(order.folder, _INSTRUCTIONS))
+        argv = [
+            "opencode",
+            *option("--session", order.resume),
+            *option("--model", order.model),
+            *option("--prompt", order.prompt),
+            *order.args,
+        ]
+        return Launch(argv, env={_CONFIG: as_json(config)}, files=files, session=order.resume)
+
+    def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
+        event = super().hear(name, payload)
+        if event:
+            event.starts = event.name == "start"
+        return event
+
+    def tell(self, event: Event, text: str) -> str:
+        return text
+
+    def wiring(self, site: Site) -> list[Entry | OwnFile]:
+        from cyberlegion.legion.harnesses.wiring import OwnFile
+
+        text = _plugin(hooks=self._commands(site.space))
+        return [OwnFile(tuple(self.events), _plugin_file(site, "cyberlegion.js"), text)]
+
+    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+        from cyberlegion.legion.harnesses.wiring import OwnFile
+
+        file = _plugin_file(site, "cyberlegion-allow-mail.js")
+        return [OwnFile(("allow-mail",), file, _plugin(allowed=_allowed()))]
+
+    def look(self, screen: Screen) -> Sight:
+        from cyberlegion.legion.harnesses import screens
+
+        rows = screens.rows_of(screen)
+        box = _composer(rows)
+        if box is None:
+            last = screens.words([row for row in rows if row.text.lstrip().startswith("┃")][-4:])
+            return screens.BLOCKED if any(footer in last for footer in _DIALOG_FOOTERS) else screens.UNKNOWN
+        lines, columns = box
+        # The box ends with the agent and model. In shell mode, where Enter runs the text, it says `Shell`.
+        *entry, label = (rows[index][columns] for index in lines)
+        footer = screens.words(rows[lines.stop + 1 :])
+        has_keys = screen.cursor_visible is not False and (not screen.cursor or screen.cursor[1] in lines)
+        if not has_keys or " · " not in label.text or "shell mode" in footer or any(map(_is_title, rows)):
+            return screens.UNKNOWN
+        text = screens.words(entry)
+        is_hint = text.startswith('Ask anything… "') and text.endswith('"')
+        busy = "esc interrupt" in footer or "again to interrupt" in footer
+        # In a conversation one line of footer ends the screen. The home screen has the box in its middle.
+        at_home = len(rows) - lines.stop > 4 or columns.start > 3
+        return screens.Sight("working" if busy else "idle", "" if is_hint else text, sessionless=at_home)
+
+    def _commands(self, space: str | None = None) -> dict[str, str]:
+        from cyberlegion.legion.harnesses.wiring import hook_command
+
+        return {
+            name: hook_command(self.name, name, after_tool=moment == "tool", space=space)
+            for name, moment in self.events.items()
+        }
+
+
+def _composer(rows: Sequence[Row]) -> tuple[range, slice] | None:
+    """The rows and columns inside the box, which has a bar on its left and may have a sidebar beside it."""
+    edges = [index for index, row in enumerate(rows) if row.text.lstrip().startswith("╹▀▀▀")]
+    if not edges:
+        return None
+    top = bottom = edges[-1]
+    left = rows[bottom].text.index("╹")
+    right = left + len(rows[bottom].text.split()[0])
+    # The list of slash commands stands on the box, and has a bar on each side.
+    while top and rows[top - 1].text[left : left + 1] == "┃" != rows[top - 1].text[right - 1 : right]:
+        top -= 1
+    return (range(top, bottom), slice(left + 1, right)) if bottom - top >= 4 else None
+
+
+def _is_title(row: Row) -> bool:
+    """A menu takes the keys and leaves the composer in view. Its bold title has `esc` at the far end."""
+    title, found, _ = row.text.partition("    esc")
+    return bool(found and title.strip()) and "bold" in row.styles[len(title.rstrip()) - 1]
+
+
+def _plugin(**settings: object) -> str:
+    with open(os.path.join(os.path.dirname(__file__), "opencode.js"), encoding="utf-8") as file:
+        return file.read().replace("SETTINGS = {}", f"SETTINGS = {json.dumps(settings, indent=2)}", 1)
+
+
+def _plugin_file(site: Site, name: str) -> str:
+    folder = (
+        site.folder(".opencode")
+        if site.project
+        else os.path.join(site.folder(".config", "XDG_CONFIG_HOME"), "opencode")
+    )
+    return os.path.join(folder, "plugins", name)
+
+
+def _allowed() -> list[str]:
+    from cyberlegion.contract import installation
+
+    return [f"{program} --confined mail" for program in (installation.absolute(), "cyberlegion")]
+
+
+def _spawners_config(env: Mapping[str, str]) -> dict[str, Any]:
+    """What the spawner has in the variable, less what is there because the spawner is a unit itself."""
+    try:
+        config: dict[str, Any] = json.loads(env.get(_CONFIG) or "{}")
+        for key, ours in (("plugin", _PLUGIN), ("instructions", _INSTRUCTIONS)):
+            config[key] = [item for item in config.get(key, []) if not str(item).endswith(f"/{ours}")]
+    except (ValueError, RecursionError, AttributeError, TypeError):
+        message = f"can't add to {_CONFIG}; make it a JSON object of OpenCode's settings, without comments"
+        raise CodedError("invalid-config", message) from None
+    return config
 
 
 HARNESS = OpenCode()
