@@ -27,6 +27,7 @@ class Minder:
         self._hub = hub
         self._ringer = Ringer(hub)
         self._keyboard: Keyboard | None = None
+        self._seat: tuple[str | None, ...] = ()
         self._seen: tuple[str, list[str]] = ("", [])
         self._seen_since = 0.0
         self._told_of = 0
@@ -42,8 +43,8 @@ class Minder:
             and self._told_of != unit.status_at
             and (unit.status == "blocked" or not waiting)
         ):
-            self._told_of = unit.status_at
             self._tell(unit)
+            self._told_of = unit.status_at
         if unit.status == "starting" and age < _EAGER_FOR:
             return _EAGER
         if waiting or self._told_of != unit.status_at or sight.state not in ("unknown", unit.status):
@@ -51,12 +52,15 @@ class Minder:
         return _SELDOM if unit.status == "idle" and unit.hooked else _SOMETIMES
 
     def _look(self, unit: Unit) -> Sight:
+        seat = (unit.pane, unit.harness, unit.process, unit.harness_process)
+        if seat != self._seat:
+            self._seat, self._keyboard = seat, None
         try:
             if self._keyboard is None and unit.pane:
                 self._keyboard = Keyboard(self._hub, unit)
             sight = self._keyboard.look() if self._keyboard else UNKNOWN
         except CodedError:
-            self._keyboard, sight = None, UNKNOWN
+            sight = UNKNOWN
         # A turn can look idle for a moment, or while a draft hides the hint, but then it does not
         # stand still.
         moving = self._keyboard.rows if self._keyboard and sight.state == "idle" else []

@@ -54,7 +54,7 @@ def run(hub: Hub, unit_id: str) -> None:
             exits.record(hub, unit_id, None, 127, f"can't run the program: {reason(error)}")
             return
         process = liveness.stamp_of(pid)
-        rounds = _Rounds(hub, unit_id, bell)
+        rounds = _Rounds(hub, unit, bell)
         rounds.guard(lambda: _note_start(hub, unit, process))
         while (status := terminal.poll(pid)) is None:
             if rounds.wait(signals):
@@ -62,6 +62,7 @@ def run(hub: Hub, unit_id: str) -> None:
                     terminal.signal_job(pid, number)
         output = rounds.guard(lambda: _last_output(hub, unit_id))
         rounds.guard(lambda: exits.record(hub, unit_id, process, status, str(output or "")))
+        bells.ring(hub, unit_id, "rewake")
 
 
 def watch(hub: Hub, unit_id: str) -> None:
@@ -83,11 +84,12 @@ def watch(hub: Hub, unit_id: str) -> None:
 
 def _follow(hub: Hub, unit: Unit, bell: bells.Listener) -> None:
     mark = unit.process
-    rounds = _Rounds(hub, unit.id, bell)
+    rounds = _Rounds(hub, unit, bell)
     ending = processes.exit_descriptor(liveness.pid_in(mark) or 0)
     try:
         while not liveness.is_gone(mark):
-            rounds.wait(ending, _PROBE_EVERY if ending is None else None)
+            if rounds.wait(ending, _PROBE_EVERY if ending is None else None):
+                break
             if rounds.unit is None or rounds.unit.status in ENDED or rounds.unit.process != mark:
                 return
         exits.record(hub, unit.id, mark)
@@ -100,13 +102,13 @@ class _Rounds:
     """Attends to the unit whenever the bell rings or its time has come. `unit` is None once the hub
     is gone."""
 
-    def __init__(self, hub: Hub, unit_id: str, bell: bells.Listener) -> None:
+    def __init__(self, hub: Hub, unit: Unit, bell: bells.Listener) -> None:
         self._hub = hub
-        self._unit_id = unit_id
+        self._unit_id = unit.id
         self._bell = bell
         self._due = 0.0
         self._minder: Minder | None = None
-        self.unit = registry.get(hub, unit_id)
+        self.unit: Unit | None = unit
 
     def wait(self, descriptor: int | None, at_most: float | None = None) -> bool:
         """One turn of the loop. True if `descriptor` can be read."""

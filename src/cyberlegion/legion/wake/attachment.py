@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub import bells, quiet, settings
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import Unit
@@ -53,6 +53,11 @@ def attach(session: Session) -> Attached:
     with session.hub.transaction():
         settings.put(session.hub, _SETTING, json.dumps(stored))
         settings.put(session.hub, _NOTIFIED_UP_TO, session.hub.value("SELECT max(seq) FROM messages"))
+        # The standing units' unread mail is news to the agent here.
+        if agent := host(session.hub):
+            quiet.lift_for(session.hub, agent.id)
+    if agent:
+        bells.ring(session.hub, agent.id, "watcher")
     return Attached(*stored)
 
 

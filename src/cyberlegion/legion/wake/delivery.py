@@ -74,6 +74,10 @@ def announce(hub: Hub, recipient: str) -> None:
             sending.announce(hub, host.id)
         elif attachment.has_news(hub):
             _guarded(attachment.notify, hub)
+    elif unit and not unit.pending:
+        from cyberlegion.legion.wake import watchers
+
+        _guarded(watchers.ensure, hub, unit)
 
 
 def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | Callable[[], Outcome]:

@@ -12,6 +12,7 @@ import os
 import time
 from collections.abc import Callable
 
+from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.screens import UNKNOWN, Sight
 from cyberlegion.legion.hub import bells
@@ -48,11 +49,15 @@ class Keyboard:
         self._backend, self._ref = seats.seat(unit)
         # Whether our text may be sitting in the composer, unsent.
         self.left_text = False
+        self.entered_at = 0
         self.rows: list[str] = []
+        self._ignored_on: list[str] | None = None
 
     def look(self) -> Sight:
         screen = self._backend.screen(self._ref)
         self.rows = screen.rows
+        if self.rows != self._ignored_on:
+            self._ignored_on = None
         # An agent that has exited or been suspended can leave its last screen behind.
         return self._harness.look(screen) if self._has_the_keys() else UNKNOWN
 
@@ -64,17 +69,22 @@ class Keyboard:
             sight = self.look()
             if why := obstacle(sight, text):
                 return why
+            # An agent that is frozen still has the last paste coming to it.
+            if self._ignored_on:
+                return "the text did not appear"
             self.left_text = True
             if not sight.holds(text):
                 self._backend.paste(self._ref, text)
                 time.sleep(_PAUSE)
                 sight = self._until(lambda seen: seen.composer != "" and seen.state != "unknown")
+                self._ignored_on = self.rows if sight.composer == "" else None
             return self._send(sight, text)
 
     def _send(self, sight: Sight, text: str) -> str | None:
         for _ in range(_ENTERS):
             if why := obstacle(sight, text) or (None if sight.holds(text) else "the text did not appear"):
                 return why
+            self.entered_at = now()
             self._backend.send_keys(self._ref, ["enter"])
             sight = self._until(lambda seen: seen.state != "unknown" and not seen.holds(text))
             if sight.composer == "" or (sight.state == "working" and not sight.holds(text)):

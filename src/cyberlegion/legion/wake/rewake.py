@@ -5,6 +5,7 @@ Its ending starts a turn, whose own hook then shows the mail. So nothing counts 
 
 from __future__ import annotations
 
+import fcntl
 import os
 import time
 
@@ -25,23 +26,28 @@ _REGISTERED_WITHIN = 3.0
 def wait(hub: Hub, caller: Caller) -> bool:
     """True when a turn is wanted. False if another copy is waiting, or the session has ended."""
     unit = _own_unit(hub, caller)
-    if unit is None or bells.listeners(hub, unit.id, ROLE):
+    if unit is None:
         return False
     harness = os.getppid()
-    with bells.Listener(hub, unit.id, ROLE) as bell:
-        # Of two copies that started together, both see both, and the later name gives way.
-        if bell.name != min(bells.listeners(hub, unit.id, ROLE), default=bell.name):
+    with open(os.path.join(hub.folder("bells", bells.file_name(unit.id)), ".rewake"), "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
             return False
-        bells.ring(hub, unit.id, "watcher")
-        while os.getppid() == harness and os.path.exists(hub.path):
-            hub.close()
-            rung = bell.wait(_CHECK_EVERY)
-            latest = registry.get(hub, unit.id)
-            if latest is None or liveness.status(latest) in registry.ENDED:
-                break
-            if rung:
-                return True
+        with bells.Listener(hub, unit.id, ROLE) as bell:
+            bells.ring(hub, unit.id, "watcher")
+            rung = False
+            while os.getppid() == harness and _is_running(hub, unit.id):
+                if rung:
+                    return True
+                hub.close()
+                rung = bell.wait(_CHECK_EVERY)
     return False
+
+
+def _is_running(hub: Hub, unit_id: str) -> bool:
+    unit = registry.get(hub, unit_id)
+    return unit is not None and liveness.status(unit) not in registry.ENDED
 
 
 def _own_unit(hub: Hub, caller: Caller) -> Unit | None:

@@ -11,10 +11,12 @@ import json
 import os
 import time
 
+from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages, waiting
+from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import Unit
 from cyberlegion.legion.wake import attachment, rewake, rules
@@ -26,7 +28,8 @@ if TYPE_CHECKING:
     from cyberlegion.legion.harnesses.screens import Sight
 
 _REWAKE_PATIENCE = 5.0
-_LONGEST_BACKOFF = 300.0
+_LONGEST_BACKOFF = 30.0
+_OVERDUE_MS = 10_000
 
 
 class Ringer:
@@ -37,42 +40,67 @@ class Ringer:
         self._failures = 0
         self._outcome: tuple[str, str | None] = ("deferred", None)
         self._turn = 0
+        self._rung_nudge = 0
 
     def attend(self, unit: Unit, keyboard: Keyboard | None, sight: Sight) -> bool:
-        """Do what can be done now. True if there is still something to wake the unit for."""
-        newest, nudged_at = self._newest_waiting(unit), unit.nudged_at or 0
-        if unit.status_at != self._turn or not (newest or nudged_at):
+        """Do what can be done now. True if there is something to try again soon."""
+        mail = self._waiting(unit)
+        nudged_at = (unit.nudged_at or 0) if unit.nudged_at != self._rung_nudge else 0
+        if unit.status_at != self._turn or not (mail or nudged_at):
             self._tried, self._next_try, self._failures, self._turn = set(), 0.0, 0, unit.status_at
-        if not (newest or nudged_at):
-            if keyboard and keyboard.left_text and sight.state == "idle":
+        if not (mail or nudged_at):
+            if keyboard and keyboard.left_text and sight.state == "idle" and sight.holds(SENTENCE):
                 # A dialog came between our text and its Enter, and a hook has shown the mail since.
-                keyboard.left_text = sight.holds(SENTENCE) and keyboard.submit(SENTENCE) is not None
+                keyboard.submit(SENTENCE)
+                keyboard.left_text = False
             return False
+        # A stop hook runs before the screen shows the turn's end. That is no reason to give a sender.
+        just_stopped = unit.status == "idle" and now() - unit.status_at < rules.SETTLE * 1000
+        if just_stopped and sight.state == "working":
+            return True
         if time.monotonic() >= self._next_try:
-            self._outcome = self._try(unit, keyboard, sight)
-        with self._hub.transaction(durable=False):
-            if self._outcome[0] == "rung":
-                # One doorbell serves all that came while it was being typed.
-                newest = max(newest, self._newest_waiting(unit))
-                registry.update(self._hub, unit, rung_seq=max(newest, unit.rung_seq), nudged_at=None)
-            report = json.dumps([newest, nudged_at, *self._outcome])
-            if report != unit.wake_report:
+            since = mail[-1].sent_at if mail else nudged_at
+            self._outcome = self._try(unit, keyboard, sight, now() - since > _OVERDUE_MS)
+        newest = mail[0].seq if mail else 0
+        if keyboard and self._outcome[0] == "rung":
+            newest = self._note_doorbell(unit, newest, keyboard.entered_at)
+        report = json.dumps([newest, nudged_at, *self._outcome])
+        if report != unit.wake_report:
+            with self._hub.transaction(durable=False):
                 registry.update(self._hub, unit, wake_report=report)
-        return self._outcome[0] != "rung"
+        return self._outcome[0] not in ("rung", "unreachable")
 
-    def _newest_waiting(self, unit: Unit) -> int:
+    def _note_doorbell(self, unit: Unit, newest: int, entered_at: int) -> int:
+        """One doorbell serves all that came before its Enter, and nothing later: the turn may be over."""
+        self._rung_nudge = unit.nudged_at or 0
+        with self._hub.transaction(durable=False):
+            newest = max([newest, *(each.seq for each in self._waiting(unit) if each.sent_at < entered_at)])
+            registry.update(self._hub, unit, rung_seq=max(newest, unit.rung_seq))
+            latest = registry.get(self._hub, unit.id)
+            # Where there is a hook, it must still find the nudge, to repeat what is unread.
+            if latest and not latest.hooked and latest.nudged_at == unit.nudged_at:
+                registry.update(self._hub, unit, nudged_at=None)
+        return newest
+
+    def _waiting(self, unit: Unit) -> list[Message]:
+        """Newest first."""
         boxes = attachment.mailboxes(self._hub, unit)
         where = f"""recipient IN ({", ".join("?" * len(boxes))}) AND acked_at IS NULL AND surfaced_at IS NULL
                     AND NOT quiet AND seq > ? ORDER BY seq DESC LIMIT 50"""
         found = messages.headers(self._hub, where, *boxes, unit.rung_seq)
-        return next((message.seq for message in found if not waiting.is_awaited(self._hub, message)), 0)
+        return [message for message in found if not waiting.is_awaited(self._hub, message)]
 
-    def _try(self, unit: Unit, keyboard: Keyboard | None, sight: Sight) -> tuple[str, str | None]:
+    def _try(
+        self, unit: Unit, keyboard: Keyboard | None, sight: Sight, overdue: bool
+    ) -> tuple[str, str | None]:
         hub = self._hub
         way, why = rules.way_to_wake(
             unit.status,
             hooked=bool(unit.hooked),
-            rewake="rewake" not in self._tried and bool(bells.listeners(hub, unit.id, rewake.ROLE)),
+            doubtful=overdue and sight.state == "unknown",
+            rewake="rewake" not in self._tried
+            and not sight.sessionless
+            and bool(bells.listeners(hub, unit.id, rewake.ROLE)),
             # After Esc, Codex keeps its queue until the person sends something.
             queue="queue" not in self._tried
             and bool(unit.hooked and unit.conversed and not unit.interrupted),
@@ -88,7 +116,7 @@ class Ringer:
             bells.ring(hub, unit.id, rewake.ROLE)
             self._next_try = time.monotonic() + _REWAKE_PATIENCE
         elif not self._queue(unit):
-            return self._try(unit, keyboard, sight)
+            return self._try(unit, keyboard, sight, overdue)
         return "queued", None
 
     def _queue(self, unit: Unit) -> bool:
@@ -106,5 +134,5 @@ class Ringer:
             return "deferred", why
         if why := keyboard.submit(SENTENCE):
             self._failures += 1
-            self._next_try = time.monotonic() + min(2.0**self._failures, _LONGEST_BACKOFF)
+            self._next_try = time.monotonic() + min(2.0 * self._failures, _LONGEST_BACKOFF)
         return ("deferred", why) if why else ("rung", None)

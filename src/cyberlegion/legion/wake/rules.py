@@ -26,10 +26,16 @@ def believed_status(status: str, status_age: float, sight: Sight, sight_age: flo
 
 
 def way_to_wake(
-    status: str, *, hooked: bool, rewake: bool, queue: bool, keyboard: bool
+    status: str, *, hooked: bool, doubtful: bool, rewake: bool, queue: bool, keyboard: bool
 ) -> tuple[str, str | None]:
     """The first way that is open, or `wait` or `none` with the reason. The flags say which are left
-    to try."""
+    to try.
+
+    A status is `doubtful` if mail has waited long and no screen bears it out. Esc or a denial may have
+    ended the turn with no hook, and the waiting hook does no harm if they did not.
+    """
+    if doubtful and rewake and status in ("working", "blocked"):
+        return "rewake", None
     if status == "blocked":
         return "wait", "a dialog is up"
     if status == "starting":

@@ -1,0 +1,168 @@
+"""The watcher: races, notices, the cap on loops, resuming, and its own cost and end."""
+
+import contextlib
+import random
+import threading
+
+import psutil
+import pytest
+
+from cyberlegion.legion.harnesses.base import Event
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.units import registry
+from cyberlegion.legion.wake import delivery, hooks, loops
+from tests.support.mail import bodies, seed, send, sql
+from tests.support.waiting import until
+from tests.wake.stage import is_running
+
+
+def test_mail_that_lands_just_as_the_turn_ends_always_surfaces(stage):
+    """The hook's body runs in this process, since 200 races of whole processes would take a minute."""
+    unit_id = stage.by_hand(pane=False, rewake=False).id
+    ways, shown, chance = set(), [], random.Random(0)
+    together = threading.Barrier(2)
+    with contextlib.ExitStack() as stack:
+        hub, senders = (stack.enter_context(contextlib.closing(Hub(str(stage.cli.hub)))) for _ in range(2))
+        rewake = stack.enter_context(bells.Listener(hub, unit_id, "rewake"))
+
+        def fire(moment):
+            before = len(shown)
+            hooks.handle(hub, registry.get(hub, unit_id), Event(moment, moment, None, None), shown.append)
+            return len(shown) > before
+
+        def stagger(steps):
+            together.wait()
+            for _ in range(steps):
+                hub.path.encode()
+
+        def mail(body, steps):
+            stagger(steps)
+            with senders.transaction(durable=False):
+                messages.insert(senders, body, kind="mail", sender_name="x", recipient=unit_id, thread=body)
+            delivery.announce(senders, unit_id)
+
+        fire("prompt")
+        for race in range(200):
+            sender = threading.Thread(target=mail, args=(f"race {race}.", chance.randrange(20_000)))
+            sender.start()
+            stagger(chance.randrange(20_000))
+            continued = fire("stop")
+            sender.join()
+            ways.add(continued)
+            if not continued:
+                # A ring left from an earlier race must not pass for this one's.
+                seq = hub.value("SELECT max(seq) FROM messages")
+                report = f'[{seq}, 0, "queued", null]'
+                until(lambda: registry.get(hub, unit_id).wake_report == report, "the watcher to ring")  # noqa: B023
+                assert rewake.wait(20)
+                assert fire("prompt")
+            assert (len(shown), f"race {race}." in shown[-1]) == (race + 1, True)
+    assert ways == {True, False}
+
+
+def test_one_notice_for_each_change_of_state_and_none_is_taken_for_the_reply(stage):
+    agent = stage.spawn(task="a job", rewake=False)
+    thread = agent.unit["thread"]
+    until(stage.notices, "the notice of idling")
+
+    agent.do("ask")
+    until(lambda: len(stage.notices()) == 2, "the notice of the dialog")
+    assert stage.send(agent)["wake"] == "deferred"
+    assert stage.lead.json("mail", "await", "--thread", thread, "--max-wait=0")["outcome"] == "waiting"
+
+    agent.do("exit", 3)
+    error = stage.lead.error("mail", "await", "--thread", thread)
+    assert error["code"] == "unit-gone"
+    assert sorted((notice["subject"], notice["thread"]) for notice in stage.notices()) == [
+        (f"worker {event}", thread)
+        for event in ("exited with status 3", "is blocked", "is idle without replying")
+    ]
+
+
+def test_await_fails_once_the_unit_has_sat_at_a_dialog_for_a_minute(stage):
+    agent = stage.spawn(task="a job", hold=True, status="working")
+    agent.do("ask")
+    sql(stage.cli, "UPDATE units SET status_at = status_at - 60000 WHERE id = ?", agent.id)
+
+    error = stage.lead.error("mail", "await", "--thread", agent.unit["thread"])
+    assert (error["code"], error["help"][0]) == ("unit-blocked", f"cyberlegion unit focus {agent.id}")
+
+
+def test_no_notice_of_idling_while_a_child_owes_a_reply(stage):
+    parent = stage.spawn(task="a job", hold=True, status="working")
+    seat = parent.cli.but(**stage.tmux.env_of(parent.pane))
+    child = stage.spawn("child", task="a part", by=seat, hold=True, status="working")
+    parent.do("set", hold=False)
+    parent.do("stop")
+    # The parent's watcher has passed its idling over by the time that it tells of a later one's.
+    witness = stage.spawn("witness", task="a job")
+    assert [notice["thread"] for notice in until(stage.notices, "a notice")] == [witness.unit["thread"]]
+
+    child.cli.json("mail", "reply", child.unit["brief"], "--body=my part")
+    parent.until_heard("my part")
+    until(lambda: parent.unit["thread"] in str(stage.notices()), "the notice, now that nothing is owed")
+
+
+def test_two_agents_that_answer_every_message_stop_at_the_cap(stage):
+    agent = stage.spawn()
+    peer = stage.cli.registered("peer")
+    for _ in range(loops.CAP // 2):
+        seed(agent.cli, ["ping"], sender=peer.id, thread="loop", surfaced_at=1)
+        seed(peer, ["pong"], sender=agent.id, thread="loop")
+    assert send(peer, agent.id, "at the cap", "--thread=loop")["wake"] != "off"
+    agent.until_heard("at the cap")
+    agent.do("set")
+
+    rows = [send(one, other.id, "over", "--thread=loop") for one, other in ((agent.cli, peer), (peer, agent))]
+    assert [(row["wake"], row["why"]) for row in rows] == [("off", loops.WHY)] * 2
+    assert [notice["subject"] for notice in stage.notices()] == ["worker is in a reply loop"]
+    agent.do("stop")
+    assert not agent.heard('"over"')
+    assert "over" in bodies(agent.cli.json("inbox", "--limit=0"))
+
+    stage.cli.json("unit", "nudge", agent.id)
+    agent.until_heard('"over"')
+
+
+def test_after_a_reboot_resume_brings_back_the_id_conversation_and_inbox(stage):
+    agent = stage.spawn()
+    assert stage.lead.error("unit", "resume", agent.id)["code"] == "unit-running"
+    stage.send(agent, "unread news", "--no-nudge")
+    # Nothing gets to record its end, and afterwards every stamp is of another boot.
+    [watcher] = stage.watchers(agent)
+    watcher.kill()
+    stage.tmux.restart()
+    stamps = [f"{name} = 'earlier' || {name}" for name in ("shell", "process", "harness_process")]
+    sql(stage.cli, f"UPDATE units SET {', '.join(stamps)}")
+    assert set(stage.who().values()) == {"exited"}
+
+    shell = stage.cli.but(**stage.tmux.env_of(stage.tmux.first_pane))
+    assert shell.json("unit", "resume", agent.id)["id"] == agent.id
+    agent.until_heard("unread news")
+    until(lambda: len(agent.log("prompt")) == 2, "a turn for the mail")
+    first, second = agent.log("started")
+    assert (second["session"], second["source"], agent.heard("unread news")) == (
+        first["session"],
+        "resume",
+        1,
+    )
+
+
+@pytest.mark.parametrize("kind", ["spawn", "by_hand"])
+def test_the_watcher_is_small_and_ends_with_its_unit_as_does_the_waiting_hook(stage, kind):
+    agent = getattr(stage, kind)()
+    stage.until_listening(agent, "rewake")
+    stage.send(agent)
+    agent.until_heard("news")
+    agent.do("set")
+    stage.until_listening(agent, "rewake")
+    [watcher] = until(lambda: len(found := stage.watchers(agent)) == 1 and found, "one watcher")
+    assert watcher.memory_info().rss < 20_000_000
+
+    harness = psutil.Process(agent.pid)
+    followers = [watcher, *harness.children()]
+    harness.kill()
+    until(lambda: not any(map(is_running, followers)), "all of them to end")
+    assert stage.column(agent, "status") == "exited"
