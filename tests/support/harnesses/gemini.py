@@ -11,6 +11,9 @@ class Gemini(Harness):
     name = "gemini"
     package = "@google/gemini-cli"
     program = MODULES / package / "bundle/gemini.js"
+    unattended = ("--skip-trust",)  # A worktree does not inherit the trust of its repository.
+    permission_dialog = "Allow execution of"
+    first_run = (("Do you trust the files", ["Enter"]),)
 
     @classmethod
     def why_missing(cls):
@@ -24,6 +27,8 @@ class Gemini(Harness):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "model": {"name": "mock-model"},  # Left to choose, it first asks a model which model to use.
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            # On a busy machine, its pseudo-terminal can lose all that a quick command printed.
+            "tools": {"shell": {"enableInteractiveShell": False}},
             "privacy": {"usageStatisticsEnabled": False},
         }
         write_json(self.home / ".gemini/settings.json", settings)

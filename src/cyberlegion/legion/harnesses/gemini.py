@@ -1,8 +1,248 @@
-from cyberlegion.legion.harnesses.base import Harness
+"""Gemini CLI. No flag gives it hooks, and it heeds a system settings file only if root owns it.
+
+So each launch gets a home of its own, made of links to the user's, with one extension and one
+policy added. The user's and the administrator's settings apply as they would anywhere.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option
+from cyberlegion.mux import processes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.screens import Row, Sight
+    from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
+    from cyberlegion.mux.panes import Screen
+
+_HOME = "GEMINI_CLI_HOME"
+_TRUST_FILE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
+# In a home of ours, the link to the one that it stands for.
+_USERS_HOME = "cyberlegion-users-home"
+_EXTENSION = ".gemini/extensions/cyberlegion-unit"
+_POLICY = ".gemini/policies/cyberlegion.toml"
+# Linked even if they don't exist yet, so that conversations, a login and memories outlast the launch.
+_KEPT = ("tmp/", "history/", "oauth_creds.json", "google_accounts.json", "GEMINI.md")
+# The second is vim's insert mode. In normal mode a paste would be taken for commands.
+_PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.")
 
 
 class Gemini(Harness):
     name = "gemini"
+    install = "npm install -g @google/gemini-cli"
+    private_variables = (
+        "GEMINI_CLI_IN_SHELL",
+        "GEMINI_CLI_NESTED_SESSION",
+        "GEMINI_CLI_NO_RELAUNCH",
+        "GEMINI_SESSION_ID",
+        "GEMINI_PROJECT_DIR",
+        "GEMINI_PLANS_DIR",
+        "GEMINI_CWD",
+    )
+    settings_variables = (
+        "GOOGLE_",
+        "GEMINI_API_KEY",
+        "GEMINI_MODEL",
+        "GEMINI_SANDBOX",
+        "GEMINI_SYSTEM_MD",
+        "GEMINI_CLI_SYSTEM_",
+    )
+    grace = 10.0
+    events: Mapping[str, Moment] = {
+        "SessionStart": "start",
+        "BeforeAgent": "prompt",
+        "AfterTool": "tool",
+        "Notification": "permission",
+        "AfterAgent": "stop",
+        "SessionEnd": "end",
+    }
+
+    def launch(self, order: Order) -> Launch:
+        users = _users_home(order.env)
+        files = {
+            **_users_policies(users),
+            _POLICY: _policy(),
+            f"{_EXTENSION}/gemini-extension.json": as_json({"name": "cyberlegion-unit", "version": "1.0.0"}),
+            f"{_EXTENSION}/hooks/hooks.json": as_json({"hooks": self.hook_groups()}),
+        }
+        if context := _context(order):
+            files[f"{_EXTENSION}/GEMINI.md"] = context
+        # A new name each time, so that nothing left in the hub becomes part of a later launch.
+        name = f"home-{os.urandom(4).hex()}"
+        home = os.path.join(order.folder, name)
+        # Policies named on the command line replace those of the home.
+        replaces_policies = any(word.partition("=")[0] == "--policy" for word in order.args)
+        argv = [
+            "gemini",
+            *option("--resume", order.resume),
+            *option("--model", order.model),
+            *option("--policy", os.path.join(home, _POLICY) if replaces_policies else None),
+            *([f"--prompt-interactive={order.prompt}"] if order.prompt else []),
+            *order.args,
+        ]
+        # It saves this file by renaming over it, which would only replace a link.
+        trust_file = order.env.get(_TRUST_FILE) or os.path.join(users, ".gemini", "trustedFolders.json")
+        return Launch(
+            argv,
+            env={_HOME: home, _TRUST_FILE: trust_file},
+            files={f"{name}/{path}": text for path, text in files.items()},
+            links={f"{name}/{path}": target for path, target in _links(users).items()},
+            session=order.resume,
+        )
+
+    def runs_as(self, process: processes.Process) -> bool:
+        """The launcher only. Its child does the work, but is replaced when a folder becomes trusted."""
+        if not super().runs_as(process):
+            return False
+        try:
+            parent = processes.inspect(process.parent)
+        except PermissionError:
+            return True
+        return not (parent and super().runs_as(parent) and _arguments(parent) == _arguments(process))
+
+    def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
+        if payload.get("notification_type", "ToolPermission") != "ToolPermission":
+            return None
+        event = super().hear(name, payload)
+        if event and event.moment == "start":
+            # It throws this hook's context away after `/clear`, and when it loads a conversation.
+            event.carries_text = False
+        return event
+
+    def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
+        groups = super().hook_groups(space)
+        for [group] in groups.values():
+            [hook] = group["hooks"]
+            # Gemini would paste a variable's value into the command, unquoted. Every `$` of ours is
+            # between single quotes, where an empty pair hides it from Gemini and not from the shell.
+            hook["command"] = hook["command"].replace("$", "$''")
+            # Shown while the hook runs, in place of the command.
+            hook["name"] = "cyberlegion"
+        return groups
+
+    def wiring(self, site: Site) -> list[Entry | OwnFile]:
+        folder = site.project or _users_home(site.env)
+        return self.hook_entries(os.path.join(folder, ".gemini", "settings.json"), site)
+
+    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+        """Always the user's: a project's policies aren't read, and naming one command in the setting
+        `tools.allowed` denies all others."""
+        from cyberlegion.legion.harnesses.wiring import OwnFile
+
+        return [OwnFile(("allow-mail",), os.path.join(_users_home(site.env), _POLICY), _policy())]
+
+    def look(self, screen: Screen) -> Sight:
+        from cyberlegion.legion.harnesses import screens
+
+        if screen.title.startswith("✋"):
+            return screens.BLOCKED
+        rows = screens.rows_of(screen)
+        box = _composer(rows)
+        if box is None:
+            return screens.BLOCKED if _ends_in_dialog(rows) else screens.UNKNOWN
+        text = screens.words([rows[index][3:] for index in box])
+        # A placeholder isn't dim, but it has the cursor and a space before it. Blanks are a draft too.
+        first = rows[box.start]
+        empty = text in _PLACEHOLDERS and first.text[3:5] == "  " and "inverse" in first.styles[3]
+        above = screens.words(rows[max(box.start - 5, 0) : box.start])
+        busy = screen.title.startswith(("✦", "⏲")) or "(esc to cancel" in above
+        return screens.Sight("working" if busy else "idle", "" if empty else text or " ")
+
+
+def _composer(rows: list[Row]) -> range | None:
+    """Earlier prompts look the same, but only the composer has a drawn cursor. Shell mode's glyph is `!`."""
+    starts = [index for index, row in enumerate(rows) if row.text[:3] in (" > ", " * ")]
+    if not starts:
+        return None
+    end = starts[-1] + 1
+    while end < len(rows) and not rows[end].text[:3].strip():
+        end += 1
+    box = range(starts[-1], end)
+    return box if any("inverse" in style for index in box for style in rows[index].styles) else None
+
+
+def _ends_in_dialog(rows: list[Row]) -> bool:
+    """Whether the last thing drawn is a frame with a list of choices."""
+    lines = [line for row in rows if (line := row.text.strip())]
+    if not lines or not lines[-1].startswith("╰"):
+        return False
+    for line in reversed(lines[:-1]):
+        if not line.startswith("│"):
+            break
+        if line.lstrip("│ ").startswith("● "):
+            return True
+    return False
+
+
+def _arguments(process: processes.Process) -> list[str]:
+    """Without the options that the launcher gives to Node."""
+    return [word for word in process.argv()[1:] if not word.startswith("-")]
+
+
+def _users_home(env: Mapping[str, str]) -> str:
+    """The folder that holds the user's `.gemini`, also for a caller that is itself a Gemini unit."""
+    from cyberlegion.legion.hub.location import home
+
+    folder = os.path.abspath(env.get(_HOME) or home(env))
+    link = os.path.join(folder, _USERS_HOME)
+    return os.readlink(link) if os.path.islink(link) else folder
+
+
+def _names_in(home: str, folder: str) -> list[str]:
+    try:
+        return [f"{folder}/{name}" for name in sorted(os.listdir(os.path.join(home, folder)))]
+    except OSError:
+        return []
+
+
+def _links(users: str) -> dict[str, str]:
+    paths = [".agents", ".env", *_names_in(users, ".gemini"), *_names_in(users, ".gemini/extensions")]
+    paths += [f".gemini/{name}" for name in _KEPT]
+    ours = (".gemini/extensions", ".gemini/policies", _EXTENSION)
+    links = {path.rstrip("/"): os.path.join(users, path) for path in paths if path not in ours}
+    return {_USERS_HOME: users, **links}
+
+
+def _users_policies(users: str) -> dict[str, str]:
+    """Copies, since Gemini skips a policy that is a link."""
+    from cyberlegion.contract.text import MIB, read_file
+
+    paths = [path for path in _names_in(users, ".gemini/policies") if path.endswith(".toml")]
+    files = {path: os.path.join(users, path) for path in paths}
+    return {
+        path: read_file(file, MIB)
+        for path, file in files.items()
+        if os.path.isfile(file) and not os.path.islink(file)
+    }
+
+
+def _policy() -> str:
+    from cyberlegion.contract import installation
+
+    prefixes = [f"{program} --confined mail" for program in (installation.absolute(), "cyberlegion")]
+    return (
+        "# Lets cyberlegion --confined mail run unprompted. Any rule of a higher priority outranks this.\n"
+        f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {as_json(prefixes)}\n'
+        'decision = "allow"\npriority = 0\n'
+    )
+
+
+def _context(order: Order) -> str:
+    """Effort is not a setting that one launch can have, so it is asked for in words."""
+    import re
+
+    text = order.instructions or ""
+    if re.search(r"(?<!\S)@", text):
+        # Outside code, `@name` would be replaced by the file of that name, or by an error.
+        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+        text = f"Your instructions:\n{fence}\n{text}\n{fence}"
+    return "\n\n".join(filter(None, (text, order.effort and f"Reasoning effort to use: {order.effort}.")))
 
 
 HARNESS = Gemini()

@@ -56,7 +56,7 @@ class Site:
 class Entry:
     """An item of ours in a list of the user's JSON file. `path` is the keys that lead to the list.
 
-    `defaults` are top-level keys that the file must have.
+    `defaults` are keys that the file must have.
     """
 
     def __init__(

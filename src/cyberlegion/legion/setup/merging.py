@@ -40,8 +40,14 @@ def merge(settings: dict[str, Any], entries: Sequence[Entry], *, remove: bool) -
             del parent[key]
         value = parent
     if not remove:
-        settings.update({key: value for key, value in entries[0].defaults.items() if key not in settings})
+        _fill(settings, dict(entries[0].defaults))
     return REMOVE if remove else REPAIR if touched else ADD
+
+
+def _fill(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
+    for key, value in defaults.items():
+        if isinstance(settings.setdefault(key, value), dict) and isinstance(value, dict):
+            _fill(settings[key], value)
 
 
 def _child(parent: dict[str, Any], key: str, kind: type) -> Any:
