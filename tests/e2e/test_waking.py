@@ -138,7 +138,8 @@ def test_clear_and_resume_keep_the_unit_and_its_inbox(rig, harness):
 def test_a_first_run_shows_as_blocked_and_takes_up_its_brief_once_answered(rig, harness):
     dialogs = rig.harnesses[harness].first_run
     team = Team(rig, trusted=False)
-    team.will_answer(harness, "fix the flaky test", "Done")
+    # A harness may send its first prompt from behind a dialog, and again when the answer restarts it.
+    reading = team.will_answer(harness, "fix the flaky test", "Done", hold=True, once=False)
     unit = team.lead.json("spawn", "--harness", harness, "--task", "fix the flaky test")
 
     if dialogs:
@@ -149,6 +150,7 @@ def test_a_first_run_shows_as_blocked_and_takes_up_its_brief_once_answered(rig, 
     for text, keys in dialogs:
         team.until_shown(unit["pane"], text)
         team.press(unit["pane"], *keys)
+    reading.release()
 
     assert (
         team.lead.json("mail", "await", "--thread", unit["thread"], "--timeout", "50s")["messages"][0]["body"]

@@ -21,6 +21,8 @@ def clear(hub: Hub, unit: Unit) -> None:
             "not-an-agent", f"{name} is not an agent, and is never typed into", ["cyberlegion unit who"]
         )
     keyboard = Keyboard(hub, unit)
+    if status == "idle":
+        keyboard.await_rest()
     if why := keyboard.submit(harnesses.load(unit.harness).clear_command):
         raise CodedError(
             "unit-blocked" if keyboard.look().state == "blocked" else "unit-busy",

@@ -61,12 +61,17 @@ class Keyboard:
         # An agent that has exited or been suspended can leave its last screen behind.
         return self._harness.look(screen) if self._has_the_keys() else UNKNOWN
 
+    def await_rest(self) -> None:
+        """Give the screen a moment: a stop hook runs before the harness shows that its turn is over."""
+        self._until(lambda seen: seen.state != "working")
+
     def submit(self, text: str) -> str | None:
         """None if the text was seen to be taken, else why not."""
         folder = self._hub.folder("bells", bells.file_name(self._unit.id))
         with open(os.path.join(folder, ".keyboard"), "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            sight = self.look()
+            # A stop hook runs before the screen shows the turn's end.
+            sight = self._until(lambda seen: seen.state != "working" or self._unit.status != "idle")
             if why := obstacle(sight, text):
                 return why
             # An agent that is frozen still has the last paste coming to it.
