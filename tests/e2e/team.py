@@ -1,6 +1,7 @@
 """`cyberlegion` inside a rig: a trusted repository, a scratch hub, and a lead in the first pane."""
 
 from cyberlegion.legion import harnesses
+from cyberlegion.mux.panes import Screen
 from tests.support.cli import Cli
 from tests.support.git import make_repo
 from tests.support.harnesses import HARNESSES
@@ -51,8 +52,14 @@ class Team:
         """A unit that has answered its brief and ended its turn."""
         self.will_answer(harness, "fix the flaky test", "Done")
         unit = self.spawn(harness, "--wait", "--timeout", f"{PATIENCE}s")
-        self.until_status(unit, "idle")
+        # On a busy machine the screen can be seconds behind the hooks.
+        self.until(lambda: self.status(unit) == self.seen(harness, unit) == "idle", "the unit to be idle")
         return unit
+
+    def seen(self, harness, unit):
+        rows = self.rig.tmux.run("capture-pane", "-e", "-p", "-t", unit["pane"]).split("\n")
+        title = self.rig.tmux.run("display-message", "-p", "-t", unit["pane"], "#{pane_title}")
+        return harnesses.load(harness).look(Screen(rows, None, None, title)).state
 
     def send(self, unit, body, *flags):
         return self.lead.json("send", "--to", unit["id"], "--body", body, *flags)["sent"][0]
