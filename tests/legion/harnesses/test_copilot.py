@@ -85,10 +85,10 @@ def test_a_composer_in_shell_mode_or_with_a_strange_footer_is_not_ours():
     assert look("copilot-idle", "Interactive", "Shell").state == "unknown"
 
 
-def test_styled_text_is_a_draft_unless_it_is_the_hint_after_clear():
+def test_any_text_is_a_draft_unless_it_is_the_hint_after_clear():
     assert look("copilot-draft", "half typed", "\x1b[2m[Paste #1]").composer == "[Paste #1]"
-    assert look("copilot-draft", "half typed", "/clear \x1b[2m[prompt]").holds("/clear")
-    assert not look("copilot-draft", "half typed", "/clear [prompt]").holds("/clear")
+    assert look("copilot-draft", "half typed", "/clear [prompt]").holds("/clear")
+    assert not look("copilot-draft", "half typed", "/clear the table").holds("/clear")
 
 
 def test_a_unit_gets_the_users_instructions_and_its_own_but_not_its_spawners():

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from cyberlegion.legion.harnesses.base import Moment
-    from cyberlegion.legion.harnesses.screens import Row, Sight
+    from cyberlegion.legion.harnesses.screens import Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
 
@@ -152,15 +152,9 @@ class Copilot(Harness):
             state = "idle"
         else:
             return screens.UNKNOWN
-        return screens.Sight(state, self._draft([rows[index][2:] for index in box]))
-
-    def _draft(self, rows: Sequence[Row]) -> str:
-        """All the text counts, whatever its style, but the hint that follows our own clear command."""
-        from cyberlegion.legion.harnesses import screens
-
-        text = screens.words(rows)
-        is_hinted = text == f"{self.clear_command} [prompt]" and rows[0].styles[rows[0].text.find("]")]
-        return self.clear_command if is_hinted else text
+        # Style doesn't tell a hint from a draft, so all text counts but the hint after our own command.
+        text = screens.words([rows[index][2:] for index in box])
+        return screens.Sight(state, self.clear_command if text == f"{self.clear_command} [prompt]" else text)
 
     def _hooks_file(self, names: Sequence[str], space: str | None = None) -> str:
         from cyberlegion.legion.harnesses.wiring import hook_command
