@@ -48,11 +48,9 @@ def _json(payload: Payload) -> str:
 
 
 def _toon(payload: Payload) -> str:
-    import toons
-
     as_json = json.dumps(payload, ensure_ascii=False)
     if _is_plain(as_json):
-        return toons.dumps(payload)
+        return _encode(payload)
     # An escape is only valid inside quotes. So each such character goes in as NUL plus its code,
     # which makes the encoder quote the string, and the pair is folded into one escape afterwards.
     marked = re.sub(
@@ -63,8 +61,24 @@ def _toon(payload: Payload) -> str:
     return re.sub(
         r"\\\\|\\u0000(....)",
         lambda found: f"\\u{found[1]}" if found[1] else found[0],
-        toons.dumps(json.loads(marked)),
+        _encode(json.loads(marked)),
     )
+
+
+def _encode(payload: Payload) -> str:
+    """TOON puts a list of strings on one line. Several commands are easier to tell apart on a line each."""
+    import toons
+
+    lines = []
+    for line in toons.dumps(payload).split("\n"):
+        key = line.lstrip(" ").partition(" ")[0]
+        if key.startswith("help[") and key.endswith("]:") and key != "help[1]:" and not line.endswith(key):
+            indent = line[: line.index(key)]
+            lines.append(indent + key)
+            lines += [f"{indent}  - {toons.dumps(item)}" for item in toons.loads(line.lstrip(" "))["help"]]
+        else:
+            lines.append(line)
+    return "\n".join(lines)
 
 
 def _code(character: str) -> int:

@@ -21,7 +21,7 @@ _CONTROL = re.compile(f"[\0-\x08\x0b-\x1f{UNESCAPED}\ud800-\udfff]")
 _GAP = "  "
 _NARROWEST = 12
 # A row with more text than this is easier to read as a block than as a line of a table.
-_LONGEST_CELL = 100
+_LONGEST_CELL = 60
 
 
 def for_people(payload: Payload, raw: str | None, *, fit: bool) -> str:
