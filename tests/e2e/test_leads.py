@@ -83,14 +83,16 @@ def test_a_headless_claude_with_our_hooks_still_ends(rig, args, typed):
     team = Team(rig)
     team.outside.json("init", "--harness", "claude")
     rig.model.on("claude", "Be brief", say="Brief.")
+    team.lead.json("unit", "register", "--handle", "person")
 
     argv = [*rig.prefix, rig.bin / "claude", *args]
-    env = {**team.outside.env, "CLAUDE_CODE_ENTRYPOINT": "cli"}  # As it is inherited from an outer session.
+    env = {**team.lead.env, "CLAUDE_CODE_ENTRYPOINT": "cli"}  # As it is inherited from an outer session.
     done = subprocess.run(
         argv, env=env, cwd=team.repo, input=typed, timeout=30, capture_output=True, text=True
     )
 
     assert done.stdout.strip() == "Brief."
+    assert team.lead.json("unit", "whoami")["harness"] is None
     team.until(
         lambda: [unit["status"] for unit in units(team, "claude")] == ["exited"], "its exit to be seen"
     )

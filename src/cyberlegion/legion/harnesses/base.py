@@ -89,6 +89,8 @@ class Event:
 
     # False where the hook's output is not known to reach the model. It then only tracks the state.
     carries_text = True
+    # True for a session with no terminal interface, which does not take over the pane that it was run from.
+    headless = False
 
     def __init__(
         self, name: str, moment: Moment, session: str | None, cwd: str | None, source: str | None = None

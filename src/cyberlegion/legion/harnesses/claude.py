@@ -78,10 +78,11 @@ class Claude(Harness):
         return Launch(argv, files=files, session=session)
 
     def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
-        # Without its terminal interface it waits for background hooks, so ours would hang it.
-        if name == _REWAKE and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") != "cli":
-            return None
-        return super().hear(name, payload)
+        event = super().hear(name, payload)
+        if event and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") != "cli":
+            event.headless = True
+        # A headless session waits for background hooks, so ours would hang it.
+        return None if event and event.headless and name == _REWAKE else event
 
     def tell(self, event: Event, text: str) -> str:
         # At a stop this continues the turn too, and unlike a `block` it isn't shown as an error.

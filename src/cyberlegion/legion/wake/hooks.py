@@ -41,6 +41,8 @@ _OWED = "owed"
 def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | None:
     """The unit that this session is, registered if the session is new. None if it is no business of ours."""
     assert caller.agent
+    if event.headless:
+        caller.pane_key = None
     unit = identify(hub, caller, new_context=event.replaces_context)
     if unit and (unit.harness == "command" or unit.status == "standing" or _is_guest(caller, unit)):
         return None
