@@ -91,6 +91,7 @@ def test_one_that_a_person_started_is_registered_woken_and_allowed_mail(rig, har
     team.until_status(unit, "idle")
     rig.tmux.run("send-keys", "-t", pane, "-l", "half a thought")
     team.until_shown(pane, "half a thought")
+    team.lead.json("unit", "register")
     team.send(unit, "news for a lead")
 
     team.until_heard(harness, "news for a lead")
@@ -132,7 +133,7 @@ def test_shell_mode_and_menus_are_not_a_composer_even_without_a_cursor(rig, harn
 
     for width in ("80", "160"):
         rig.tmux.run("resize-window", "-t", pane, "-x", width, "-y", "30")
-        for key, text in (("!", "shell mode"), ("C-p", "Commands")):
+        for key, text in (("!", "┃  Shell"), ("C-p", "Commands")):
             team.until(lambda: seen() == ("idle", "", False), "an empty composer")
             rig.tmux.run("send-keys", "-t", pane, key)
             team.until_shown(pane, text)

@@ -9,7 +9,8 @@ class OpenCode(Harness):
     # Without its install script, the main package holds only a placeholder.
     program = MODULES / f"opencode-{PLATFORM}/bin/opencode"
     permission_dialog = "Permission required"
-    interrupt = ("Escape", "Escape")
+    # Esc twice, in the form that can be told from Alt+Esc when both come at once.
+    interrupt = ("\x1b[27u", "\x1b[27u")
 
     def prepare(self, url):
         provider = {
@@ -21,7 +22,8 @@ class OpenCode(Harness):
             "model": "mock/mock-model",
             "provider": {"mock": provider},
             "enabled_providers": ["mock"],
-            "permission": {"bash": "ask"},
+            # A command that names a file outside the project would raise two dialogs.
+            "permission": {"bash": "ask", "external_directory": "allow"},
             "autoupdate": False,
         }
         write_json(self.home / ".config/opencode/opencode.json", settings)

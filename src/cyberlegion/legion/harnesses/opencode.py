@@ -105,7 +105,7 @@ class OpenCode(Harness):
         *entry, label = (rows[index][columns] for index in lines)
         footer = screens.words(rows[lines.stop + 1 :])
         has_keys = screen.cursor_visible is not False and (not screen.cursor or screen.cursor[1] in lines)
-        if not has_keys or " · " not in label.text or "shell mode" in footer or any(map(_is_title, rows)):
+        if not has_keys or " · " not in label.text or "exit shell" in footer or any(map(_is_title, rows)):
             return screens.UNKNOWN
         text = screens.words(entry)
         is_hint = text.startswith('Ask anything… "') and text.endswith('"')
