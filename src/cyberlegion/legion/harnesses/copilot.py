@@ -104,7 +104,7 @@ class Copilot(Harness):
     def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
         # A subagent is named last, so a tool's payload that was too long to keep may be a subagent's.
         is_cut = "toolName" in payload and "toolArgs" not in payload
-        if name not in self.events or payload.get("agentId") or is_cut:
+        if not name or name not in self.events or payload.get("agentId") or is_cut:
             return None
         if name == "notification" and payload.get("notification_type") not in _DIALOG_NOTIFICATIONS:
             return None
