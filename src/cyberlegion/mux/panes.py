@@ -41,9 +41,10 @@ class Pane:
 
     `key` equals `Surroundings.key` of any process inside it. `pid` is its root process and
     `command` the one in the foreground. A `dead` pane is one kept open after its program ended.
+    `tab_label` is None where the tab has no name, or only one that the multiplexer made up.
     """
 
-    __slots__ = ("ref", "key", "label", "cwd", "command", "tab", "workspace", "pid", "dead")
+    __slots__ = ("ref", "key", "label", "cwd", "command", "tab", "workspace", "pid", "dead", "tab_label")
 
     def __init__(
         self,
@@ -57,6 +58,7 @@ class Pane:
         workspace: str,
         pid: int | None,
         dead: bool = False,
+        tab_label: str | None = None,
     ) -> None:
         self.ref = ref
         self.key = key
@@ -67,20 +69,47 @@ class Pane:
         self.workspace = workspace
         self.pid = pid
         self.dead = dead
+        self.tab_label = tab_label
+
+
+class Split:
+    """Two parts of a tab: `second` is `right` of `first` or `down` from it. `ratio` is `first`'s share."""
+
+    __slots__ = ("direction", "ratio", "first", "second")
+
+    def __init__(self, direction: str, ratio: float, first: Layout, second: Layout) -> None:
+        self.direction = direction
+        self.ratio = ratio
+        self.first = first
+        self.second = second
+
+    def __repr__(self) -> str:
+        return f"Split{(self.direction, self.ratio, self.first, self.second)}"
+
+
+# A leaf is a pane's id.
+Layout = Split | str
 
 
 class Screen:
     """What a pane shows right now. `rows` keep their SGR colour and style sequences.
 
     `cursor` is (column, row) from the top left, or None where the backend can't tell.
+    `agent_status` is the multiplexer's own word for the agent in the pane: idle, working or blocked.
     """
 
-    __slots__ = ("rows", "cursor", "cursor_visible", "title")
+    __slots__ = ("rows", "cursor", "cursor_visible", "title", "agent_status")
 
     def __init__(
-        self, rows: list[str], cursor: tuple[int, int] | None, cursor_visible: bool | None, title: str
+        self,
+        rows: list[str],
+        cursor: tuple[int, int] | None,
+        cursor_visible: bool | None,
+        title: str,
+        agent_status: str | None = None,
     ) -> None:
         self.rows = rows
         self.cursor = cursor
         self.cursor_visible = cursor_visible
         self.title = title
+        self.agent_status = agent_status

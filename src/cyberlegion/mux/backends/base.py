@@ -10,11 +10,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from cyberlegion.mux.panes import Pane, PaneRef, Screen
+from cyberlegion.mux.panes import Layout, Pane, PaneRef, Screen
 
 
 class Backend(ABC):
     name: str
+    # Whether `open_worktree` files the workspace under its repository.
+    groups_worktrees = False
 
     @abstractmethod
     def version(self) -> str:
@@ -38,12 +40,31 @@ class Backend(ABC):
         label: str | None = None,
         env: Mapping[str, str] | None = None,
         argv: Sequence[str] = (),
+        ratio: float | None = None,
+        title: str | None = None,
     ) -> Pane:
         """Open a pane without taking focus. It runs `argv` with no shell, or else the user's shell.
 
         `beside` is the id of the pane to split, or whose workspace gets the tab. A `workspace`
-        needs none, and starts the server if the backend can.
+        needs none, and starts the server if the backend can. `ratio` is the share of a split that
+        `beside` keeps, to the nearest cell. `title` names a new tab or workspace in place of `label`.
         """
+
+    def open_worktree(
+        self,
+        main: str,
+        path: str,
+        *,
+        label: str | None = None,
+        env: Mapping[str, str] | None = None,
+        argv: Sequence[str] = (),
+    ) -> Pane:
+        """Open a workspace for the worktree at `path`, whose repository's main checkout is `main`."""
+        return self.open("workspace", beside=None, cwd=path, label=label, env=env, argv=argv)
+
+    @abstractmethod
+    def layout(self, ref: PaneRef) -> Layout:
+        """How that pane's tab is split, whether or not a pane is zoomed."""
 
     @abstractmethod
     def read(self, ref: PaneRef, lines: int | None) -> tuple[str, bool]:

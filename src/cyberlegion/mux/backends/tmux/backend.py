@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.mux.backends import DOCTOR
 from cyberlegion.mux.backends.base import Backend
-from cyberlegion.mux.backends.tmux import opening
+from cyberlegion.mux.backends.tmux import geometry, opening
 from cyberlegion.mux.backends.tmux.client import (
     DEAF,
     DONE,
@@ -25,7 +25,7 @@ from cyberlegion.mux.backends.tmux.client import (
 from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable, when
 from cyberlegion.mux.detect import tmux_key
 from cyberlegion.mux.keys import Key, parse
-from cyberlegion.mux.panes import PLACEMENTS, Pane, PaneRef, Screen
+from cyberlegion.mux.panes import PLACEMENTS, Layout, Pane, PaneRef, Screen
 
 _FIELDS = (
     "socket_path",
@@ -39,6 +39,7 @@ _FIELDS = (
     "session_id",
     "pane_pid",
     "pane_dead",
+    "?automatic-rename,,#{window_name}",
 )
 # tmux knows every other portable name as it is.
 _KEY_NAMES = {"backspace": "BSpace", "shift+tab": "BTab", "delete": "DC", "insert": "IC"}
@@ -73,6 +74,8 @@ class Tmux(Backend):
         label: str | None = None,
         env: Mapping[str, str] | None = None,
         argv: Sequence[str] = (),
+        ratio: float | None = None,
+        title: str | None = None,
     ) -> Pane:
         if at not in PLACEMENTS:
             raise CodedError("usage-error", f"{quoted(at)} is not one of: {', '.join(PLACEMENTS)}")
@@ -81,14 +84,16 @@ class Tmux(Backend):
         cwd = os.path.realpath(cwd)
         words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, env, argv)]
         if at == "workspace":
-            printed = self._client.run(opening.workspace(label, env, words), start=True)
+            printed = self._client.run(opening.workspace(title or label, env, words), start=True)
         elif beside is None:
             raise CodedError("no-mux", "this is not running in a pane, so only a workspace can open", DOCTOR)
         elif not _is_pane_id(beside):
             raise not_found(beside)
+        elif at == "tab":
+            printed = self._client.run(opening.tab(beside, title or label, words), pane=beside, inside=beside)
         else:
-            commands = opening.tab(beside, label, words) if at == "tab" else opening.split(at, beside, words)
-            printed = self._client.run(commands, pane=beside, inside=beside)
+            cells = None if ratio is None else self._new_pane_cells(at, beside, ratio)
+            printed = self._client.run(opening.split(at, beside, cells, words), pane=beside, inside=beside)
 
         pane = self._parse(printed)[0]
         # tmux printed these before the new process had changed folder or started its program.
@@ -97,6 +102,9 @@ class Tmux(Backend):
         if label:
             self._label(pane.ref, label)
         return pane
+
+    def layout(self, ref: PaneRef) -> Layout:
+        return geometry.tree(self._on(ref, [_show(ref, "window_layout"), DONE]).split(SEPARATOR)[1])
 
     def read(self, ref: PaneRef, lines: int | None) -> tuple[str, bool]:
         if lines is None:
@@ -194,6 +202,11 @@ class Tmux(Backend):
         paste = _typing(ref, [["paste-buffer", flag, "-b", name, "-t", ref.id], DONE])
         self._on(ref, [paste], buffer=(name, text.encode("utf-8", "surrogateescape")))
 
+    def _new_pane_cells(self, at: str, beside: str, ratio: float) -> int:
+        show = ["display-message", "-p", "-t", beside, _format("window_layout")]
+        printed = self._client.run([["has-session", "-t", beside], show, DONE], pane=beside)
+        return geometry.new_pane_cells(printed.split(SEPARATOR)[1], beside, at.removeprefix("pane:"), ratio)
+
     def _label(self, ref: PaneRef, label: str) -> None:
         try:
             self._on(ref, [["set-option", "-p", "-t", ref.id, "--", opening.LABEL_OPTION, label], DONE])
@@ -219,7 +232,7 @@ class Tmux(Backend):
         return [self._pane(*values[start : start + len(_FIELDS)]) for start in starts]
 
     def _pane(self, *values: str) -> Pane:
-        socket, server, started, id, label, cwd, command, tab, workspace, pid, dead = values
+        socket, server, started, id, label, cwd, command, tab, workspace, pid, dead, tab_label = values
         return Pane(
             PaneRef(self.name, self._client.socket, f"{server}-{started}", id),
             key=tmux_key(socket, server, id),
@@ -231,6 +244,7 @@ class Tmux(Backend):
             # A dead pane still shows its old pid, which may be a stranger's by now.
             pid=int(pid) if _is_number(pid) and int(pid) and dead != "1" else None,
             dead=dead == "1",
+            tab_label=tab_label or None,
         )
 
 

@@ -58,9 +58,10 @@ def launch(cwd: str, env: Mapping[str, str], argv: Sequence[str]) -> list[str]:
     return words
 
 
-def split(at: str, beside: str, words: Sequence[str]) -> list[Command]:
+def split(at: str, beside: str, cells: int | None, words: Sequence[str]) -> list[Command]:
+    """`cells` is the size of the new pane."""
     direction = "-h" if at == "pane:right" else "-v"
-    command = ["split-window", "-d", direction, "-t", beside]
+    command = ["split-window", "-d", direction, "-t", beside, *(["-l", str(cells)] if cells else [])]
     # -Z keeps a zoom, but it also zooms a window that had none, which would hide the new pane.
     return [
         when(beside, "#{window_zoomed_flag}", [[*command, "-Z", *words], DONE], [[*command, *words], DONE])

@@ -1,0 +1,67 @@
+"""tmux's `window_layout`, which holds a window's real geometry even while a pane is zoomed.
+
+A divider is one cell thick and belongs to neither side, so a ratio is a share of the cells beside it.
+"""
+
+from __future__ import annotations
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.mux.panes import Layout, Split
+
+_DIRECTIONS = {"{": "right", "[": "down"}
+
+
+class _Box:
+    """A pane, or a row or column of boxes. `size` is its extent in each direction."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.size = {"right": width, "down": height}
+        self.pane = ""
+        self.direction = ""
+        self.parts: list[_Box] = []
+
+
+def tree(printed: str) -> Layout:
+    return _as_splits(_boxes(printed)[0])
+
+
+def new_pane_cells(printed: str, pane: str, direction: str, ratio: float) -> int:
+    """The size of a new pane that leaves `pane` that share, and each of them at least one cell."""
+    room = next((box.size[direction] - 1 for box in _boxes(printed) if box.pane == pane), 0)
+    return max(room - max(round(room * ratio), 1), 1)
+
+
+def _boxes(printed: str) -> list[_Box]:
+    """Every box, the whole window first."""
+    import re
+
+    boxes: list[_Box] = []
+    inside: list[_Box] = []
+    for width, height, pane, opens, closes in re.findall(
+        r"(\d+)x(\d+),-?\d+,-?\d+(?:,(\d+)|([{\[]))([}\]]*)", printed
+    ):
+        box = _Box(int(width), int(height))
+        boxes.append(box)
+        if inside:
+            inside[-1].parts.append(box)
+        if opens:
+            box.direction = _DIRECTIONS[opens]
+            inside.append(box)
+        else:
+            box.pane = f"%{pane}"
+            del inside[len(inside) - len(closes) :]
+    if not boxes or inside:
+        raise CodedError("mux-failed", "this tmux describes its layout in a form that is not known")
+    return boxes
+
+
+def _as_splits(box: _Box) -> Layout:
+    if box.pane:
+        return box.pane
+    *others, last = box.parts
+    rest, cells = _as_splits(last), last.size[box.direction]
+    for part in reversed(others):
+        own = part.size[box.direction]
+        rest = Split(box.direction, own / (own + cells), _as_splits(part), rest)
+        cells += own + 1
+    return rest
