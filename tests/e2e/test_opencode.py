@@ -81,10 +81,11 @@ def test_a_model_that_it_lacks_is_not_replaced_by_its_default(rig, harness):
 
 def test_one_that_a_person_started_is_registered_woken_and_allowed_mail(rig, harness):
     team = Team(rig)
-    opencode, site = harnesses.load(harness), Site(str(team.repo), rig.env, str(team.lead.hub))
+    opencode, site = harnesses.load(harness), Site(str(team.repo), rig.env)
     place([*opencode.wiring(site), *opencode.allowance(site)])
     rig.model.on(harness, r"When dealt with: (.*--confined mail ack \w+)", run=r"\1")
 
+    rig.tmux.run("set-environment", "-g", "CYBERLEGION_ROOT", str(team.lead.hub))
     pane = rig.launch(harness, team.repo, "Hello")
     team.until_heard(harness, "in a cyberlegion team")
     [unit] = [unit for unit in team.outside.json("who")["units"] if unit["harness"] == harness]
