@@ -41,7 +41,10 @@ BAD_FIELD = ("--fields nonsense", "usage-error")
 BAD_MUX = ("CYBER_MUX=nonsense", "invalid-config")
 NO_UNIT = ("nobody", "unit-not-found")
 NO_MESSAGE = ("nonsense", "message-not-found")
+NO_TEMPLATE = ("nonsense", "template-not-found")
 NO_AGENT = ("nobody", "agent-not-found")
+NO_PANE = ("nowhere", "pane-not-found")
+OPENED = "root branch pane workspace"
 MESSAGE = "id kind from fromHandle to subject thread replyTo body sentAt read"
 MESSAGES = f"messages[{MESSAGE}]"
 SENT = "sent[id to thread wake why]"
@@ -89,6 +92,28 @@ CASES = {
     "cyberlegion mux doctor": Case("", *BAD_FIELD, "mux pane via harness hubRoot selfId"),
     "cyberlegion mux mode": Case("", *BAD_MUX, "mode"),
     "cyber-mux": Case("", *BAD_MUX, "panes[id label cwd command tab workspace]"),
+    "cyber-mux open": Case("", "--cwd absent", "path-not-found", "pane workspace"),
+    "cyber-mux list": Case("", *BAD_MUX, "panes[id label cwd command tab workspace]"),
+    "cyber-mux read": Case("{pane}", *NO_PANE, "pane text truncated"),
+    "cyber-mux send text": Case("{pane} x", "nowhere x", "pane-not-found", "pane"),
+    "cyber-mux send keys": Case("{pane} up", "nowhere nonsense", "usage-error", "pane"),
+    "cyber-mux submit": Case("{pane}", *NO_PANE, "pane"),
+    "cyber-mux wait": Case(
+        "{pane} --regex .", "{pane} --match zzz --timeout 1ms", "timed-out", "pane matchedLine"
+    ),
+    "cyber-mux exists": Case("{pane}", "''", "usage-error", "pane live"),
+    "cyber-mux focus": Case("{pane}", *NO_PANE, "pane"),
+    "cyber-mux close": Case("{pane}", *NO_PANE, "pane"),
+    "cyber-mux worktree add": Case("--branch {thread}", "--branch main", "worktree-conflict", OPENED),
+    "cyber-mux worktree open": Case("{worktree}", "absent", "path-not-found", OPENED),
+    "cyber-mux worktree list": Case("", *BAD_FIELD, "worktrees[root branch merged dirty inUse]"),
+    "cyber-mux worktree remove": Case("{worktree}", ".", "worktree-conflict", "root"),
+    "cyber-mux worktree prune": Case("", *BAD_FIELD, "worktrees"),
+    "cyber-mux template list": Case("", *BAD_FIELD, "templates[name source shadowed panes]"),
+    "cyber-mux template show": Case("dev --desugar", *NO_TEMPLATE, "name root"),
+    "cyber-mux template validate": Case("dev", *NO_TEMPLATE, "name valid"),
+    "cyber-mux template save": Case("new --force", "dev", "template-exists", "name path panes"),
+    "cyber-mux template edit": Case("dev", *NO_TEMPLATE, "panes[pane label command dir]"),
     "cyber-mux doctor": Case("", *BAD_FIELD, "mux via pane version"),
     "cyber-mux mode": Case("", *BAD_MUX, "mode"),
 }
@@ -118,6 +143,9 @@ class World:
         definition.write_text(
             f"---\ndescription: {'Reviews, at length. ' * 9}\ntools: [a, b]\n---\n{AWKWARD}"
         )
+        template = lead.cwd / ".cyber-mux" / "templates" / "dev.json"
+        template.parent.mkdir(parents=True)
+        template.write_text(json.dumps({"name": "dev", "description": AWKWARD, "panes": [{}, {}]}))
         seed(self.boss, [AWKWARD] * 2, sender=lead.id, acked_at=1)
         seed(lead, [AWKWARD] * 2, sender=self.boss.id, acked_at=1)
 
@@ -140,6 +168,14 @@ class World:
         unit = self.lead.json(*script("true", "--cwd", "."))
         assert self.lead.error("mail", "await", "--thread", unit["thread"])["code"] == "unit-gone"
         return unit["id"]
+
+    @property
+    def pane(self):
+        return self.lead.but(program="cyber-mux").json("open")["pane"]
+
+    @property
+    def worktree(self):
+        return self.lead.but(program="cyber-mux").json("worktree", "add", "--branch", self.message)["root"]
 
     def __getitem__(self, name):
         return getattr(self, name)
@@ -267,7 +303,7 @@ def test_success_and_failure_keep_the_contract_in_every_format(lead, name):
         status, output = world.run(name, case.works, format, flags)
         payload = decode(output, format)
         assert status == 0, output
-        if format == "text":
+        if format == "text" or (shape.bare and format == "toon"):
             assert shape.raw or re.match(r"\w+:", output)
             continue
         assert "error" not in payload

@@ -58,6 +58,16 @@ def test_with_hooks_from_both_init_and_the_launch_nothing_shows_twice(rig, harne
     assert (told.count("news just once"), told.count("in a cyberlegion team;")) == (1, 1)
 
 
+def test_with_a_hub_fixed_by_init_the_suggested_commands_name_it(rig):
+    team = Team(rig)
+    other = team.outside.but(CYBERLEGION_ROOT=rig.folder / "other")
+    team.outside.json("init", "--harness", "claude", "--space", other.hub)
+    start(team, "claude", "Hello")
+
+    team.until_heard("claude", f"--space {other.hub} mail")
+    assert other.json("who")["count"] == 1
+
+
 def test_a_nested_claude_leaves_its_parents_mail_and_status_alone(rig):
     team = Team(rig)
     team.outside.json("init", "--harness", "claude", "--user")

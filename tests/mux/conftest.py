@@ -1,7 +1,6 @@
-"""Fixtures for the pane and worktree layer. `CYBER_MUX_TEST_TMUX` names another tmux to test with."""
+"""Fixtures for the pane and worktree layer."""
 
 import os
-import shutil
 
 import pytest
 
@@ -18,10 +17,6 @@ def _own_surroundings(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("TMUX_TMPDIR", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    if binary := os.environ.get("CYBER_MUX_TEST_TMUX"):
-        (home / "bin").mkdir()
-        (home / "bin/tmux").symlink_to(shutil.which(binary))
-        monkeypatch.setenv("PATH", f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.fixture

@@ -57,7 +57,17 @@ LEGION = Program(
     ),
 )
 
-MUX = Program("cyber-mux", "Drive terminal panes.", "mux", {"": "doctor mode"})
+MUX = Program(
+    "cyber-mux",
+    "Drive terminal panes: open, read and type into them, in folders or git worktrees.",
+    "mux",
+    {
+        "": "open list read submit wait exists focus close doctor mode",
+        "send": "text keys",
+        "worktree": "add open list remove prune",
+        "template": "list show validate save edit",
+    },
+)
 
 PROGRAMS = {program.name: program for program in (LEGION, MUX)}
 

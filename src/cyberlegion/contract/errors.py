@@ -27,6 +27,7 @@ CODES: dict[str, tuple[int, str]] = {
     "git-failed": (1, "git could not do what was asked."),
     "worktree-conflict": (1, "The branch, base or path can't be used for a new worktree."),
     "worktree-dirty": (1, "The worktree holds edits that would be lost."),
+    "worktree-in-use": (1, "A process is working in the worktree."),
     "unit-not-found": (1, "No unit has that id, handle or branch."),
     "message-not-found": (1, "The mailbox holds no message with that id."),
     "no-return-address": (1, "The message came from a label or is a notice, so it can't be answered."),

@@ -36,6 +36,9 @@ class Shape:
     picks from the rows of the first table. `raw` is the key that `--format text` prints alone.
     """
 
+    # Set for a predicate, whose one word is all that any format but JSON prints.
+    bare = False
+
     def __init__(self, record: Table | None = None, /, *, raw: str | None = None, **tables: Table) -> None:
         self.record = record
         self.raw = raw

@@ -49,13 +49,16 @@ def wait(backend: Backend, ref: PaneRef, wanted: re.Pattern[str], *, new: bool, 
         if ended:
             raise CodedError("pane-dead", f"the program in pane {ref.id} ended with no matching line", read)
         if timeout and time.monotonic() >= deadline:
-            raise CodedError("timed-out", f"no line in pane {ref.id} matched within {duration(timeout)}", read)
+            raise CodedError(
+                "timed-out", f"no line in pane {ref.id} matched within {duration(timeout)}", read
+            )
         seen, pause = lines, min(pause * 2, 0.2)
         time.sleep(min(pause, max(deadline - time.monotonic(), 0)) if timeout else pause)
 
 
 def fresh_match(before: Sequence[str], now: Sequence[str], wanted: re.Pattern[str]) -> str | None:
-    """The last line that matches and was not there before. A line that only grew must match in its new part."""
+    """The last line that matches and was not there before. A line that only grew must match in its
+    new part."""
     added = Counter(now) - Counter(before)
     grown = [line for line in Counter(before) - Counter(now) if line]
     for line in reversed(now):

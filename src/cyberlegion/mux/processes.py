@@ -47,6 +47,13 @@ class Process:
             return None
         return {name: value for name, equals, value in entries if equals}
 
+    def cwd(self) -> str | None:
+        """Its working folder. None if that can't be read."""
+        try:
+            return os.readlink(f"/proc/{self.pid}/cwd") if _HAS_PROC else _psutil_cwd(self.pid)
+        except OSError:
+            return None
+
     def __repr__(self) -> str:
         return f"Process({self.pid}, {self.name!r})"
 
@@ -199,6 +206,15 @@ def _psutil_argv(pid: int) -> list[str]:
         return psutil.Process(pid).cmdline()
     except psutil.Error:
         return []
+
+
+def _psutil_cwd(pid: int) -> str | None:
+    import psutil
+
+    try:
+        return psutil.Process(pid).cwd()
+    except psutil.Error:
+        return None
 
 
 def _psutil_environ(pid: int) -> dict[str, str] | None:

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
-import os
-
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
+from cyberlegion.commands.mux import context
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.contract.shape import Payload, Shape, Table
+from cyberlegion.contract.shape import Payload, Shape
+from cyberlegion.mux import locators
 from cyberlegion.mux.backends import backend_here
-from cyberlegion.mux.detect import surroundings
+
+_ROWS = 20
 
 
 def run(call: Call) -> Payload:
-    here = surroundings(os.environ)
+    here = context.here(call)
     found = {"mux": here.mux, "pane": here.pane}
     try:
         panes = backend_here(here).panes()
     except CodedError as error:
         call.suggest("cyber-mux doctor")
         return found | {"problem": error.message}
-    rows = [
-        {"id": pane.ref.id, "label": pane.label, "cwd": pane.cwd, "command": pane.command}
-        | {"tab": pane.tab, "workspace": pane.workspace}
-        for pane in panes
-    ]
-    return {**found, "count": len(rows), "panes": rows}
+    call.suggest("cyber-mux list --limit 0" if len(panes) > _ROWS else "cyber-mux open --label work")
+    return {**found, "count": len(panes), "panes": [locators.describe(pane) for pane in panes[:_ROWS]]}
 
 
 COMMAND = Command(
     "Show the multiplexer and its panes",
     run,
-    shape=Shape(panes=Table("id label cwd command tab workspace", "id label cwd command")),
+    shape=Shape(panes=context.ROWS),
     effect="read",
-    examples=["cyber-mux doctor"],
+    examples=[
+        "cyber-mux open --label tests --launch 'make test'",
+        "cyber-mux wait tests --regex 'passed|failed'",
+        "cyber-mux read tests --lines 20",
+    ],
 )

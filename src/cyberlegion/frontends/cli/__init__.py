@@ -91,6 +91,8 @@ def _coded(cause: BaseException, request: Request) -> CodedError:
 def _show(request: Request, payload: Payload) -> None:
     format = request.values.get("format", "toon")
     command = request.program.load(request.path)
+    if command.shape.bare and format == "toon":
+        format = "text"
     fit = command.shape.is_preview and not request.values.get("full")
     text = render(payload, format, raw=command.shape.raw, fit=fit)
     # A blank line keeps the records of a stream apart; in JSON each is one line already.

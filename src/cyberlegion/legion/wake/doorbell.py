@@ -20,9 +20,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, seats
 from cyberlegion.legion.units.registry import Unit
 from cyberlegion.mux import processes
+from cyberlegion.mux.driving import PASTE_PAUSE
 
-# Some harnesses take an Enter that follows a paste too closely for part of it.
-_PAUSE = 0.3
 _SEEN_WITHIN = 2.0
 _ENTERS = 3
 
@@ -80,7 +79,7 @@ class Keyboard:
             self.left_text = True
             if not sight.holds(text):
                 self._backend.paste(self._ref, text)
-                time.sleep(_PAUSE)
+                time.sleep(PASTE_PAUSE)
                 sight = self._until(lambda seen: seen.composer != "" and seen.state != "unknown")
                 self._ignored_on = self.rows if sight.composer == "" else None
             return self._send(sight, text)

@@ -136,7 +136,8 @@ def _take_mail(hub: Hub, unit: Unit, event: Event, starts: bool) -> tuple[str, l
     # The launch's own prompt tells of the brief.
     brief = [message for message in found if message.id == unit.first_prompt and not message.surfaced_at]
     found = [message for message in found if message not in brief and not _is_taken(hub, message)]
-    text, shown = surfacing.digest(unit, found, sum(mailbox.unread_count(hub, box) for box in boxes))
+    reader = surfacing.Reader(hub, unit, os.environ)
+    text, shown = surfacing.digest(reader, found, sum(mailbox.unread_count(hub, box) for box in boxes))
     fresh = [message for message in shown if not message.surfaced_at]
     messages.mark_surfaced(hub, [*fresh, *brief] if in_turn else fresh)
     if in_turn:
@@ -144,7 +145,7 @@ def _take_mail(hub: Hub, unit: Unit, event: Event, starts: bool) -> tuple[str, l
     elif any(not message.quiet for message in fresh):
         # Context given at a start wakes nobody. If a turn follows anyway, its next hook undoes this.
         registry.update(hub, unit, nudged_at=unit.primed_at)
-    return "\n".join(filter(None, [surfacing.primer(unit) if starts else "", text])), fresh
+    return "\n".join(filter(None, [surfacing.primer(reader) if starts else "", text])), fresh
 
 
 def _is_taken(hub: Hub, message: Message) -> bool:

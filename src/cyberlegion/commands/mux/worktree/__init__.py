@@ -1,0 +1,1 @@
+"""`cyber-mux worktree`."""

@@ -1,0 +1,119 @@
+"""The worktrees that a repository has, whoever made them, and removing those that nobody needs.
+
+Removal is `removal`'s, with one more rule: a folder in which a process works stays.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.contract.errors import CodedError, command_line
+from cyberlegion.contract.shape import Payload
+from cyberlegion.mux import processes
+from cyberlegion.mux.git import Git
+from cyberlegion.mux.repository import checkout_at, locate, read_note
+from cyberlegion.mux.worktrees import changes, removal
+from cyberlegion.mux.worktrees.record import Worktree
+from cyberlegion.mux.worktrees.site import Site, file_errors
+
+FIELDS = "root branch merged dirty inUse main"
+_LIST = ["cyber-mux worktree list"]
+
+
+class Survey:
+    """One repository's worktrees, as they are now."""
+
+    def __init__(self, cwd: str) -> None:
+        checkout = locate(cwd)
+        if checkout is None:
+            raise CodedError("not-a-repository", f"{cwd} is not in a git repository", _LIST)
+        self.main = checkout.main
+        register = os.path.join(checkout.common_dir, "worktrees")
+        names = sorted(os.listdir(register)) if os.path.isdir(register) else []
+        self.linked = [found for name in names if (found := self._registered(os.path.join(register, name)))]
+        self._busy = [process.cwd() for process in processes.everyone() if process.pid != os.getpid()]
+
+    @classmethod
+    def around(cls, path: str, cwd: str) -> Survey:
+        """Of the repository that `path` belongs to, or if that folder is gone, the caller's."""
+        return cls(path if locate(path) else cwd)
+
+    def at(self, path: str) -> Worktree:
+        real = os.path.realpath(path)
+        for worktree in self.linked:
+            if worktree.path == real:
+                return worktree
+        if real == self.main:
+            raise CodedError(
+                "worktree-conflict", f"{path} is the main checkout, not a linked worktree", _LIST
+            )
+        raise CodedError("path-not-found", f"{path} is not a worktree of {self.main}", _LIST)
+
+    def rows(self) -> list[Payload]:
+        checkout = checkout_at(self.main)
+        if checkout is None or checkout.root == checkout.git_dir:
+            return [self.describe(worktree) for worktree in self.linked]
+        main: Payload = {"root": self.main, "branch": checkout.branch, "merged": True}
+        main |= {
+            "dirty": bool(changes.status(Git(self.main))),
+            "inUse": self._is_used(self.main),
+            "main": True,
+        }
+        return [main, *map(self.describe, self.linked)]
+
+    def describe(self, worktree: Worktree) -> Payload:
+        """`merged` means that the main checkout's HEAD has all its commits."""
+        with file_errors("examine the worktree"):
+            site = Site(worktree)
+            head = site.git.commit_of("HEAD") if site.readable else None
+            merged = head and site.repository.ask("merge-base", "--is-ancestor", head, "HEAD") is not None
+        return {
+            "root": worktree.path,
+            "branch": worktree.branch or None,
+            "merged": bool(merged),
+            "dirty": bool(changes.edits(worktree)),
+            "inUse": self._is_used(worktree.path),
+            "main": False,
+        }
+
+    def remove(self, worktree: Worktree, *, force: bool) -> list[str]:
+        """Gives the branch, which always stays, and the refs that work was saved under."""
+        try:
+            removal.check_removable(worktree, force=force)
+            if not force and self._is_used(worktree.path):
+                message = f"a process is working in {worktree.path}; close its pane first"
+                raise CodedError("worktree-in-use", message, ["cyber-mux list"])
+            return removal.remove(worktree, force=force)
+        except CodedError as error:
+            if error.code.startswith("worktree-") and not force:
+                error.help.append(command_line("cyber-mux worktree remove", worktree.path, "--force"))
+            raise
+
+    def prune(self, *, apply: bool) -> tuple[list[Payload], list[Payload]]:
+        """The worktrees that are merged, clean and unused; and why each of the others stays."""
+        spare, staying = [], []
+        for worktree in self.linked:
+            row = self.describe(worktree)
+            reasons = {"in use": row["inUse"], "has edits": row["dirty"], "not merged": not row["merged"]}
+            why = ", ".join(reason for reason, holds in reasons.items() if holds)
+            try:
+                if not why:
+                    (removal.remove if apply else removal.check_removable)(worktree, force=False)
+            except CodedError as error:
+                why = error.message
+            if why:
+                staying.append({"root": worktree.path, "why": why})
+            else:
+                spare.append(row)
+        return spare, staying
+
+    def _is_used(self, root: str) -> bool:
+        return any(folder and f"{folder}/".startswith(f"{root}/") for folder in self._busy)
+
+    def _registered(self, private_dir: str) -> Worktree | None:
+        dot_git, head = read_note(private_dir, "gitdir"), read_note(private_dir, "HEAD")
+        if not dot_git:
+            return None
+        path = os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git)))
+        branch = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
+        return Worktree(self.main, path, branch, "", new_branch=False)
