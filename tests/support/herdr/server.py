@@ -50,9 +50,9 @@ def main():
 
 def _serve(listener, session):
     methods = Methods(session)
-    exits, wakeup = socket.socketpair()
-    wakeup.setblocking(False)
-    signal.set_wakeup_fd(wakeup.fileno(), warn_on_full_buffer=False)
+    exits, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     parent = os.getppid()
     waiting = {}
@@ -66,7 +66,7 @@ def _serve(listener, session):
         for terminal in set(terminals).intersection(readable):
             terminal.draw()
         if exits in readable:
-            exits.recv(4096)
+            os.read(exits, 4096)
         for pane in session.panes:
             if pane.terminal.process.poll() is not None:
                 session.close(pane)
