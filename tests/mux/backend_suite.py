@@ -6,12 +6,14 @@ import sys
 from abc import ABC, abstractmethod
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.backends import backend_of
 from cyberlegion.mux.backends.base import Backend
 from cyberlegion.mux.keys import NAMES, parse
-from cyberlegion.mux.panes import PLACEMENTS, PaneRef
+from cyberlegion.mux.panes import PLACEMENTS, PaneRef, Split
 from tests.support.waiting import until
 
 RECORDER = """
@@ -47,6 +49,7 @@ class Rig(ABC):
 
     backend: Backend
     first: str
+    tells_cursor = True
 
     @abstractmethod
     def focused(self) -> str:
@@ -107,6 +110,7 @@ def operations(backend):
     return [
         backend.pane,
         backend.screen,
+        backend.layout,
         backend.focus,
         backend.close,
         lambda ref: backend.read(ref, 5),
@@ -200,6 +204,33 @@ class BackendSuite:
         for at in ("tab", "pane:down"):
             assert "WHO" not in report_of(rig, tmp_path, at, beside=first.ref.id)[1]["env"]
 
+    @pytest.mark.parametrize("at", PLACEMENTS)
+    def test_the_program_is_the_root_process_and_cannot_change_its_label(self, rig, tmp_path, at):
+        argv = ["sh", "-c", r'printf "\033]2;other\007<%s>" $$; read line']
+        pane = rig.backend.open(at, beside=rig.first, cwd=str(tmp_path), label="mine", argv=argv)
+        until(lambda: rig.backend.read(pane.ref, None)[0].endswith(">"), "the program's pid")
+        assert rig.backend.read(pane.ref, None) == (f"<{pane.pid}>", False)
+        assert rig.backend.pane(pane.ref).label == "mine"
+
+    def test_a_layout_has_each_split_with_its_ratio(self, rig, tmp_path):
+        (first,) = rig.backend.panes()
+        assert rig.backend.layout(first.ref) == rig.first
+        right = rig.backend.open("pane:right", beside=rig.first, cwd=str(tmp_path), ratio=0.7).ref
+        down = rig.backend.open("pane:down", beside=right.id, cwd=str(tmp_path), ratio=0.25).ref
+        outer = rig.backend.layout(down)
+        inner = outer.second
+        assert isinstance(inner, Split)
+        assert (outer.direction, outer.first) == ("right", rig.first)
+        assert (inner.direction, inner.first, inner.second) == ("down", right.id, down.id)
+        assert [outer.ratio, inner.ratio] == pytest.approx([0.7, 0.25], abs=0.02)
+
+    @pytest.mark.parametrize("at", ["tab", "workspace"])
+    def test_a_tab_is_named_by_its_title_or_else_its_label(self, rig, tmp_path, at):
+        names = [{}, {"label": "pane"}, {"label": "pane", "title": "tab"}]
+        refs = [rig.backend.open(at, beside=rig.first, cwd=str(tmp_path), **each).ref for each in names]
+        seen = [(pane.label, pane.tab_label) for pane in map(rig.backend.pane, refs)]
+        assert seen == [(None, None), ("pane", "pane"), ("pane", "tab")]
+
     def test_two_workspaces_can_share_a_label(self, rig, tmp_path):
         panes = [rig.backend.open("workspace", beside=None, cwd=str(tmp_path), label="twin") for _ in "12"]
         assert panes[0].workspace != panes[1].workspace
@@ -238,6 +269,21 @@ class BackendSuite:
         for text in texts:
             rig.backend.send_text(recorder.ref, text)
         assert recorder.received() == "".join(texts).encode()
+
+    def test_any_text_arrives_byte_for_byte(self, rig, recorder):
+        pieces = st.text() | st.text(st.characters(max_codepoint=127)) | st.sampled_from(AWKWARD)
+        sent = bytearray()
+
+        @settings(max_examples=60, suppress_health_check=[HealthCheck.too_slow])
+        @given(st.lists(pieces, max_size=4).map("".join))
+        def check(text):
+            rig.backend.send_text(recorder.ref, text)
+            sent.extend(text.encode())
+            until(lambda: recorder.file.stat().st_size >= len(sent), "the text to arrive")
+            assert recorder.file.read_bytes() == sent
+
+        check()
+        assert recorder.received() == sent
 
     def test_a_paste_is_bracketed_only_on_request_and_cannot_end_itself(self, rig, recorder, tmp_path):
         asking = Recorder(rig, tmp_path / "asking", bracketed=True)
@@ -300,7 +346,9 @@ class BackendSuite:
         )
         assert screen.rows[0].startswith("\x1b[2mdim")
         assert screen.rows[1].endswith("END")
-        assert (screen.cursor, screen.cursor_visible, screen.title) == ((0, 2), False, "a title")
+        assert (screen.title, screen.agent_status) == ("a title", None)
+        cursor = ((0, 2), False) if rig.tells_cursor else (None, None)
+        assert (screen.cursor, screen.cursor_visible) == cursor
 
     def test_close_ends_that_pane_alone(self, rig, recorder):
         rig.backend.close(recorder.ref)

@@ -38,6 +38,11 @@ def test_the_innermost_ancestor_wins_over_variables():
     assert surroundings(TMUX, named("sh", server)).server.pid == 70
 
 
+def test_with_no_ancestors_in_sight_the_terminal_type_tells_the_innermost():
+    assert surroundings(TMUX | HERDR | {"TERM": "xterm-256color"}, []).mux == "herdr"
+    assert surroundings(TMUX | HERDR | {"TERM": "tmux-256color"}, []).mux == "tmux"
+
+
 def test_variables_pointed_at_another_server_are_obeyed_but_not_vouched_for():
     here = surroundings(TMUX, named(("tmux: server", 71)))
     assert (here.via, here.socket, here.server) == ("environment", "/tmp/a,b/s", None)
@@ -66,7 +71,6 @@ def test_a_garbled_variable_gives_no_key(value):
 @pytest.mark.parametrize(
     ("mux", "variable", "process"),
     [
-        ("herdr", "HERDR_ENV", "herdr"),
         ("screen", "STY", "SCREEN"),
         ("zellij", "ZELLIJ", "zellij"),
         ("wezterm", "WEZTERM_PANE", "wezterm-gui"),

@@ -95,14 +95,22 @@ def surroundings(env: Mapping[str, str], ancestors: list[Process] | None = None)
             return _describe(mux, "override" if chosen else "ancestry", env, variables, ancestors[depth:])
     if chosen:
         return _describe(chosen, "override", env, env, [])
+    # Where a sandbox hides the ancestors, TERM tells which of the two was the last to set variables.
+    if env.get("HERDR_PANE_ID") and env.get("TERM") == "xterm-256color":
+        return _describe("herdr", "environment", env, env, [])
     for mux, hints in _HINTS.items():
         if any(env.get(hint) for hint in hints):
             return _describe(mux, "environment", env, env, [])
     return Surroundings("none", "none")
 
 
+def pane_key(mux: str, socket: str, pane: str) -> str:
+    """The name of a pane that both a listing and the pane's own variables can give."""
+    return f"{mux}:{socket}:{pane}"
+
+
 def tmux_key(socket: str, server_pid: str, pane: str) -> str:
-    """The name of a tmux pane that both a listing and the pane's own variables can give."""
+    """As `pane_key`, for tmux, whose variables also name the server."""
     return f"tmux:{socket}:{server_pid}:{pane}"
 
 
@@ -128,7 +136,7 @@ def _describe(
     socket = variables.get(socket_variable) or None
     pane = env.get("CYBER_MUX_PANE") or variables.get(pane_variable) or None
     server = outward[0] if outward else None
-    key = f"{mux}:{socket}:{pane}" if socket and pane else None
+    key = pane_key(mux, socket, pane) if socket and pane else None
     if mux == "tmux" and socket:
         # The value is "socket,server pid,session", and the path may hold commas too.
         socket, server_pid, *_ = [*socket.rsplit(",", 2), ""]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "tmux": "cyberlegion.mux.backends.tmux",
+    "herdr": "cyberlegion.mux.backends.herdr",
 }
 
 DOCTOR = ("cyber-mux doctor",)
