@@ -1,5 +1,6 @@
 """`unit close` and `unit prune`: processes end, bystanders live, and no work is lost."""
 
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -158,3 +159,40 @@ def test_prune_marks_a_unit_that_was_killed_outright_and_deletes_nothing(lead):
     assert status(lead, unit) == "exited"
     assert Path(unit["worktree"]).is_dir()
     assert lead.json("mail", "thread", unit["thread"])["count"] == 2
+
+
+def test_commit_refuses_a_changed_included_copy_before_ending_the_unit(lead, repo):
+    (repo / ".git/info").mkdir(exist_ok=True)
+    (repo / ".git/info/exclude").write_text(".env\n")
+    (repo / ".worktreeinclude").write_text(".env\n")
+    (repo / ".env").write_text("KEY=old\n")
+    unit = lead.json(*script(LINGER))
+    Path(unit["worktree"], ".env").write_text("KEY=new\n")
+
+    for flags in ([], ["--commit"]):
+        error = lead.error("unit", "close", unit["id"], *flags)
+        assert (error["code"], error["details"]["paths"]) == ("worktree-dirty", [".env"])
+        assert [line.split()[-1] for line in error["help"]] == ["--force", "--keep-worktree"]
+    assert status(lead, unit) == "active"
+
+
+def test_a_locked_worktree_is_offered_only_the_flag_that_works(lead, unit, repo):
+    git(repo, "worktree", "lock", unit["worktree"])
+
+    error = lead.error("unit", "close", "worker")
+    assert error["help"] == [f"cyberlegion unit close {unit['id']} --keep-worktree"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-worktree"]])
+def test_commit_refuses_conflicts_before_ending_the_unit(lead, unit, flags):
+    folder = unit["worktree"]
+    Path(folder, "README.md").write_text("stashed\n")
+    git(folder, "stash", "-q")
+    Path(folder, "README.md").write_text("committed\n")
+    git(folder, "commit", "-qam", "Clash")
+    subprocess.run(["git", "stash", "pop"], cwd=folder, env=lead.env, capture_output=True)
+
+    error = lead.error("unit", "close", "worker", "--commit", *flags)
+
+    assert (error["code"], error["details"]["paths"]) == ("worktree-dirty", ["README.md"])
+    assert status(lead, unit) == "active"

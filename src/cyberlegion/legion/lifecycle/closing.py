@@ -20,7 +20,8 @@ from cyberlegion.legion.mail import messages
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import ENDED, Unit
 from cyberlegion.mux import worktrees
-from cyberlegion.mux.worktrees import Worktree
+from cyberlegion.mux.worktrees import Worktree, changes, includes
+from cyberlegion.mux.worktrees.site import Site, file_errors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,11 +99,38 @@ def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
         raise CodedError("unit-running", message, [command_line("cyberlegion unit close", unit.id)])
     stopping.check_reachable(unit)
     worktree = _worktree(unit)
-    if worktree and not terms.keep and not _is_used(hub, worktree, closing):
+    if worktree:
         try:
-            worktrees.check_removable(worktree, force=terms.force or terms.commit)
+            _check_worktree(worktree, terms, stays=terms.keep or _is_used(hub, worktree, closing))
         except CodedError as error:
             raise _with_ways_out(error, unit, terms) from None
+
+
+def _check_worktree(worktree: Worktree, terms: Terms, *, stays: bool = False) -> None:
+    """Raise what settling it would, while the unit still runs."""
+    if not stays:
+        worktrees.check_removable(worktree, force=terms.force or terms.commit)
+    if not terms.commit or not os.path.lexists(worktree.path):
+        return
+    with file_errors("look for edits"):
+        site = Site(worktree)
+        if not site.present:
+            return
+        changes.refuse_mid_operation(site)
+        if conflicts := site.git.paths("diff", "--name-only", "--diff-filter=U", "-z", to="look for edits"):
+            raise changes.dirty(site, "has unresolved conflicts; resolve them first", conflicts)
+        if not (stays or terms.force) and (copies := includes.changed_copies(site)):
+            raise changes.dirty(
+                site, "has changed .worktreeinclude copies, which are never committed", copies
+            )
+
+
+def _would_allow(worktree: Worktree, terms: Terms) -> bool:
+    try:
+        _check_worktree(worktree, terms)
+    except CodedError:
+        return False
+    return True
 
 
 def _close(hub: Hub, unit: Unit, terms: Terms, later: Callable[[Callable[[], object]], None]) -> Payload:
@@ -143,12 +171,14 @@ def _is_used(hub: Hub, worktree: Worktree, apart_from: set[str]) -> bool:
 
 
 def _with_ways_out(error: CodedError, unit: Unit, terms: Terms) -> CodedError:
-    if error.code == "worktree-dirty":
-        flags = {"--commit": terms.commit or terms.force, "--force": terms.force, "--keep-worktree": False}
+    if error.code == "worktree-dirty" and (worktree := _worktree(unit)):
+        flags = {
+            "--commit": not (terms.commit or terms.force) and _would_allow(worktree, Terms(commit=True)),
+            "--force": (terms.commit or not terms.force) and _would_allow(worktree, Terms(force=True)),
+            "--keep-worktree": True,
+        }
         error.help = [
-            command_line("cyberlegion unit close", unit.id, flag)
-            for flag, tried in flags.items()
-            if not tried
+            command_line("cyberlegion unit close", unit.id, flag) for flag, works in flags.items() if works
         ]
     return error
 
