@@ -261,3 +261,14 @@ def test_read_and_focus_reach_the_pane_from_outside_the_multiplexer(lead, legion
     assert legion.json("unit", "read", unit["id"], "--full")["text"].startswith("1\n2\n")
     assert legion.json("unit", "focus", unit["handle"])["pane"] == unit["pane"]
     assert tmux.run("display-message", "-p", "-t", "main:", "#{pane_id}") == unit["pane"]
+
+
+def test_resume_runs_the_script_that_spawn_found_by_a_relative_path(lead, repo):
+    (repo / "untracked.sh").write_text(f"#!/bin/sh\n{REPLY} ran\n")
+    (repo / "untracked.sh").chmod(0o755)
+    unit = lead.json("spawn", "--harness", "command", "--task", "go", "--wait", "--", "./untracked.sh")
+    until(lambda: "exited" in [row["status"] for row in lead.json("who", "--all")["units"]], "its exit")
+
+    lead.json("unit", "resume", unit["id"])
+
+    assert lead.json("mail", "await", "--thread", unit["thread"])["messages"][0]["body"] == "ran"

@@ -91,6 +91,9 @@ def spawn(session: Session, request: Request) -> tuple[Unit, str | None]:
         hub, session.env, unit_id, worktree.main if worktree else cwd, handle, brief_id, prompt
     )
     recipes.find_program(launch, harness.name, [session.cwd, cwd])
+    if harness.name == "command" and "/" in recipe.args[0]:
+        # `resume` has no spawner's folder to start a relative path from.
+        recipe.args[0] = launch.argv[0]
     place = Place(session, request.at)
     me, report_to = _parties(session, request)
 
