@@ -93,3 +93,10 @@ def test_remove_takes_only_the_top_of_a_linked_worktree(outside, repo):
     assert outside.error("worktree", "remove", root / "inner", "--force")["code"] == "path-not-found"
     assert outside.error("worktree", "remove", repo, "--force")["code"] == "worktree-conflict"
     assert (root / "inner").exists()
+
+
+def test_force_is_not_suggested_where_it_would_be_refused_too(outside, repo):
+    root = add(outside, "topic")["root"]
+    git(repo, "worktree", "lock", root)
+
+    assert outside.error("worktree", "remove", root)["help"] == ["cyber-mux worktree list"]

@@ -26,7 +26,9 @@ class Survey:
     def __init__(self, cwd: str) -> None:
         checkout = locate(cwd)
         if checkout is None:
-            raise CodedError("not-a-repository", f"{cwd} is not in a git repository", _LIST)
+            raise CodedError(
+                "not-a-repository", f"{cwd} is not in a git repository; run this from one", _LIST
+            )
         self.main = checkout.main
         register = os.path.join(checkout.common_dir, "worktrees")
         names = sorted(os.listdir(register)) if os.path.isdir(register) else []
@@ -85,8 +87,9 @@ class Survey:
                 raise CodedError("worktree-in-use", message, ["cyber-mux list"])
             return removal.remove(worktree, force=force)
         except CodedError as error:
-            if error.code.startswith("worktree-") and not force:
-                error.help.append(command_line("cyber-mux worktree remove", worktree.path, "--force"))
+            if error.code.startswith("worktree-"):
+                forced = command_line("cyber-mux worktree remove", worktree.path, "--force")
+                error.help += [forced] if not force and _can_be_forced(worktree) else _LIST
             raise
 
     def prune(self, *, apply: bool) -> tuple[list[Payload], list[Payload]]:
@@ -117,3 +120,11 @@ class Survey:
         path = os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git)))
         branch = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
         return Worktree(self.main, path, branch, "", new_branch=False)
+
+
+def _can_be_forced(worktree: Worktree) -> bool:
+    try:
+        removal.check_removable(worktree, force=True)
+    except CodedError:
+        return False
+    return True
