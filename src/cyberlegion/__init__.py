@@ -1,3 +1,28 @@
-"""Coding agents as a team: panes, worktrees and mail."""
+"""Coding agents as a team: panes, worktrees and mail.
+
+The names in `__all__` are the public API, and are kept for good. Every submodule is private.
+"""
 
 __version__ = "0.1.0"
+__all__ = ["Closed", "CodedError", "Legion", "Message", "Mux", "Pane", "Sent", "Unit"]
+
+# The commands import this package too, and must not pay for the API.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.contract.errors import CodedError
+    from cyberlegion.frontends.api.legion import Legion
+    from cyberlegion.frontends.api.mux import Mux
+    from cyberlegion.frontends.api.records import Closed, Message, Pane, Sent, Unit
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        special = {
+            "CodedError": "contract.errors",
+            "Legion": "frontends.api.legion",
+            "Mux": "frontends.api.mux",
+        }
+        return getattr(
+            __import__(f"{__name__}.{special.get(name, 'frontends.api.records')}", fromlist=[name]), name
+        )

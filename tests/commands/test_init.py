@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -42,7 +43,8 @@ def test_init_adds_then_changes_nothing_then_removes(legion, tmp_path, harness, 
     written = files(tmp_path)
     assert (statuses(first), first["help"]) == ({"added"}, ["cyberlegion attach"])
     assert {row["file"] for row in first["hooks"]} == set(map(str, written))
-    assert all(path.is_relative_to(tmp_path / ("home" if scope else "cwd")) for path in written)
+    hooks = [Path(row["file"]) for row in first["hooks"] if row["event"] != "allow-mail"]
+    assert all(path.is_relative_to(tmp_path / ("home" if scope else "cwd")) for path in hooks)
     assert statuses(legion.json(*init)) == {"unchanged"}
     assert files(tmp_path) == written
     assert statuses(legion.json("init", "--harness", harness, "--remove", *scope)) == {"removed"}

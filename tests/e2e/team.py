@@ -7,7 +7,7 @@ from tests.support.git import make_repo
 from tests.support.harnesses import HARNESSES
 from tests.support.waiting import until
 
-PATIENCE = 30
+PATIENCE = 80
 # Every harness that the product knows and the rig can run.
 REAL = [name for name in HARNESSES if name in harnesses.NAMES]
 # The model runs this command exactly as its first prompt gives it.

@@ -53,9 +53,10 @@ def test_the_main_job_runs_from_an_installed_copy(rig, tmp_path, source, harness
     assert team.lead.but(program=tmp_path / "venv/bin/cyber-mux").json("mode") == {"mode": "tmux"}
 
 
-def test_the_team_example_does_its_three_jobs(tmp_path):
-    printed = check(ROOT / "examples/team/run.sh", env=scratch_env(tmp_path), cwd=BIN)
+def test_the_examples_do_their_jobs(tmp_path):
+    printed = check(ROOT / "examples/run.sh", env=scratch_env(tmp_path), cwd=BIN)
 
     for answer in ("Ran 2 tests", "OK", "TODO: charge by weight", "Fix typos in the README (editor-"):
         assert answer in printed
+    assert "cart.py: 2 functions: total, shipping" in printed
     assert not (tmp_path / "hub").exists()

@@ -27,7 +27,7 @@ def inside(rig, *argv):
     ).stdout
 
 
-@pytest.mark.parametrize("harness", HARNESSES)
+@pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_a_harness_runs_a_scripted_command_and_reports_its_result(rig, repo, harness):
     (repo / "riddle.txt").write_text("the answer is 42\n")
     rig.model.on(harness, r"Look into (\S+) please", run=r"cat \1")

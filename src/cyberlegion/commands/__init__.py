@@ -1,1 +1,1 @@
-"""What can be asked: one declaration and a short `run` for each command."""
+"""Private. What can be asked: one declaration and a short `run` for each command."""

@@ -1,1 +1,1 @@
-"""What every layer shares: coded errors, reading text, and printing payloads."""
+"""Private. What every layer shares: coded errors, reading text, and printing payloads."""

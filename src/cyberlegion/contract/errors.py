@@ -84,6 +84,9 @@ class CodedError(Exception):
         self.candidates = list(candidates)
         self.details = dict(details or {})
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.code, self.message), vars(self)
+
 
 def command_line(verbs: str, *values: object) -> str:
     """A line for `help`: our own `verbs` as they are, then each value quoted for a shell."""

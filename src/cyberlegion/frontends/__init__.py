@@ -1,1 +1,1 @@
-"""The ways in: the command line, and the processes that we start ourselves."""
+"""Private. The ways in: the command line, the Python API, and the processes that we start ourselves."""

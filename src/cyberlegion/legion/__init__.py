@@ -1,1 +1,1 @@
-"""The team: hub, units, mail, waking, harnesses and definitions. Never prints or exits."""
+"""Private. The team: hub, units, mail, waking, harnesses and definitions. Never prints or exits."""

@@ -1,1 +1,1 @@
-"""Panes and worktrees. Nothing here knows who or what runs in them."""
+"""Private. Panes and worktrees. Nothing here knows who or what runs in them."""

@@ -2,13 +2,12 @@
 
 import pytest
 
+from tests.support.herdr import HerdrServer
 from tests.support.tmux import TmuxServer
 
 
 @pytest.fixture(params=["tmux", "herdr"])
 def server(request, tmp_path):
-    HerdrServer = None if request.param == "tmux" else __import__("tests.support.herdr", fromlist=["x"]).HerdrServer
-
     started = {"tmux": TmuxServer, "herdr": HerdrServer}[request.param](tmp_path / "server")
     started.name = request.param
     yield started
@@ -17,4 +16,6 @@ def server(request, tmp_path):
 
 @pytest.fixture
 def mux(legion, server, repo):
-    return legion.but(program="cyber-mux", cwd=repo, CYBER_MUX=server.name, **server.env_of(server.first_pane))
+    return legion.but(
+        program="cyber-mux", cwd=repo, CYBER_MUX=server.name, **server.env_of(server.first_pane)
+    )

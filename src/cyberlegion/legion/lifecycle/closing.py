@@ -20,8 +20,7 @@ from cyberlegion.legion.mail import messages
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import ENDED, Unit
 from cyberlegion.mux import worktrees
-from cyberlegion.mux.worktrees import Worktree, changes, includes
-from cyberlegion.mux.worktrees.site import Site, file_errors
+from cyberlegion.mux.worktrees import Worktree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -112,17 +111,7 @@ def _check_worktree(worktree: Worktree, terms: Terms, *, stays: bool = False) ->
         worktrees.check_removable(worktree, force=terms.force or terms.commit)
     if not terms.commit or not os.path.lexists(worktree.path):
         return
-    with file_errors("look for edits"):
-        site = Site(worktree)
-        if not site.present:
-            return
-        changes.refuse_mid_operation(site)
-        if conflicts := site.git.paths("diff", "--name-only", "--diff-filter=U", "-z", to="look for edits"):
-            raise changes.dirty(site, "has unresolved conflicts; resolve them first", conflicts)
-        if not (stays or terms.force) and (copies := includes.changed_copies(site)):
-            raise changes.dirty(
-                site, "has changed .worktreeinclude copies, which are never committed", copies
-            )
+    worktrees.check_committable(worktree, wholly=not (stays or terms.force))
 
 
 def _would_allow(worktree: Worktree, terms: Terms) -> bool:
@@ -194,7 +183,9 @@ def _worktree(unit: Unit) -> Worktree | None:
 
 
 def _row(unit: Unit) -> Payload:
-    return {"id": unit.id, "handle": unit.handle, "kept": [], "commit": None, "survivors": []}
+    worktree = _worktree(unit)
+    kept = [worktree.path] if worktree and unit.status == "closed" and os.path.isdir(worktree.path) else []
+    return {"id": unit.id, "handle": unit.handle, "kept": kept, "commit": None, "survivors": []}
 
 
 def _remove_files(hub: Hub, unit: Unit) -> None:

@@ -96,7 +96,7 @@ def _require_exited(unit: Unit) -> Unit:
     status = liveness.status(registry.require_open(unit))
     if status != "exited" or (unit.pending and not liveness.is_gone(unit.pending_by)):
         message = f"{quoted(unit.handle)} is {status}; only an exited unit can be resumed"
-        raise CodedError("unit-running", message, [command_line("cyberlegion unit focus", unit.id)])
+        raise CodedError("unit-running", message, ["cyberlegion unit who"])
     return unit
 
 

@@ -1,8 +1,18 @@
 """Git worktrees: planned, made, examined and removed without losing a commit or an edit."""
 
-from cyberlegion.mux.worktrees.changes import commit_edits, edits, untouched
+from cyberlegion.mux.worktrees.changes import check_committable, commit_edits, edits, untouched
 from cyberlegion.mux.worktrees.making import create, plan
 from cyberlegion.mux.worktrees.record import Worktree
 from cyberlegion.mux.worktrees.removal import check_removable, remove
 
-__all__ = ["Worktree", "check_removable", "commit_edits", "create", "edits", "plan", "remove", "untouched"]
+__all__ = [
+    "Worktree",
+    "check_committable",
+    "check_removable",
+    "commit_edits",
+    "create",
+    "edits",
+    "plan",
+    "remove",
+    "untouched",
+]

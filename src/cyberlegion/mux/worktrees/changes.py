@@ -43,6 +43,19 @@ def untouched(worktree: Worktree) -> bool:
         return not site.present or site.unfinished or not includes.new_ignored_files(site)
 
 
+def check_committable(worktree: Worktree, *, wholly: bool = False) -> None:
+    """Raise what `commit_edits` would; with `wholly`, also if it would leave an edit out."""
+    with file_errors("look for edits"):
+        site = Site(worktree)
+        if not site.present:
+            return
+        refuse_mid_operation(site)
+        if conflicts := site.git.paths("diff", "--name-only", "--diff-filter=U", "-z", to="look for edits"):
+            raise dirty(site, "has unresolved conflicts; resolve them first", conflicts)
+        if wholly and (copies := includes.changed_copies(site)):
+            raise dirty(site, "has changed .worktreeinclude copies, which are never committed", copies)
+
+
 def commit_edits(worktree: Worktree, message: str) -> str | None:
     """Commit the edits, and give the commit's id, or None if there were none.
 
@@ -52,13 +65,11 @@ def commit_edits(worktree: Worktree, message: str) -> str | None:
         site = Site(worktree)
         if not site.present:
             return None
-        refuse_mid_operation(site)
+        check_committable(worktree)
         git, copies = site.git, includes.copies(site)
         changes = [(code, path) for code, path in status(git) if code != "??" or path not in copies]
         if not changes:
             return None
-        if conflicts := [path for code, path in changes if "U" in code or code in ("AA", "DD")]:
-            raise dirty(site, "has unresolved conflicts; resolve them first", conflicts)
         require_writable(site.private_dir)
         _stage(git, (path for code, path in changes if code[1] != " "))
         if git.ask("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--") is not None:

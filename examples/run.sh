@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs lead.sh on a copy of the sample repository, with a private tmux server and a scratch hub.
-# Nothing of yours is touched, and nothing is left. Needs `cyberlegion` on PATH.
+# Runs lead.sh and fan_out.py on a copy of the sample repository, with a private tmux server and a scratch hub.
+# Nothing of yours is touched, and nothing is left. The virtual environment must be first on PATH.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d /tmp/legion.XXXXXX)
@@ -18,9 +18,10 @@ git init --quiet --initial-branch=main
 git add .
 git commit --quiet --message 'Add the cart'
 
-# The lead runs in a pane. Its output comes back through a pipe, and its exit status in a file.
+# The leads run in a pane. Their output comes back through a pipe, and their exit status in a file.
+leads='"$1/lead.sh" && printf "\n$ python fan_out.py\n" && python3 "$1/fan_out.py"'
 mkfifo "$scratch/output"
 private_tmux new-session -d -x 120 -y 40 \
-    sh -c 'exec >"$2/output" 2>&1; "$1"; echo $? >"$2/status"' sh "$here/lead.sh" "$scratch"
+    sh -c 'exec >"$2/output" 2>&1; '"$leads"'; echo $? >"$2/status"' sh "$here" "$scratch"
 cat "$scratch/output"
 exit "$(cat "$scratch/status")"

@@ -1,0 +1,93 @@
+"""What the API returns: the commands' payloads as immutable records. Later versions may add fields."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+from cyberlegion.mux.panes import PaneRef
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unit:
+    """A unit as it was when asked for. `thread` is where it answers its `brief`."""
+
+    id: str
+    handle: str
+    harness: str | None
+    status: str
+    pane: str | None
+    agent: str | None
+    repo: str | None
+    worktree: str | None
+    branch: str | None
+    spawned_by: str | None
+    brief: str | None
+    thread: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """`from_id` is None for a label and for a notice, whatever `from_handle` says."""
+
+    id: str
+    kind: str
+    from_id: str | None
+    from_handle: str
+    to: str
+    subject: str | None
+    thread: str
+    reply_to: str | None
+    body: str
+    sent_at: datetime
+    read: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sent:
+    """A message that is on disk, and what came of waking its recipient."""
+
+    id: str
+    to: str
+    thread: str
+    wake: str
+    why: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Closed:
+    """`kept` names the branches, refs and folders that remain; `survivors`, the processes."""
+
+    id: str
+    handle: str
+    kept: tuple[str, ...]
+    survivors: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pane:
+    """A pane as it was listed. It stays that very pane, even if a restarted server reuses its id."""
+
+    id: str
+    label: str | None
+    cwd: str | None
+    command: str | None
+    tab: str
+    workspace: str
+    dead: bool
+    _ref: PaneRef = field(repr=False)
+
+
+def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
+    values = {}
+    for name in kind.__annotations__:
+        first, *more = name.split("_")
+        value = payload["from" if name == "from_id" else first + "".join(map(str.title, more))]
+        if name.endswith("_at"):
+            value = datetime.fromisoformat(value)
+        values[name] = tuple(value) if isinstance(value, list) else value
+    return kind(**values)
