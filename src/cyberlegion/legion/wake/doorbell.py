@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.screens import UNKNOWN, Sight
+from cyberlegion.legion.harnesses.screens import BLOCKED, UNKNOWN, Sight
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, seats
@@ -58,7 +58,15 @@ class Keyboard:
         if self.rows != self._ignored_on:
             self._ignored_on = None
         # An agent that has exited or been suspended can leave its last screen behind.
-        return self._harness.look(screen) if self._has_the_keys() else UNKNOWN
+        if not self._has_the_keys():
+            return UNKNOWN
+        # The multiplexer's word can only hold us back: it does not know what the composer holds.
+        if screen.agent_status == "blocked":
+            return BLOCKED
+        sight = self._harness.look(screen)
+        if screen.agent_status == "working" and sight.state == "idle":
+            return Sight("working", sight.composer, sessionless=sight.sessionless)
+        return sight
 
     def await_rest(self) -> None:
         """Give the screen a moment: a stop hook runs before the harness shows that its turn is over."""
