@@ -82,14 +82,18 @@ CASES = {
     "cyberlegion mail mint": Case("", "extra", "usage-error", "thread"),
     "cyberlegion mail hook": Case(NEEDS_A_HARNESS, "--harness nonsense", "usage-error"),
     "cyberlegion init": Case(
-        "--harness claude", "--dir absent", "path-not-found", "harness hooks[event status file]"
+        "--harness claude", "--dir absent", "path-not-found", "harness hooks[event status file] skills"
     ),
     "cyberlegion attach": Case("", "--show --clear", "usage-error", "mainPane"),
+    "cyberlegion mcp": Case(NEEDS_A_HARNESS, "extra", "usage-error"),
     "cyberlegion agent list": Case("", "--dir absent", "path-not-found", f"agents[{DEFINITION}]"),
     "cyberlegion agent show": Case("reviewer", *NO_AGENT, DEFINITION),
     "cyberlegion agent resolve": Case("reviewer", *NO_AGENT, DEFINITION),
     "cyberlegion agent path": Case("reviewer", *NO_AGENT, "path"),
     "cyberlegion mux doctor": Case("", *BAD_FIELD, "mux pane via harness hubRoot selfId"),
+    "cyberlegion admin check": Case("", *BAD_FIELD, "ok problems"),
+    "cyberlegion admin backup": Case("../{message}", ".", "path-exists", "path"),
+    "cyberlegion admin gc": Case("--older-than 0", "--older-than 7", "usage-error", "messages units"),
     "cyberlegion mux mode": Case("", *BAD_MUX, "mode"),
     "cyber-mux": Case("", *BAD_MUX, "panes[id label cwd command tab workspace]"),
     "cyber-mux open": Case("", "--cwd absent", "path-not-found", "pane workspace"),

@@ -45,7 +45,8 @@ LEGION = Program(
         "mail": "send reply inbox read ack await watch thread sent search mint delete hook",
         "agent": "list show resolve path",
         "mux": "doctor mode",
-        "": "init attach",
+        "admin": "check backup gc",
+        "": "init attach mcp",
     },
     aliases={"who": "unit who", "send": "mail send", "inbox": "mail inbox", "spawn": "unit spawn"},
     carried=(

@@ -64,6 +64,11 @@ class Hub:
             self._durable = durable
         return Transaction(self)
 
+    def create_from(self, original: Hub) -> None:
+        """Make this hub as a copy of another, as that is at one instant."""
+        original.rows("SELECT 1")
+        self._create(original)
+
     def abandon(self) -> None:
         """Roll back, unless SQLite has done so itself."""
         if self._connection and self._connection.in_transaction:
@@ -133,7 +138,7 @@ class Hub:
 
     def _check_and_upgrade(self) -> None:
         if self.value("PRAGMA application_id") != schema.APPLICATION_ID:
-            raise self._corrupt()
+            raise self.corrupt()
         version = self._known_version()
         self.rows("PRAGMA synchronous = FULL")
         # On macOS a plain fsync stops at the drive's cache.
@@ -154,7 +159,7 @@ class Hub:
             raise CodedError("hub-too-new", message, ["cyberlegion --version"])
         return version
 
-    def _create(self) -> None:
+    def _create(self, original: Hub | None = None) -> None:
         import fcntl
 
         try:
@@ -163,14 +168,14 @@ class Hub:
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX)
                 if not os.path.exists(self.path):
-                    self._build()
+                    self._build(original)
                     os.fsync(folder)
             finally:
                 os.close(folder)
         except OSError as error:
             raise self.unwritable(reason(error)) from None
 
-    def _build(self) -> None:
+    def _build(self, original: Hub | None) -> None:
         draft = self.path + ".new"
         # A folder that already holds someone's files keeps its mode.
         if not os.listdir(self.root):
@@ -178,15 +183,17 @@ class Hub:
         os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
         connection = self._connect(draft)
         try:
-            for statement in (
-                "PRAGMA journal_mode = OFF",
-                "BEGIN",
-                f"PRAGMA application_id = {schema.APPLICATION_ID}",
-                *_statements_from(0),
-                "COMMIT",
-                "PRAGMA journal_mode = WAL",
-            ):
-                self._execute(connection, statement, ())
+            self._execute(connection, "PRAGMA journal_mode = OFF", ())
+            if original and original._connection:
+                original._connection.backup(connection)
+            else:
+                marked = f"PRAGMA application_id = {schema.APPLICATION_ID}"
+                for statement in ("BEGIN", marked, *_statements_from(0), "COMMIT"):
+                    self._execute(connection, statement, ())
+            self._execute(connection, "PRAGMA journal_mode = WAL", ())
+        except BaseException as error:
+            os.unlink(draft)
+            raise (self._coded(error) if isinstance(error, sqlite3.Error) else error) from None
         finally:
             connection.close()
         self._set_aside_stale_log()
@@ -226,12 +233,12 @@ class Hub:
             message = f"another process holds the hub at {self.root}; resume or end it if it is suspended"
             return CodedError("hub-busy", message, _DOCTOR)
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return self._corrupt()
+            return self.corrupt()
         if code in _UNWRITABLE:
             return self.unwritable(_UNWRITABLE[code])
         return error
 
-    def _corrupt(self) -> CodedError:
+    def corrupt(self) -> CodedError:
         message = (
             f"{self.path} is damaged or is not a hub; restore a backup, or move it aside to start afresh"
         )

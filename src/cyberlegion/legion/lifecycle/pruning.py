@@ -9,7 +9,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import closing, exits, resuming
+from cyberlegion.legion.lifecycle import closing, exits, litter, resuming
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import Unit
 
@@ -25,6 +25,7 @@ def prune(hub: Hub) -> list[Payload]:
             outcome, why = "stuck", error.message
         if outcome:
             rows.append({"id": unit.id, "handle": unit.handle, "outcome": outcome, "why": why})
+    litter.sweep(hub)
     return rows
 
 

@@ -164,6 +164,10 @@ def folder(hub: Hub, unit_id: str) -> str:
     return os.path.join(hub.root, "units", file_name(unit_id))
 
 
+def launch_file(hub: Hub, unit_id: str) -> str:
+    return os.path.join(folder(hub, unit_id), _LAUNCH_FILE)
+
+
 def write_launch(hub: Hub, unit_id: str, launch: Launch) -> None:
     place = hub.folder("units", file_name(unit_id))
     files = {**launch.files, _LAUNCH_FILE: json.dumps({"argv": launch.argv, "env": launch.env})}
@@ -186,7 +190,7 @@ def write_launch(hub: Hub, unit_id: str, launch: Launch) -> None:
 
 
 def take_launch(hub: Hub, unit_id: str) -> Launch:
-    path = os.path.join(folder(hub, unit_id), _LAUNCH_FILE)
+    path = launch_file(hub, unit_id)
     with open(path, encoding="utf-8") as file:
         stored = json.load(file)
     os.unlink(path)

@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.backends import DOCTOR
+from cyberlegion.mux.backends.checks import check_opening
 from cyberlegion.mux.backends.herdr import records
 from cyberlegion.mux.backends.herdr.client import Client, encode, given
 from cyberlegion.mux.backends.herdr.launcher import Launcher
-from cyberlegion.mux.backends.tmux.opening import check
 from cyberlegion.mux.panes import PLACEMENTS, Pane
 from cyberlegion.mux.programs import which
 
@@ -37,7 +37,7 @@ class Opening:
         env: Mapping[str, str],
         argv: Sequence[str],
     ) -> None:
-        check(cwd, label, env, argv)
+        check_opening(cwd, label, env, argv)
         encode(f"{label}{title}")
         self._client = client
         self._cwd = os.path.realpath(cwd)

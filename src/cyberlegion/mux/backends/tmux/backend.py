@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.mux.backends import DOCTOR
 from cyberlegion.mux.backends.base import Backend
+from cyberlegion.mux.backends.checks import check_opening
 from cyberlegion.mux.backends.tmux import geometry, opening
 from cyberlegion.mux.backends.tmux.client import (
     DEAF,
@@ -80,7 +81,7 @@ class Tmux(Backend):
         if at not in PLACEMENTS:
             raise CodedError("usage-error", f"{quoted(at)} is not one of: {', '.join(PLACEMENTS)}")
         env = env or {}
-        opening.check(cwd, label, env, argv)
+        check_opening(cwd, label, env, argv)
         cwd = os.path.realpath(cwd)
         words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, env, argv)]
         if at == "workspace":

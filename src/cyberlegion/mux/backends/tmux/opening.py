@@ -1,45 +1,20 @@
-"""The commands that open a pane.
-
-tmux reports success for a missing folder or program, so both are checked here, before anything opens.
-"""
+"""The commands that open a pane."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
 
-from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.backends.tmux.client import DONE
 from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable, when
-from cyberlegion.mux.programs import which
 
 # A program can overwrite a pane's title, but not an option.
 LABEL_OPTION = "@cyber_mux_label"
 
 # tmux sets these after it has applied `-e`.
 _OVERRIDDEN = ("PATH", "SHELL")
-# Linux starts no program with a longer argument or variable, and the pane would just vanish.
-_LONGEST_WORD = 128 * 1024 - 1
 # Of these, tmux rewrites some in a session's name, and the rest would make it hard to type as a target.
 _UNFIT_IN_NAME = str.maketrans(dict.fromkeys(".:\\$#", "_"))
-
-
-def check(cwd: str, label: str | None, env: Mapping[str, str], argv: Sequence[str]) -> None:
-    """Raise unless a pane can start with exactly these."""
-    words = [*argv, *(f"{name}={value}" for name, value in env.items())]
-    if any("\0" in word for word in [cwd, label or "", *words]):
-        raise CodedError("usage-error", "a pane's folder, label, variables and command can't hold NUL")
-    for name in env:
-        if not name or "=" in name:
-            raise CodedError("usage-error", f"{quoted(name)} can't be the name of a variable")
-    if any(len(word.encode("utf-8", "surrogateescape")) > _LONGEST_WORD for word in words):
-        raise CodedError("too-large", "an argument or variable is over the system's limit of 128 KiB")
-    if not (os.path.isdir(cwd) and os.access(cwd, os.X_OK)):
-        raise CodedError("path-not-found", f"{quoted(cwd)} is not a folder that can be entered")
-    if argv and which(argv[0], env.get("PATH"), cwd) is None:
-        raise CodedError(
-            "harness-not-found", f"the program {quoted(argv[0])} is not installed, or not on PATH"
-        )
 
 
 def launch(cwd: str, env: Mapping[str, str], argv: Sequence[str]) -> list[str]:

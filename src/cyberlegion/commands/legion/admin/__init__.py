@@ -1,0 +1,1 @@
+"""`cyberlegion admin`."""

@@ -1,0 +1,27 @@
+"""`admin check`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Command
+from cyberlegion.commands.legion import context
+from cyberlegion.contract.shape import Payload, Shape, Table
+from cyberlegion.legion.admin import checking
+
+
+def run(call: Call) -> Payload:
+    hub = context.session(call).hub
+    problems, leftovers = checking.problems(hub), checking.leftovers(hub)
+    for row in problems:
+        if row["fix"].startswith("cyberlegion "):
+            call.suggest(row["fix"])
+    return {"ok": not problems, "count": len(problems), "problems": problems, "leftovers": leftovers}
+
+
+COMMAND = Command(
+    "Check the hub's integrity, and list stale locks, missing helpers and leftover worktrees",
+    run,
+    shape=Shape(problems=Table(checking.FIELDS), leftovers=Table(checking.FIELDS)),
+    effect="read",
+    examples=["cyberlegion admin check"],
+)

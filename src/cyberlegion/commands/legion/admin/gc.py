@@ -1,0 +1,31 @@
+"""`admin gc`."""
+
+from __future__ import annotations
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.declare import Arg, Command
+from cyberlegion.commands.legion import context
+from cyberlegion.contract.shape import Payload, record
+from cyberlegion.legion.admin.collecting import collect
+
+
+def run(call: Call) -> Payload:
+    counts = collect(context.session(call).hub, call["older_than"], apply=call["apply"])
+    if any(counts.values()) and not call["apply"]:
+        call.suggest(call.again(apply=True))
+    return {"applied": call["apply"], **counts}
+
+
+COMMAND = Command(
+    "Count the acked mail of finished threads, and closed units; --apply deletes them",
+    run,
+    args=[
+        Arg(
+            "--older-than TIME", "Only threads and units that ended this long ago", "duration", required=True
+        ),
+        Arg("--apply", "Delete them; unread mail always stays"),
+    ],
+    shape=record("applied messages units"),
+    effect="destroy",
+    examples=["cyberlegion admin gc --older-than 30d", "cyberlegion admin gc --older-than 30d --apply"],
+)

@@ -1,0 +1,1 @@
+"""Looking after a hub: checking, backing up, clearing out and merging."""

@@ -1,0 +1,34 @@
+"""`admin backup`: a copy of the hub at one instant, taken while it is in use, that opens as a hub."""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.contract.errors import CodedError, command_line
+from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.admin import checking
+from cyberlegion.legion.hub.database import Hub
+
+
+def back_up(hub: Hub, folder: str) -> Payload:
+    """The copy appears whole or not at all, and never replaces anything."""
+    if not os.path.exists(hub.path):
+        raise CodedError(
+            "path-not-found", f"there is no hub at {hub.root} to back up", ["cyberlegion mux doctor"]
+        )
+    if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+        raise CodedError(
+            "path-exists",
+            f"{folder} exists and is not an empty folder; a backup replaces nothing",
+            [command_line("cyberlegion admin backup", f"{folder}.2")],
+        )
+    checking.require_intact(hub)
+    copy = Hub(folder)
+    try:
+        copy.create_from(hub)
+        # What was under way is the living hub's to finish. `prune` on the copy must not undo it.
+        copy.change("UPDATE units SET pending = NULL WHERE pending NOTNULL")
+        counts = {table: copy.value(f"SELECT count(*) FROM {table}") for table in ("units", "messages")}
+    finally:
+        copy.close()
+    return {"path": folder, **counts, "bytes": os.path.getsize(copy.path)}

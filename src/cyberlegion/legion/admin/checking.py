@@ -1,0 +1,75 @@
+"""`admin check`: what is wrong with a hub, and what was merely left behind, each with its fix."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+
+from cyberlegion.contract.errors import command_line
+from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import litter
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.wake import attachment
+
+FIELDS = "kind what fix"
+_PRUNE = "cyberlegion unit prune"
+
+
+def require_intact(hub: Hub) -> None:
+    if hub.value("PRAGMA integrity_check(1)") not in (None, "ok") or _has_half_a_message(hub):
+        raise hub.corrupt()
+
+
+def problems(hub: Hub) -> list[Payload]:
+    """Raises `hub-corrupt` if the database itself is damaged, since nothing else can then be believed."""
+    require_intact(hub)
+    found = [row for unit in registry.select(hub, "status != 'closed'") for row in _of_unit(hub, unit)]
+    found += [_finding("stale-file", path, _PRUNE) for path in litter.find(hub)]
+    if os.path.exists(hub.path) and os.stat(hub.path).st_mode & 0o066 and os.stat(hub.root).st_mode & 0o011:
+        found.append(
+            _finding("permissions", f"others can read {hub.path}", command_line("chmod 600", hub.path))
+        )
+    return found
+
+
+def leftovers(hub: Hub) -> list[Payload]:
+    """What does no harm, and may hold work, so is for a person to decide on."""
+    found = []
+    for unit in registry.select(hub, "worktree NOTNULL AND pending ISNULL"):
+        path = json.loads(unit.worktree or "")["path"]
+        if liveness.status(unit) in ENDED and os.path.isdir(path):
+            by_path = command_line("cyber-mux worktree remove", path)
+            fix = by_path if unit.status == "closed" else command_line("cyberlegion unit close", unit.id)
+            found.append(_finding("worktree", path, fix))
+    pane = attachment.attached(hub)
+    if pane and pane.is_gone:
+        found.append(_finding("attached-pane", f"{pane.ref.id} is gone", "cyberlegion attach --clear"))
+    return found
+
+
+def _has_half_a_message(hub: Hub) -> bool:
+    return bool(hub.value("SELECT 1 FROM messages WHERE seq NOT IN (SELECT seq FROM bodies) LIMIT 1"))
+
+
+def _of_unit(hub: Hub, unit: Unit) -> Iterator[Payload]:
+    status = liveness.status(unit)
+    watched = bool(bells.listeners(hub, unit.id, "watcher"))
+    if unit.pending:
+        if liveness.is_gone(unit.pending_by):
+            yield _finding(
+                "stale-lock", f"the {unit.pending.split()[0]} of {unit.id} was interrupted", _PRUNE
+            )
+    elif status != unit.status and not watched:
+        yield _finding("unseen-exit", f"{unit.id} has exited, and nobody was told", _PRUNE)
+    elif unit.hooked and not watched and liveness.probe(unit.process)[1]:
+        yield _finding(
+            "no-watcher", f"{unit.id} has no watcher", command_line("cyberlegion unit nudge", unit.id)
+        )
+
+
+def _finding(kind: str, what: str, fix: str) -> Payload:
+    return {"kind": kind, "what": what, "fix": fix}
