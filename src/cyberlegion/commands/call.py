@@ -41,6 +41,8 @@ class Call:
         self._cleanups: list[Callable[[], object]] = []
         # Where the whole of a cut value is, for a command that can't simply be run again with --full.
         self.full_help: Sequence[str] | None = None
+        # From a frontend that outlives its calls, in place of the session that a command would open.
+        self.lent_session: object = None
         self.exit_status = 0
         self.printed = False
 
@@ -110,26 +112,45 @@ class Call:
         self._write(shown)
         self.printed = True
 
-    def run(self) -> None:
+    def run(self, frontend: Callable[[Call], object] | None = None) -> None:
+        """`answer`, `settle` and `close`. A frontend that writes later takes these steps itself."""
+        try:
+            self.answer(frontend)
+            self.settle()
+        finally:
+            self.close()
+
+    def answer(self, frontend: Callable[[Call], object] | None = None) -> None:
         try:
             self.check()
             payload = self.command.run(self)
             if payload is not None:
                 self.emit(payload)
+            elif frontend:
+                frontend(self)
+        except CodedError as error:
+            self._complete_help(error)
+            raise
+
+    def settle(self) -> None:
+        """Do what was put off until the payload had been written."""
+        try:
             for action in self._after_output:
                 action()
         except CodedError as error:
-            values = dict(self._values)
-            if error.code == "confined":
-                # It is either the hub that was refused, or the one that the caller gets anyway.
-                values.pop("space", None)
-            error.help = [
-                carry(self.program, values, line) for line in error.help or self.command.examples[:2]
-            ]
+            self._complete_help(error)
             raise
-        finally:
-            for action in reversed(self._cleanups):
-                action()
+
+    def close(self) -> None:
+        while self._cleanups:
+            self._cleanups.pop()()
+
+    def _complete_help(self, error: CodedError) -> None:
+        values = dict(self._values)
+        if error.code == "confined":
+            # It is either the hub that was refused, or the one that the caller gets anyway.
+            values.pop("space", None)
+        error.help = [carry(self.program, values, line) for line in error.help or self.command.examples[:2]]
 
     def check(self) -> None:
         """Refuse values that don't go together, before anything runs."""

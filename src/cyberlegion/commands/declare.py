@@ -83,6 +83,9 @@ class Command:
     `examples` are complete command lines; a usage error offers them as its `help`. `effect` says
     what a run may do to the world. `limited` adds `--limit`. `exclusive` lists sets of arguments of
     which at most one may be given, and `one_of` sets of which exactly one must be.
+
+    `frontend` names a module of `frontends` that takes over once `run` has returned None: its
+    `serve(call)` has the standard streams to itself.
     """
 
     def __init__(
@@ -98,12 +101,14 @@ class Command:
         streams: bool = False,
         exclusive: Sequence[str] = (),
         one_of: Sequence[str] = (),
+        frontend: str | None = None,
     ) -> None:
         self.summary = summary
         self.run = run
         self.shape = shape
         self.effect = effect
         self.streams = streams
+        self.frontend = frontend
         self.examples = examples
         self.args = [*args, LIMIT] if limited else list(args)
         self.exclusive = [names.split() for names in (*exclusive, *one_of)]

@@ -9,6 +9,8 @@ from cyberlegion.legion.session import Session
 
 
 def session(call: Call) -> Session:
+    if isinstance(call.lent_session, Session):
+        return call.lent_session
     opened = Session(
         os.environ, call.cwd, space=call["space"], owner=call["owner"], confined=call["confined"]
     )

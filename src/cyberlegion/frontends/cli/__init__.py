@@ -17,7 +17,7 @@ from cyberlegion.frontends.cli.parser import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from cyberlegion.contract.shape import Payload
 
@@ -51,17 +51,21 @@ def _answer(request: Request, argv: Sequence[str]) -> int:
             _print(help_text(request.program, request.path) if request.wants_help else __version__)
             return 0
         call = Call(request.program, request.path, request.values, lambda shown: _show(request, shown))
-        call.run()
+        call.run(_hand_over if call.command.frontend else None)
         return call.exit_status
     except _NoReader:
         raise
     except (Exception, KeyboardInterrupt) as cause:
-        error = _coded(cause, request)
+        error = coded(cause, request.program, request.values)
     if call and call.printed and not call.command.streams:
         print(f"{error.code}: {error.message}", file=sys.stderr)
     else:
         _print(render(failure(error), request.values.get("format", "toon")))
     return error.exit_status
+
+
+def _hand_over(call: Call) -> None:
+    __import__(f"cyberlegion.frontends.{call.command.frontend}", fromlist=["serve"]).serve(call)
 
 
 def _parse(request: Request, argv: Sequence[str]) -> None:
@@ -75,11 +79,11 @@ def _parse(request: Request, argv: Sequence[str]) -> None:
         raise
 
 
-def _coded(cause: BaseException, request: Request) -> CodedError:
+def coded(cause: BaseException, program: Program, values: Mapping[str, object]) -> CodedError:
+    """Whatever ended a call, as the error to show for it."""
     if isinstance(cause, CodedError):
         return cause
-    program = request.program
-    home = [carry(program, request.values, program.name)]
+    home = [carry(program, values, program.name)]
     if isinstance(cause, KeyboardInterrupt):
         return CodedError("interrupted", "stopped by Ctrl-C", home)
     if os.environ.get("CYBERLEGION_DEBUG"):

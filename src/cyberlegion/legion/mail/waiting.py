@@ -32,6 +32,36 @@ BACKSTOP = 5.0
 _CLAIM_RETRY = 0.05
 
 
+class Interrupter:
+    """Inside its `with`, lets another thread end the waits on one connection, as Ctrl-C would."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._fired = False
+        self._waiting: str | None = None
+
+    def fire(self) -> None:
+        self._fired = True
+        if self._waiting:
+            bells.ring(self._hub, self._waiting, ROLE)
+
+    def check(self, unit: str) -> None:
+        # In this order, a `fire` is either seen now or rings the bell.
+        self._waiting = unit
+        if self._fired:
+            raise CodedError("interrupted", "the wait was cancelled")
+
+    def __enter__(self) -> None:
+        _interrupters[self._hub] = self
+
+    def __exit__(self, *_: object) -> None:
+        self._waiting = None
+        del _interrupters[self._hub]
+
+
+_interrupters: dict[Hub, Interrupter] = {}
+
+
 class Waiter:
     """Takes the oldest unread match, or with `each` the oldest on every thread, all at once or not at all."""
 
@@ -80,6 +110,8 @@ class Waiter:
         return list(units.values())
 
     def _claim(self) -> bool:
+        if interrupter := _interrupters.get(self._hub):
+            interrupter.check(self._me)
         if not self._look():
             return False
         with self._hub.transaction(durable=False):

@@ -1,0 +1,73 @@
+"""One call of one tool. It is answered on a thread, and consumes mail only once the answer is written."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from mcp import types
+
+from cyberlegion.commands.call import Call
+from cyberlegion.commands.index import LEGION
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.render import failure, render
+from cyberlegion.contract.shape import Payload
+from cyberlegion.frontends.cli import coded
+from cyberlegion.frontends.mcp.client import ToolSession
+from cyberlegion.frontends.mcp.tools import Tool, as_call
+from cyberlegion.legion.mail.waiting import Interrupter
+
+
+class Job:
+    """`chosen` holds the server's own flags, as values of a call."""
+
+    def __init__(self, tools: Mapping[str, Tool], chosen: Mapping[str, Any], session: ToolSession) -> None:
+        self.session = session
+        self.interrupter = Interrupter(session.hub)
+        self._tools = tools
+        self._values = dict(chosen)
+        self._call: Call | None = None
+        self._succeeded = False
+
+    def answer(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        shown: list[Payload] = []
+        try:
+            tool = self._tool(name)
+            self._values |= tool.values(arguments)
+            self._call = Call(LEGION, tool.path, self._values, shown.append)
+            self._call.lent_session = self.session
+            self.session.hub.refresh()
+            with self.interrupter:
+                self._call.answer()
+            payload, raw = shown[0], tool.command.shape.raw
+            if "help" in payload:
+                payload["help"] = [as_call(line, self._tools) for line in payload["help"]]
+            self._succeeded = True
+        except Exception as cause:
+            error = coded(cause, LEGION, self._values)
+            known = self._tools.get(name)
+            lines = error.help or (known.command.examples[:2] if known else ["cyberlegion mail inbox"])
+            error.help = [as_call(line, self._tools) for line in lines]
+            payload, raw = failure(error), None
+        text = render(payload, self._values.get("format", "toon"), raw=raw)
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=not self._succeeded)
+
+    def end(self, *, written: bool) -> None:
+        if self._call is None:
+            return
+        try:
+            try:
+                if written and self._succeeded:
+                    self._call.settle()
+            finally:
+                self._call.close()
+        except Exception as cause:
+            # The answer has gone, so only the log can tell. The mail stays unread.
+            error = coded(cause, LEGION, self._values)
+            print(f"{error.code}: {error.message}", file=sys.stderr)
+
+    def _tool(self, name: str) -> Tool:
+        if name not in self._tools:
+            raise CodedError("usage-error", f"unknown tool {quoted(name)}; try {', '.join(self._tools)}")
+        return self._tools[name]
