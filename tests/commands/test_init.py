@@ -28,6 +28,10 @@ def statuses(payload):
     return {row["status"] for row in payload["hooks"]}
 
 
+def all_statuses(payload):
+    return statuses(payload) | {row["status"] for row in payload["skills"]}
+
+
 def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -37,17 +41,17 @@ def files(folder):
 def test_init_adds_then_changes_nothing_then_removes(legion, tmp_path, harness, scope):
     init = ("init", "--harness", harness, "--allow-mail", *scope)
 
-    assert statuses(legion.json(*init, "--dry-run")) == {"would-add"}
+    assert all_statuses(legion.json(*init, "--dry-run")) == {"would-add"}
     assert files(tmp_path) == {}
     first = legion.json(*init)
     written = files(tmp_path)
-    assert (statuses(first), first["help"]) == ({"added"}, ["cyberlegion attach"])
-    assert {row["file"] for row in first["hooks"]} == set(map(str, written))
+    assert (all_statuses(first), first["help"]) == ({"added"}, ["cyberlegion attach"])
+    assert {row["file"] for row in first["hooks"] + first["skills"]} == set(map(str, written))
     hooks = [Path(row["file"]) for row in first["hooks"] if row["event"] != "allow-mail"]
     assert all(path.is_relative_to(tmp_path / ("home" if scope else "cwd")) for path in hooks)
-    assert statuses(legion.json(*init)) == {"unchanged"}
+    assert all_statuses(legion.json(*init)) == {"unchanged"}
     assert files(tmp_path) == written
-    assert statuses(legion.json("init", "--harness", harness, "--remove", *scope)) == {"removed"}
+    assert all_statuses(legion.json("init", "--harness", harness, "--remove", *scope)) == {"removed"}
     assert files(tmp_path) == {}
 
 

@@ -122,6 +122,8 @@ class Harness:
     grace = 4.0
     # The hook events that we install, by its names for them.
     events: Mapping[str, Moment] = {}
+    # The folder that holds its `skills`, and the variable with which a user moves their own.
+    skills_home: tuple[str, str | None] = (".agents", None)
     # What to type for a fresh context.
     clear_command = "/clear"
     # How long a turn that `start_turn` asked for may take to begin.

@@ -36,6 +36,7 @@ _DIALOG_OVER_COMPOSER = "Send or clear your message to answer"
 class Claude(Harness):
     name = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
+    skills_home = (".claude", "CLAUDE_CONFIG_DIR")
     session_variable = "CLAUDE_CODE_SESSION_ID"
     private_variables = (
         "AI_AGENT",

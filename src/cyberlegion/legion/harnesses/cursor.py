@@ -30,6 +30,7 @@ _VERSION = {"version": 1}
 class Cursor(Harness):
     name = "cursor"
     install = "curl https://cursor.com/install -fsS | bash"
+    skills_home = (".cursor", None)
     session_variable = "CURSOR_CONVERSATION_ID"
     private_variables = ("CURSOR_PROJECT_DIR", "CURSOR_REQUEST_ID", "CURSOR_VERSION")
     settings_variables = ("CURSOR_API_", "CURSOR_CONFIG_DIR")

@@ -1,1 +1,1 @@
-"""Setting a harness up: merging our hooks into its settings, and taking them out again."""
+"""Setting a harness up: giving it our hooks and skills, and taking them out again."""

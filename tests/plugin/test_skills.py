@@ -1,0 +1,87 @@
+"""The skills say only what the program does. The warm recipe needs a harness: see `e2e/test_plugin.py`."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+import cyberlegion
+from tests.plugin.recipes import ROOT, SKILLS, command_lines, recipe, run
+from tests.test_contract import parse
+
+DELEGATE, WORK, SET_UP, INBOX = (
+    "delegate-work-to-agents",
+    "work-on-a-mailed-brief",
+    "set-up-cyberlegion",
+    "review-owner-inbox",
+)
+
+
+@pytest.mark.parametrize("name", SKILLS)
+def test_a_skill_is_named_for_its_folder_and_is_short(name):
+    front = yaml.safe_load(SKILLS[name].split("---\n")[1])
+
+    assert front["name"] == name
+    assert "Use when" in front["description"]
+    assert len(SKILLS[name]) < 6000
+
+
+@pytest.mark.parametrize(
+    "text", [*SKILLS.values(), (ROOT / "docs/legate.md").read_text()], ids=[*SKILLS, "docs"]
+)
+def test_every_command_line_parses(text):
+    lines = [line for line in command_lines(text) if not line.startswith(("claude ", "codex "))]
+
+    assert len(lines) >= len(re.findall(r"(?m)(?:^|`)cyberlegion\s[-a-z]", text)) > 0
+    for line in lines:
+        parse(line.replace("HARNESS", "claude"))
+
+
+def test_the_plugin_has_the_programs_version():
+    manifest = json.loads((ROOT / "plugin/.claude-plugin/plugin.json").read_text())
+    assert manifest["version"] == cyberlegion.__version__
+
+
+def test_a_cold_subagent_with_no_identity_returns_by_mail(legion, lead):
+    register, mint, report = recipe(DELEGATE, "Cold subagent, by mail")
+    doctor, wait = recipe(DELEGATE, "Collect")
+    result = 'It\'s in `cart.py`: "$total"'
+
+    me, thread = run(lead, register)["id"], run(lead, mint)["thread"]
+    run(legion, report, LEAD=me, LABEL="scout", THREAD="another", RESULT="not this")
+    run(legion, report, LEAD=me, LABEL="scout", THREAD=thread, RESULT=result)
+
+    assert "hooksHeard" not in run(lead, doctor)
+    assert lead.json("unit", "whoami")["handle"] == "lead"
+    [reply] = run(lead, wait, THREAD=thread)["messages"]
+    assert (me, reply["sender"], reply["body"].strip()) == (lead.id, "scout@label", result)
+
+
+def test_the_set_up_steps_wire_a_harness_and_attach_the_owner(lead):
+    [doctor] = recipe(SET_UP, "1. Look")
+    lead = lead.but(CLAUDE_CODE_SESSION_ID="a-session")
+    harness = run(lead, doctor)["harness"]
+
+    for heading in ("2. Hooks", "3. A mailbox for the user", "4. Where that mail shows"):
+        for command in recipe(SET_UP, heading):
+            run(lead, command, HARNESS=harness)
+
+    after = run(lead, doctor)
+    assert {"harness": "claude", "project": "wired", "user": "missing"} in after["wiring"]
+    assert after["mainPane"] == lead.env["TMUX_PANE"]
+    assert lead.json("--owner", "owner", "inbox")["count"] == 0
+
+
+def test_a_report_with_nobody_to_collect_it_is_answered_from_the_owners_inbox(lead, ann):
+    run(lead, *recipe(SET_UP, "3. A mailbox for the user"))
+    run(ann, *recipe(WORK, "With nobody to collect"), OWNER="owner", SUBJECT="Port", RESULT="Question: v2?")
+    inbox, read = recipe(INBOX, "Read")
+
+    [row] = run(lead, inbox, OWNER="owner")["messages"]
+    assert run(lead, read, OWNER="owner", ID=row["id"])["body"] == "Question: v2?"
+    run(lead, *recipe(INBOX, "Answer"), OWNER="owner", ID=row["id"], TEXT="Yes")
+    run(lead, *recipe(INBOX, "Clear"), OWNER="owner", ID=row["id"])
+
+    assert run(lead, inbox, OWNER="owner")["count"] == 0
+    assert [mail["body"] for mail in ann.json("inbox")["messages"]] == ["Yes"]
