@@ -1,4 +1,4 @@
-"""`admin gc`: delete acked mail that is done with, and closed units that nothing refers to. Never unread mail.
+"""`admin gc`: delete acked mail that is done with, and closed units that nothing refers to.
 
 A thread is finished when its last message is old enough, no open mailbox has any of it unread, and
 no running unit was briefed on it.
@@ -17,7 +17,8 @@ _SPENT = """acked_at NOTNULL
         SELECT 1 FROM messages AS other WHERE other.thread = messages.thread AND (
             other.sent_at > ?1
             OR other.acked_at ISNULL AND (SELECT status FROM units WHERE id = other.recipient) != 'closed'))
-    AND NOT EXISTS (SELECT 1 FROM units WHERE units.thread = messages.thread AND status NOT IN ('exited', 'closed'))"""
+    AND NOT EXISTS (
+        SELECT 1 FROM units WHERE units.thread = messages.thread AND status NOT IN ('exited', 'closed'))"""
 # The mail that is about to go doesn't count, so that a preview gives the same number.
 _FORGOTTEN = f"""status = 'closed' AND status_at <= ?1
     AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient = units.id AND NOT ({_SPENT}))
