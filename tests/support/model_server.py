@@ -77,6 +77,8 @@ class Script:
             if match := re.search(rule["when"], new):
                 if rule["once"]:
                     self._spent.add(index)
+                if rule["call"]:
+                    return index, {"call": rule["call"]}
                 if rule["run"] is None:
                     return index, {"say": fill(rule["say"], match)}
                 return index, {"run": fill(rule["run"], match), "escalate": rule["escalate"]}
@@ -93,9 +95,12 @@ class Handler(BaseHTTPRequestHandler):
             return
         body = json.loads(raw)
         reply = self.server.script.answer(path.split("/")[1], protocol.read(path, body), body)
-        events = (
-            protocol.run(reply["run"], reply["escalate"]) if "run" in reply else protocol.say(reply["say"])
-        )
+        if "call" in reply:
+            events = protocol.call(*reply["call"])
+        elif "run" in reply:
+            events = protocol.run(reply["run"], reply["escalate"])
+        else:
+            events = protocol.say(reply["say"])
         try:
             self._stream("".join(events).encode())
         except ConnectionError:

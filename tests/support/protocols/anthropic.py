@@ -26,8 +26,16 @@ def say(text):
 
 
 def run(command, escalate):
-    block = {"type": "tool_use", "id": fresh_id("toolu"), "name": SHELL, "input": {}}
-    delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+    return _use(SHELL, {"command": command})
+
+
+def call(server, tool, arguments):
+    return _use(f"mcp__{server}__{tool}", arguments)
+
+
+def _use(name, arguments):
+    block = {"type": "tool_use", "id": fresh_id("toolu"), "name": name, "input": {}}
+    delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     return _message(block, delta, "tool_use")
 
 

@@ -39,8 +39,16 @@ def run(command, escalate):
     arguments = {"cmd": command, "yield_time_ms": 30_000}
     if escalate:
         arguments |= {"sandbox_permissions": "require_escalated", "justification": "The script asks for it."}
-    call = {"type": "function_call", "call_id": fresh_id("call"), "name": SHELL}
-    return _response(call | {"arguments": json.dumps(arguments)})
+    return _use(arguments, name=SHELL)
+
+
+def call(server, tool, arguments):
+    return _use(arguments, namespace=f"mcp__{server}", name=tool)
+
+
+def _use(arguments, **names):
+    item = {"type": "function_call", "call_id": fresh_id("call"), **names}
+    return _response(item | {"arguments": json.dumps(arguments)})
 
 
 def _response(item):
