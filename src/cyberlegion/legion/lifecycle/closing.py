@@ -47,6 +47,9 @@ def close(
     closing = {unit.id for unit in units}
     for unit in units:
         if unit.status != "closed":
+            # Keeping the worktree needs no git, so it is the way out when one is in the way.
+            if terms.commit or not terms.keep:
+                recover(unit)
             _check(hub, unit, terms, closing)
     rows: list[Payload] = []
     # Those that only work in another's worktree go first, so that it is free when its turn comes.
@@ -64,6 +67,12 @@ def finish(hub: Hub, unit: Unit) -> Payload:
     chosen = (unit.pending or "").split()
     terms = Terms(commit="commit" in chosen, force="force" in chosen, keep="keep" in chosen)
     return _close(hub, unit, terms, lambda action: None)
+
+
+def recover(unit: Unit) -> None:
+    """If a spawn or close of the unit was killed, deal first with what its git left."""
+    if unit.pending and liveness.is_gone(unit.pending_by) and (worktree := _worktree(unit)):
+        worktrees.recover(worktree)
 
 
 def undo_spawn(hub: Hub, unit_id: str) -> bool:

@@ -33,6 +33,7 @@ def _settle(hub: Hub, unit: Unit) -> str | None:
     if unit.pending:
         if not liveness.is_gone(unit.pending_by):
             return None
+        closing.recover(unit)
         if unit.pending.startswith("close"):
             closing.finish(hub, unit)
             return "closed"

@@ -3,6 +3,7 @@
 from cyberlegion.mux.worktrees.changes import check_committable, commit_edits, edits, untouched
 from cyberlegion.mux.worktrees.making import create, plan
 from cyberlegion.mux.worktrees.record import Worktree
+from cyberlegion.mux.worktrees.recovery import recover
 from cyberlegion.mux.worktrees.removal import check_removable, remove
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "create",
     "edits",
     "plan",
+    "recover",
     "remove",
     "untouched",
 ]

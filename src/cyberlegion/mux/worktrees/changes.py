@@ -67,7 +67,9 @@ def commit_edits(worktree: Worktree, message: str) -> str | None:
             return None
         check_committable(worktree)
         git, copies = site.git, includes.copies(site)
-        changes = [(code, path) for code, path in status(git) if code != "??" or path not in copies]
+        changes = [
+            (code, path) for code, path in _own_status(site, git) if code != "??" or path not in copies
+        ]
         if not changes:
             return None
         require_writable(site.private_dir)
@@ -84,9 +86,9 @@ def commit_edits(worktree: Worktree, message: str) -> str | None:
             "--cleanup=whitespace",
             "--file=-",
         ]
-        git.run(
-            "-c", f"core.hooksPath={os.devnull}", *commit, stdin=os.fsencode(message), to="commit the edits"
-        )
+        # Maintenance that is killed leaves a lock which silently turns it off for good.
+        settings = ["-c", f"core.hooksPath={os.devnull}", "-c", "maintenance.auto=false"]
+        git.run(*settings, *commit, stdin=os.fsencode(message), to="commit the edits")
         return git.run("rev-parse", "HEAD", to="read the new commit")
 
 
@@ -153,8 +155,26 @@ def dirty(site: Site, cause: str, paths: list[str]) -> CodedError:
 
 
 def _changes(site: Site, git: Git) -> list[tuple[str, str]]:
-    found = [(code, path) for code, path in status(git) if code != " D" or not site.unfinished]
-    return found + [("!!", path) for path in includes.changed_copies(site)]
+    return _own_status(site, git) + [("!!", path) for path in includes.changed_copies(site)]
+
+
+def _own_status(site: Site, git: Git) -> list[tuple[str, str]]:
+    """Without the files that an interrupted checkout did not reach, or did not finish."""
+    found = status(git)
+    if not site.unfinished:
+        return found
+    return [
+        (code, path) for code, path in found if code != " D" and not (code == " M" and _is_cut(site, path))
+    ]
+
+
+def _is_cut(site: Site, path: str) -> bool:
+    file = os.path.join(site.path, path)
+    # git writes the index once it has written every file.
+    if site.has("index") or os.path.islink(file) or not os.path.isfile(file):
+        return False
+    with open(file, "rb") as written:
+        return site.git.attempt("cat-file", "--filters", f"HEAD:{path}").stdout.startswith(written.read())
 
 
 @contextmanager

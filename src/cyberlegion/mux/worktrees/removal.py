@@ -80,8 +80,13 @@ def _save(site: Site, edited: bool) -> list[str]:
     return refs
 
 
+def saved_ref(name: str) -> str:
+    """The first ref that the work of the worktree with this name is saved under. Later ones add a number."""
+    return SAVED + "/" + re.sub(r"[^\w-]+", "-", name)[:60]
+
+
 def _keep(git: Git, name: str, commit: str) -> str:
-    first = SAVED + "/" + re.sub(r"[^\w-]+", "-", name)[:60]
+    first = saved_ref(name)
     ref, number = first, 1
     while git.commit_of(ref):
         number += 1

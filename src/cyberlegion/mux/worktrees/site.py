@@ -6,6 +6,7 @@ It is found through the repository's own register, never through the `.git` file
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -17,8 +18,10 @@ from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import checkout_at, read_note
 from cyberlegion.mux.worktrees.record import Worktree
 
-# The reason on git's lock while we make or delete a worktree. Files missing from one are no edits.
+# The reason on git's lock while we make a worktree. Files missing from one are no edits.
 UNFINISHED = "cyber-mux has not finished with this worktree"
+# Names the worktree in the environment of each git that we run for it, since one may outlive us.
+MARK = "CYBER_MUX_GIT_FOR"
 
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -41,13 +44,14 @@ class Site:
         self.path = worktree.path
         self.common_dir = checkout.common_dir
         self.private_dir = registration(self.common_dir, self.path)
-        self.repository = Git(worktree.main)
+        self.repository = Git(worktree.main, env={MARK: self.path})
 
     @property
     def git(self) -> Git:
         """git in this worktree. Without its folder, only commands on refs and the index make sense."""
         assert self.private_dir
-        return Git(self.path if os.path.isdir(self.path) else self.private_dir, self.private_dir)
+        folder = self.path if os.path.isdir(self.path) else self.private_dir
+        return Git(folder, self.private_dir, {MARK: self.path})
 
     @property
     def readable(self) -> bool:
@@ -82,12 +86,17 @@ class Site:
         return sorted(name for name in os.listdir(self.path) if name != ".git" or not self.private_dir)
 
     def erase(self) -> None:
-        """Delete the folder and its registration, whatever they hold. The caller holds the lock."""
-        if self.private_dir:
-            with open(os.path.join(self.private_dir, "locked"), "w") as lock:
-                lock.write(UNFINISHED)
-            _delete(self.path)
-            _delete(self.private_dir)
+        """Delete the folder and its registration, whatever they hold. The caller holds the lock.
+
+        Each is first moved aside in one step, since half of a worktree would look like edits.
+        """
+        name = f".cyber-mux-deleting-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:12]}"
+        for folder, parent in ((self.path, os.path.dirname(self.path)), (self.private_dir, self.common_dir)):
+            aside = os.path.join(parent, name)
+            _delete(aside)
+            if self.private_dir and os.path.lexists(folder):
+                os.rename(folder, aside)
+                _delete(aside)
         for folder in (
             self.path,
             os.path.join(self.common_dir, "worktrees"),

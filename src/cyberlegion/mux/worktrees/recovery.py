@@ -1,0 +1,124 @@
+"""Making a worktree fit to work on again, after the process that was changing it was killed.
+
+Its git may live on, and is waited for. Or it died too, and left lock files. A lock does not say whose
+it is, so one is removed only when no git that could have taken it still runs.
+"""
+
+from __future__ import annotations
+
+import glob
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.mux import processes
+from cyberlegion.mux.git import locked
+from cyberlegion.mux.processes import Process
+from cyberlegion.mux.repository import checkout_at, locate, read_note
+from cyberlegion.mux.worktrees.record import Worktree
+from cyberlegion.mux.worktrees.removal import saved_ref
+from cyberlegion.mux.worktrees.site import MARK, UNFINISHED, Site, file_errors
+
+_PATIENCE = 3.0
+# Editors take these locks without running git. git itself waits this long for one.
+_BRIEFLY_HELD = 1.0
+_SHARED_LOCKS = ("packed-refs.new", "packed-refs.lock", "config.lock")
+
+
+def recover(worktree: Worktree) -> None:
+    """Raises, and can be repeated, while a git is in the way."""
+    if checkout_at(worktree.main) is None:
+        return
+    if not _soon(lambda: not any(_works_for(worktree, git) for git in _gits())):
+        raise CodedError(
+            "git-failed", f"git is still at work on {worktree.path}; try again when it has ended"
+        )
+    with file_errors("clear up after git"), locked(Site(worktree).common_dir):
+        site = Site(worktree)
+        _remove_stale_locks(site)
+        _remove_stub(site)
+
+
+def _remove_stale_locks(site: Site) -> None:
+    found = {path: identity for path in _locks(site) if (identity := _identity(path))}
+    if not found:
+        return
+    # Listed after the locks, so whoever holds one is among them.
+    suspects = {(git.pid, git.started) for git in _gits() if _may_be_in(site, git)}
+    settled_at = time.monotonic() + _BRIEFLY_HELD * any(path.endswith(_SHARED_LOCKS) for path in found)
+
+    def unchanged() -> list[str]:
+        return [path for path, identity in found.items() if _identity(path) == identity]
+
+    def are_abandoned() -> bool:
+        return time.monotonic() >= settled_at and suspects.isdisjoint(
+            (git.pid, git.started) for git in _gits()
+        )
+
+    if not _soon(lambda: not unchanged() or are_abandoned()):
+        message = (
+            f"a running git may hold {', '.join(unchanged())}; let it end, or delete that if it is stale"
+        )
+        raise CodedError("git-failed", message)
+    for path in unchanged():
+        os.unlink(path)
+
+
+def _locks(site: Site) -> list[str]:
+    """Those that the git commands which we run on a worktree can take."""
+    worktree = site.worktree
+    names = [*_SHARED_LOCKS, f"refs/heads/{worktree.branch}.lock"]
+    names += glob.glob(f"{saved_ref(worktree.name)}*.lock", root_dir=site.common_dir)
+    private = glob.glob(os.path.join(glob.escape(site.private_dir), "*.lock")) if site.private_dir else []
+    return [os.path.join(site.common_dir, name) for name in names] + private
+
+
+def _remove_stub(site: Site) -> None:
+    """git makes the private folder first, and only then writes in it whose it is."""
+    stub = os.path.join(site.common_dir, "worktrees", os.path.basename(site.path))
+    if (
+        not os.path.isdir(stub)
+        or read_note(stub, "gitdir")
+        or read_note(stub, "locked") not in ("", UNFINISHED)
+    ):
+        return
+    names = os.listdir(stub)
+    if set(names) <= {"locked", "gitdir"}:
+        for name in names:
+            os.unlink(os.path.join(stub, name))
+        os.rmdir(stub)
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        facts = os.stat(path)
+        return facts.st_ino, facts.st_mtime_ns
+    return None
+
+
+def _gits() -> list[Process]:
+    return [each for each in processes.everyone() if each.name.partition("-")[0] == "git" and not each.zombie]
+
+
+def _works_for(worktree: Worktree, git: Process) -> bool:
+    """A daemon that our git started, such as a file monitor, leads a session of its own."""
+    return git.session != git.pid and (git.environ() or {}).get(MARK) == worktree.path
+
+
+def _may_be_in(site: Site, git: Process) -> bool:
+    folder = git.cwd()
+    if folder is None or f"{folder}/".startswith(f"{site.common_dir}/"):
+        return True
+    checkout = locate(folder)
+    return checkout is not None and checkout.common_dir == site.common_dir
+
+
+def _soon(holds: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _PATIENCE
+    while not holds():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.02)
+    return True
