@@ -8,6 +8,7 @@ import re
 import shlex
 import signal
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -51,6 +52,7 @@ SENT = "sent[id to thread wake why]"
 UNITS = "units[id handle harness status pane unread agent repo worktree branch spawnedBy]"
 DEFINITION = "name description harness model effort warm interactive instructions path"
 SPAWNED = "id handle pane worktree branch brief thread status"
+OLD = shlex.quote(str(Path(__file__).parent / "data" / "file-hub"))
 SPAWN = "--harness command --task x --"
 
 CASES = {
@@ -93,6 +95,7 @@ CASES = {
     "cyberlegion mux doctor": Case("", *BAD_FIELD, "mux pane via harness hubRoot selfId"),
     "cyberlegion admin check": Case("", *BAD_FIELD, "ok problems"),
     "cyberlegion admin backup": Case("../{message}", ".", "path-exists", "path"),
+    "cyberlegion admin migrate": Case(f"--from {OLD}", "--from absent", "path-not-found", "units messages"),
     "cyberlegion admin gc": Case("--older-than 0", "--older-than 7", "usage-error", "messages units"),
     "cyberlegion mux mode": Case("", *BAD_MUX, "mode"),
     "cyber-mux": Case("", *BAD_MUX, "panes[id label cwd command tab workspace]"),

@@ -1,0 +1,222 @@
+"""Puts a source's records into a hub, in short transactions, so that it stays usable meanwhile.
+
+Each record is committed together with an `imported.*` setting that gives its id here, and that
+outlives it. So a rerun finishes a run that was killed, doubles nothing, and brings back nothing that
+was deleted. Nothing that was here is changed, except that mail read in the source becomes read.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.text import MIB
+from cyberlegion.contract.times import now
+from cyberlegion.legion.admin.migrating.records import (
+    MessageRecord,
+    Report,
+    Source,
+    UnitRecord,
+    digest,
+    token,
+)
+from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.mail import messages, sending
+from cyberlegion.legion.units import enrolment, registry
+from cyberlegion.legion.units.registry import Unit
+
+_Record = TypeVar("_Record", UnitRecord, MessageRecord)
+_BATCH_RECORDS = 500
+_BATCH_TEXT = 8 * MIB
+# Longer than SQLite's naps while it waits for a lock, so that a waiting sender gets its turn.
+_PAUSE = 0.03
+
+
+def merge(hub: Hub, source: Source, report: Report) -> None:
+    merger = _Merger(hub, source, report)
+    merger.apply(merger.add_unit, source.units)
+    merger.apply(merger.link_unit, [unit for unit in source.units if unit.spawned_by or unit.report_to])
+    merger.apply(merger.add_message, source.messages)
+
+
+class _Merger:
+    def __init__(self, hub: Hub, source: Source, report: Report) -> None:
+        self._hub = hub
+        self._report = report
+        self._root = os.path.realpath(source.root)
+        self._units = {unit.id: unit for unit in source.units}
+        # From ids in the source to ids here.
+        self._unit_ids: dict[str | None, str] = {}
+        self._message_ids: dict[str | None, str] = {}
+        self._copies: Counter[str] = Counter()
+        self._mailed: set[str] = set()
+
+    def apply(self, step: Callable[[_Record], None], records: Iterable[_Record]) -> None:
+        report = self._report
+        for number, batch in enumerate(_batches(records)):
+            if number:
+                time.sleep(_PAUSE)
+            committed = report.units, report.messages
+            try:
+                with self._hub.transaction():
+                    for record in batch:
+                        step(record)
+            except BaseException:
+                report.units, report.messages = committed
+                raise
+            while self._mailed:
+                sending.announce(self._hub, self._mailed.pop())
+
+    def add_unit(self, record: UnitRecord) -> None:
+        """A unit is known by its id and birth; a stand-in, which has no birth, by its id and source."""
+        by_source = _key("unit", record.id, self._root)
+        by_birth = _key("unit", record.id, record.created_at) if record.created_at else by_source
+        unit_id = settings.get(self._hub, by_birth)
+        if unit_id is None:
+            unit_id = self._place(record, registry.get(self._hub, settings.get(self._hub, by_source)))
+        for key in (by_birth, by_source):
+            settings.put(self._hub, key, unit_id)
+        self._unit_ids[record.id] = unit_id
+
+    def link_unit(self, record: UnitRecord) -> None:
+        for column, other in (("spawned_by", record.spawned_by), ("report_to", record.report_to)):
+            # A spawner whose record is gone keeps its id, unless that would name a stranger here.
+            here = self._unit_ids.get(other) or (None if registry.get(self._hub, other) else other)
+            sql = f"UPDATE units SET {column} = ? WHERE id = ? AND {column} ISNULL"
+            self._hub.change(sql, here, self._unit_ids[record.id])
+
+    def add_message(self, record: MessageRecord) -> None:
+        # The recipient is no part of what a message is, since adoption changes it. So copies of one
+        # message in several inboxes are told apart by their number.
+        content = _content(record)
+        copy = self._copies[content]
+        self._copies[content] += 1
+        key = _key("message", content, copy)
+        message_id = settings.get(self._hub, key)
+        if message_id is None:
+            namesake = next(iter(messages.select(self._hub, "id = ?", record.id)), None)
+            message_id = record.id
+            if copy or not namesake or _content(namesake) != content:
+                if namesake or not record.id.isprintable():
+                    message_id = token(key)
+                    self._report.resolve("message-id", message_id, record.id, message_id)
+                self._insert_message(record, message_id)
+            settings.put(self._hub, key, message_id)
+        self._message_ids[record.id] = message_id
+        if record.acked_at:
+            sql = (
+                "UPDATE messages SET acked_at = ?, claim = NULL WHERE id = ? AND acked_at ISNULL RETURNING 1"
+            )
+            self._report.acked += len(self._hub.change(sql, record.acked_at, message_id))
+
+    def _place(self, record: UnitRecord, earlier: Unit | None) -> str:
+        """The id here of a unit that has not been imported before."""
+        hub = self._hub
+        if earlier and not earlier.created_at and earlier.status == "exited":
+            # Its record was repaired since the run that made this stand-in.
+            registry.erase(hub, earlier.id)
+            self._insert_unit(record, earlier.id)
+            return earlier.id
+        if earlier and not earlier.created_at:
+            return earlier.id
+        usable = record.id.isprintable() and bool(record.id.strip()) and not record.id.startswith("@")
+        namesake = registry.get(hub, record.id) if usable else None
+        if namesake and namesake.created_at == record.created_at:
+            return namesake.id
+        holder = registry.by_handle(hub, record.handle)
+        if holder and holder.status == record.status == "standing":
+            # As for `register --standing`, a standing unit is its handle.
+            self._report.resolve("merged", holder.id, record.id, holder.handle)
+            return holder.id
+        unit_id = record.id
+        # A REF is an id before it is a handle, so such an id would take that unit's mail.
+        if not usable or namesake or registry.by_handle(hub, record.id):
+            unit_id = token("unit", record.id, record.created_at or self._root)
+            if registry.get(hub, unit_id):
+                return unit_id
+            self._report.resolve("unit-id", unit_id, record.id, unit_id)
+        self._insert_unit(record, unit_id)
+        return unit_id
+
+    def _insert_unit(self, record: UnitRecord, unit_id: str) -> None:
+        handle = record.handle
+        closed = record.status == "closed"
+        if not _is_name(handle) or not (closed or self._is_free(handle)):
+            handle = enrolment.free_handle(self._hub, handle or "recovered", token(unit_id))
+        if not record.created_at:
+            self._report.resolve("recovered", unit_id, None, handle)
+        elif handle != record.handle:
+            self._report.resolve("handle", unit_id, record.handle, handle)
+        columns = {**vars(record), "id": unit_id, "handle": handle, "spawned_by": None, "report_to": None}
+        # A closed unit must not come to answer for a handle in place of one of ours.
+        registry.insert(self._hub, **columns, named_at=0 if closed else now())
+        self._report.units += 1
+
+    def _is_free(self, handle: str) -> bool:
+        holder = registry.by_handle(self._hub, handle)
+        is_an_id = handle in self._units or registry.get(self._hub, handle)
+        return not is_an_id and (holder is None or holder.status == "closed")
+
+    def _insert_message(self, record: MessageRecord, message_id: str) -> None:
+        recipient = self._unit_ids[record.recipient]
+        unit = registry.get(self._hub, recipient)
+        if unit is None:
+            # It was imported, closed and collected here, and has had mail in the source since.
+            self._insert_unit(self._units[record.recipient], recipient)
+        name = record.sender_name
+        columns = vars(record) | {
+            "id": message_id,
+            "recipient": recipient,
+            # A sender that the source doesn't know becomes a label, and so can't pass for a unit here.
+            "sender": self._unit_ids.get(record.sender),
+            "sender_name": name if _is_name(name) else _as_name(name),
+            "reply_to": self._message_ids.get(record.reply_to, record.reply_to),
+        }
+        del columns["body"]
+        messages.insert(self._hub, record.body, **columns)
+        if unit and unit.brief == record.id != message_id and record.kind == "brief":
+            registry.update(self._hub, unit, brief=message_id)
+        self._report.messages += 1
+        if not record.acked_at:
+            self._mailed.add(recipient)
+
+
+def _key(*parts: object) -> str:
+    return f"imported.{digest(*parts)}"
+
+
+def _content(message: MessageRecord | messages.Message) -> str:
+    """A file hub's brief has no time of its own: it borrows its unit's, which may be unknown."""
+    sent_at = None if message.kind == "brief" else message.sent_at
+    return digest(message.id, sent_at, message.subject, message.body)
+
+
+def _is_name(name: str) -> bool:
+    try:
+        registry.check_name(name, "handle")
+    except CodedError:
+        return False
+    return True
+
+
+def _as_name(name: str) -> str:
+    kept = "".join(c if c.isprintable() and c != "@" else "_" for c in name)
+    return kept.lstrip("- ")[: registry.HANDLE_LIMIT] or "unknown"
+
+
+def _batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
+    batch: list[_Record] = []
+    text = 0
+    for record in records:
+        batch.append(record)
+        text += len(record.body) if isinstance(record, MessageRecord) else 0
+        if len(batch) == _BATCH_RECORDS or text >= _BATCH_TEXT:
+            yield batch
+            batch, text = [], 0
+    if batch:
+        yield batch

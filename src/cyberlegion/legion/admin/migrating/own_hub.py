@@ -1,0 +1,53 @@
+"""Reads a hub of ours, of any schema up to today's, from a snapshot."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+
+from cyberlegion.legion.admin.migrating.records import MessageRecord, Report, Source, UnitRecord
+from cyberlegion.legion.admin.migrating.snapshots import corrupt, snapshot
+from cyberlegion.legion.hub.database import Hub
+
+_UNITS = f"""SELECT {", ".join(field.name for field in fields(UnitRecord))} FROM units
+             ORDER BY status IN ('exited', 'closed'), named_at DESC, rowid DESC"""
+_ORPHANS = "SELECT DISTINCT recipient FROM messages WHERE recipient NOT IN (SELECT id FROM units)"
+_NEXT_MESSAGE = f"""SELECT seq, {", ".join(field.name for field in fields(MessageRecord))}
+                    FROM messages LEFT JOIN bodies USING (seq) WHERE seq > ? ORDER BY seq LIMIT 1"""
+
+
+def is_in(folder: str) -> bool:
+    return os.path.lexists(Hub(folder).path)
+
+
+@contextmanager
+def read(folder: str, report: Report) -> Iterator[Source]:
+    with snapshot(folder) as copy:
+        units = [UnitRecord(*row) for row in _rows(copy, folder, _UNITS)]
+        for unit in units:
+            if unit.status not in ("standing", "closed"):
+                unit.status = "exited"
+        units += [UnitRecord(unit_id, "") for (unit_id,) in _rows(copy, folder, _ORPHANS)]
+        yield Source(folder, units, _messages(copy, folder, report))
+
+
+def _messages(copy: Hub, folder: str, report: Report) -> Iterator[MessageRecord]:
+    seq = 0
+    while rows := _rows(copy, folder, _NEXT_MESSAGE, seq):
+        seq, *values = rows[0]
+        message = MessageRecord(*values)
+        if isinstance(message.body, str):
+            yield message
+        else:
+            report.skip(Hub(folder).path, "hub-corrupt", f"message {message.id} has no body")
+
+
+def _rows(copy: Hub, folder: str, sql: str, *parameters: object) -> list[sqlite3.Row]:
+    try:
+        return copy.rows(sql, *parameters)
+    except sqlite3.OperationalError:
+        # A missing table, or text that is not UTF-8: neither fails the integrity check.
+        raise corrupt(folder) from None
