@@ -152,7 +152,8 @@ def _message(recipient: str, acked: bool, path: str) -> MessageRecord:
     body = _text(data, "body", required=True) or ""
     check_body(body, "its body", may_be_blank=True)
     sender = _text(data, "from")
-    sent_at = _instant(data, "ts") or _instant(data, "sentAt")
+    # A bare number does not say its unit, so the written time counts first.
+    sent_at = _instant(data, "sentAt") or _instant(data, "ts")
     if not sent_at:
         raise _damaged("it has neither `ts` nor `sentAt`")
     return MessageRecord(
