@@ -1,5 +1,5 @@
 """`python -m cyberlegion`."""
 
-from cyberlegion.frontends.cli import legion
+from cyberlegion.frontends.entry import legion
 
 legion()

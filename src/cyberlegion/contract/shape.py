@@ -17,7 +17,8 @@ PREVIEW = 40
 PAGE = 4000
 
 # Only prose is cut: half an id or half a path is of no use to anyone.
-_PROSE = frozenset({"body", "subject", "description", "instructions"})
+_PROSE = ("subject", "description", "body", "instructions")
+_SHORTEST = 8
 
 
 class Table:
@@ -87,8 +88,12 @@ class View:
         else:
             shown = {name: row.get(name) for name in table.shown if keep_null or row.get(name) is not None}
         if not self._full:
-            for name in _PROSE.intersection(shown):
-                shown[name] = self._shorten(shown[name], table.width)
+            width = table.width
+            for name in (name for name in _PROSE if name in shown):
+                shown[name] = self._shorten(shown[name], width)
+                # A preview's width is for all the prose of its row.
+                if table.width <= PREVIEW:
+                    width = max(width - len(shown[name] or ""), _SHORTEST)
         return shown
 
     def _shorten(self, value: object, width: int) -> object:

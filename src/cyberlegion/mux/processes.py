@@ -3,13 +3,14 @@
 A pid alone may name a stranger, so a process is known by its pid and `started` together. "Gone" is
 said only on evidence: a probe that was denied raises `PermissionError`.
 
-This is on the path of every send, so it imports nothing that Python has not loaded already.
+This is on the path of every send, so it imports nothing that `json` has not loaded already.
 """
 
 from __future__ import annotations
 
 import os
 import sys
+from functools import cache
 
 _HAS_PROC = sys.platform == "linux"
 _LARGEST_PID = 2**31 - 1
@@ -104,6 +105,7 @@ def everyone() -> list[Process]:
     return found
 
 
+@cache
 def boot_id() -> str:
     """A value that changes when the machine restarts, and only then. Empty if it can't be read."""
     if not _HAS_PROC:
@@ -114,6 +116,7 @@ def boot_id() -> str:
         return ""
 
 
+@cache
 def namespace() -> str:
     """The caller's pid namespace, outside which its pids mean nothing. Empty where there are none."""
     try:

@@ -1,4 +1,4 @@
-"""The entry points of `cyberlegion` and `cyber-mux`: parse, run, print, exit.
+"""The command line of both programs: parse, run, print.
 
 stdout gets a payload or an error, never both, and never a traceback.
 """
@@ -10,7 +10,7 @@ import sys
 
 from cyberlegion import __version__
 from cyberlegion.commands.call import Call, carry
-from cyberlegion.commands.index import LEGION, MUX, Program
+from cyberlegion.commands.index import Program
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.render import failure, render
 from cyberlegion.frontends.cli.parser import Request
@@ -24,14 +24,6 @@ if TYPE_CHECKING:
 
 class _NoReader(Exception):
     """stdout is closed or full, so there is nobody to tell."""
-
-
-def legion() -> None:
-    sys.exit(main(LEGION, sys.argv[1:]))
-
-
-def mux() -> None:
-    sys.exit(main(MUX, sys.argv[1:]))
 
 
 def main(program: Program, argv: Sequence[str]) -> int:

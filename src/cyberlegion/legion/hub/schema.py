@@ -55,7 +55,7 @@ _FIRST = (
     "CREATE INDEX units_by_parent ON units (spawned_by) WHERE spawned_by IS NOT NULL",
     "CREATE INDEX units_by_thread ON units (thread) WHERE thread IS NOT NULL",
     "CREATE INDEX units_by_hook ON units (hook_key) WHERE hook_key IS NOT NULL",
-    "CREATE INDEX units_by_status ON units (status)",
+    "CREATE INDEX units_by_status ON units (status, pruned)",
     "CREATE TABLE aliases (name TEXT PRIMARY KEY, unit TEXT NOT NULL) WITHOUT ROWID",
     # `sender` is null for a label and for a notice. AUTOINCREMENT keeps `seq` from being reused,
     # since streams and the search index remember how far they have got.

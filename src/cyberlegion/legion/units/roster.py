@@ -18,7 +18,11 @@ FIELDS = (
 def listed(hub: Hub, *, pruned: bool, limit: int | None) -> tuple[list[Unit], int]:
     """The units that are not closed, running ones first, and how many there are."""
     where = "status != 'closed' AND (? OR NOT pruned)"
-    units = registry.select(hub, f"{where} ORDER BY status = 'exited', rowid LIMIT ?", pruned, limit or -1)
+    # Two queries, so that neither has to sort the whole table.
+    units: list[Unit] = []
+    for part in ("+status != 'exited'", "status = 'exited'"):
+        room = limit - len(units) if limit else -1
+        units += registry.select(hub, f"{where} AND {part} ORDER BY rowid LIMIT ?", pruned, room)
     return units, hub.value(f"SELECT count(*) FROM units WHERE {where}", pruned) or 0
 
 

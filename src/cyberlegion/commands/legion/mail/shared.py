@@ -23,7 +23,7 @@ WRITING = (
 FROM = Arg("--from REF", "Only from this unit or label")
 
 SENT = Shape(sent=Table("id to toHandle thread wake why", "id to thread wake why"))
-LISTED = Shape(messages=Table(FIELDS, "id sender subject body read"))
+LISTED = Shape(messages=Table(FIELDS, "id sender subject body read", width=28))
 IN_FULL = Table(FIELDS, "id sender subject thread body", width=PAGE)
 ONE_MESSAGE = Shape(IN_FULL)
 

@@ -1,0 +1,1 @@
+"""Benchmarks. `scripts/benchmark` runs them from an installed wheel."""

@@ -1,0 +1,221 @@
+"""Prints the table in docs/performance.md. Ratios come from one interleaved run."""
+
+import argparse
+import json
+import os
+import platform
+import select
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from benchmarks import peer
+from benchmarks.hubs import BODY, LEGION, Bench
+from benchmarks.timing import Case, execute, medians, peak_megabytes
+from cyberlegion import Legion
+from tests.support.cli import scratch_env
+from tests.support.tmux import TmuxServer
+
+MUX = str(Path(sys.executable).with_name("cyber-mux"))
+SEND = ("mail", "send", "--to", "worker-1", "--body", BODY, "--no-nudge")
+LARGE = ", large hub"
+
+
+def hot_cases(bench):
+    def with_news(_):
+        assert "race in the cache" in bench.hook()
+
+    def waiting(_):
+        assert "matched" in bench.run("mail", "await")
+
+    return [
+        Case("mail send --no-nudge", lambda _: bench.run(*SEND), target=1.4),
+        Case(
+            "mail inbox --unread",
+            lambda _: bench.run("mail", "inbox", "--unread"),
+            prepare=bench.deliver,
+            target=1.4,
+        ),
+        Case(
+            "mail ack", lambda message: bench.run("mail", "ack", message), prepare=bench.deliver, target=1.4
+        ),
+        Case("hook, with news", with_news, prepare=bench.deliver, target=1.4),
+        Case("mail await, with mail waiting", waiting, prepare=bench.deliver),
+        Case("who", lambda _: bench.run("who"), target=2),
+        Case(
+            "from a send's commit until await has printed", bench.wake, prepare=bench.start_waiter, target=0.1
+        ),
+    ]
+
+
+def other_cases(bench):
+    def no_news(_):
+        assert bench.hook() == ""
+
+    def command_to_waiter(started):
+        waiter, thread = started
+        began = time.perf_counter()
+        argv = [LEGION, "send", "--to", "lead", "--thread", thread, "--body", BODY]
+        with subprocess.Popen(argv, env=bench.env, stdout=subprocess.DEVNULL):
+            select.select([waiter.stdout], [], [])
+            seconds = time.perf_counter() - began
+        waiter.communicate()
+        return seconds
+
+    return [
+        Case("floor", lambda _: execute([sys.executable, "-c", "import sqlite3, json"], bench.env)),
+        Case("hook, with no news", no_news, prepare=bench.hook, target=0.1),
+        Case("from starting a send until await has printed", command_to_waiter, prepare=bench.start_waiter),
+    ]
+
+
+def pane_cases(bench, tmux):
+    env = {**bench.env, "CLAUDE_CODE_SESSION_ID": "", "CYBER_MUX": "tmux", **tmux.env_of(tmux.first_pane)}
+    pane = tmux.run("new-window", "-d", "-P", "-F", "#{pane_id}", "cat")
+    spawn = [
+        LEGION,
+        "spawn",
+        "--harness",
+        "command",
+        "--cwd",
+        ".",
+        "--task",
+        "x",
+        "--format=json",
+        "--",
+        "cat",
+    ]
+    spawned = []
+
+    def close_the_last():
+        if spawned:
+            bench.run("unit", "close", json.loads(spawned.pop())["id"])
+
+    return [
+        Case("cyber-mux list", lambda _: execute([MUX, "list"], env), target=2),
+        Case("cyber-mux read", lambda _: execute([MUX, "read", pane], env), target=2),
+        Case("cyber-mux send text", lambda _: execute([MUX, "send", "text", pane, "x\n"], env), target=2),
+        Case(
+            "spawn --harness command --cwd .",
+            lambda _: spawned.append(execute(spawn, env)),
+            prepare=close_the_last,
+            target=6,
+        ),
+    ]
+
+
+def resident_cases(bench, stack):
+    """The two ways in that keep the hub open."""
+    os.environ.update(bench.env)
+    api = stack.enter_context(Legion())
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    server = stack.enter_context(subprocess.Popen([LEGION, "mcp"], env=bench.env, **pipes))
+
+    def ask(method, **params):
+        print(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}),
+            file=server.stdin,
+            flush=True,
+        )
+        result = json.loads(server.stdout.readline())["result"]
+        assert not result.get("isError"), result
+
+    ask(
+        "initialize",
+        protocolVersion="2025-06-18",
+        capabilities={},
+        clientInfo={"name": "bench", "version": "1"},
+    )
+    print(
+        json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=server.stdin, flush=True
+    )
+    arguments = {"to": ["worker-1"], "body": BODY, "no_nudge": True}
+    return [
+        Case("send, Python API", lambda _: api.send("worker-1", BODY, nudge=False), target=0.05),
+        Case("send, MCP", lambda _: ask("tools/call", name="mail_send", arguments=arguments), target=0.15),
+    ]
+
+
+def other_figures(small, large):
+    waiter, _ = small.start_waiter()
+    process = psutil.Process(waiter.pid)
+    before = sum(process.cpu_times()[:2])
+    time.sleep(20)
+    yield "An idle waiter, over 20 s", f"{(sum(process.cpu_times()[:2]) - before) / 20:.2%} of a core", "0.5%"
+    waiter.kill()
+    waiter.communicate()
+    peaks = []
+    for args in (
+        SEND,
+        ("inbox", "--unread"),
+        ("mail", "await"),
+        ("who",),
+        ("mail", "hook", "--event=PostToolUse"),
+    ):
+        large.deliver()
+        peaks.append(peak_megabytes([LEGION, *args], large.env, large.payload))
+    yield "The most memory of those, large hub", f"{max(peaks):.0f} MB", "40 MB"
+    for args in (("who",), ("inbox",)):
+        rows = [line for line in large.run(*args).splitlines() if line.startswith("  ") and line[2] != "-"]
+        yield (
+            f"A default row of `{args[0]}`",
+            f"{sum(len(row.encode()) + 1 for row in rows) / len(rows):.0f} bytes",
+            "80 bytes",
+        )
+
+
+def report(cases, seconds):
+    print("| What | ms | Ratio | Target |\n|---|---|---|---|")
+    for case in cases:
+        ratio = seconds[case.name] / seconds[case.against]
+        basis = "floor" if case.against == "floor" else "small"
+        verdict = "" if case.target is None else f"{case.target}{'' if ratio <= case.target else ', missed'}"
+        print(f"| {case.name} | {seconds[case.name] * 1000:.1f} | {ratio:.2f} × {basis} | {verdict} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--messages", type=int, default=1_000_000, help="in the large hub")
+    parser.add_argument("--folder", help="where the scratch hubs go; its disk decides what a commit costs")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder)))
+        env = scratch_env(folder)
+        tmux = TmuxServer(folder / "tmux")
+        stack.callback(tmux.stop)
+        small, resident, panes = (
+            Bench(folder / name, env, units=10, mail=100) for name in ("small", "resident", "panes")
+        )
+        large = Bench(folder / "large", env, units=1000, mail=options.messages)
+        os.sync()
+
+        cases = (
+            other_cases(small) + hot_cases(small) + pane_cases(panes, tmux) + resident_cases(resident, stack)
+        )
+        for case in hot_cases(large):
+            cases.append(
+                Case(case.name + LARGE, case.run, prepare=case.prepare, target=1.2, against=case.name)
+            )
+        if why := peer.why_not():
+            print(f"hcom is left out: {why}.", file=sys.stderr)
+        else:
+            cases += peer.cases(folder / "hcom")
+        report(cases, medians(cases, options.rounds))
+        print("\n| What | Figure | Target |\n|---|---|---|")
+        for row in other_figures(small, large):
+            print(f"| {' | '.join(row)} |")
+    machine = (
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}"
+    )
+    print(f"\n{machine}; Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Where `cyberlegion` and `cyber-mux` start and end.
+
+A command lives for a few hundredths of a second, of which collecting garbage and taking the
+interpreter apart would be a tenth. Each command closes what it opened, so neither is needed.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+
+
+def legion() -> None:
+    _run("cyberlegion")
+
+
+def mux() -> None:
+    _run("cyber-mux")
+
+
+def _run(program: str) -> None:
+    # Rare rather than off, since a stream or a server may run for weeks.
+    gc.set_threshold(50_000)
+    try:
+        from cyberlegion.commands.index import PROGRAMS
+        from cyberlegion.frontends.cli import main
+
+        status = main(PROGRAMS[program], sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 1  # Too early, or too late, to be put in words.
+    try:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    except (OSError, ValueError):
+        pass
+    os._exit(status)
