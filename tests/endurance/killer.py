@@ -8,10 +8,10 @@ import collections
 import json
 import os
 import random
+import select
 import signal
 import statistics
 import subprocess
-import tempfile
 import time
 
 import psutil
@@ -24,9 +24,14 @@ _TIME_EVERY = 12
 
 
 class Killer:
-    """A `skew` above 1 favours early points, for a command whose last change comes long before its exit."""
+    """A `skew` above 1 favours early points, for a command whose last change comes long before its exit.
 
-    def __init__(self, name, kills, skew=1):
+    `at_output` is the share of kills sent the moment it prints. The gap from there to an ack is too
+    short for a random delay to find.
+    """
+
+    def __init__(self, name, kills, skew=1, at_output=0):
+        self._at_output = at_output
         self._skew = skew
         self._name = name
         self._kills = kills
@@ -45,19 +50,20 @@ class Killer:
         timed = self._runs % _TIME_EVERY == 0
         self._runs += 1
         share, with_children = self._chance.random() ** self._skew, self._chance.random() < 0.5
-        with tempfile.TemporaryFile() as output:
-            process = cli.start(*args, stdout=output, stderr=subprocess.STDOUT, start_new_session=True)
+        at_output = self._at_output and self._chance.random() < self._at_output
+        with cli.start(*args, stderr=subprocess.STDOUT, start_new_session=True) as process:
             while process.poll() is None and not _has_hub_open(process):
                 time.sleep(0.0002)
             began = time.monotonic()
             if not timed and process.returncode is None:
-                time.sleep(share * statistics.median(self._spans))
+                if at_output:
+                    select.select([process.stdout], [], [])
+                else:
+                    time.sleep(share * statistics.median(self._spans))
                 (os.killpg if with_children else os.kill)(process.pid, signal.SIGKILL)
-            status = process.wait()
-            if timed:
-                self._spans.append(time.monotonic() - began)
-            output.seek(0)
-            printed = output.read()
+            printed, status = process.stdout.read(), process.wait()
+        if timed:
+            self._spans.append(time.monotonic() - began)
         assert status in (0, -signal.SIGKILL), printed
         assert printed or status
         self._killed = status != 0

@@ -39,7 +39,7 @@ def test_send(ann, bob):
 
 
 def test_ack(bob):
-    killer = Killer("ack", MAIL_KILLS, skew=2)
+    killer = Killer("ack", MAIL_KILLS, skew=2, at_output=0.2)
     while killer.wants_more:
         ids = seed(bob, ["one", "two"])
         printed = killer.run(bob, "mail", "ack", *ids)
@@ -53,7 +53,7 @@ def test_ack(bob):
 
 
 def test_await(bob):
-    killer, waiting = Killer("await", MAIL_KILLS, skew=2), None
+    killer, waiting = Killer("await", MAIL_KILLS, skew=2, at_output=0.2), None
     while killer.wants_more:
         # A message that a killed waiter left must be the one that the next waiter gets.
         waiting = waiting or seed(bob, ["hello"])[0]
@@ -68,7 +68,8 @@ def test_await(bob):
         killer.left("acked" if acked else "printed" if printed else claimed)
     prune(bob)
     assert unread(bob) == (["hello"] if waiting else [])
-    killer.finish("not_claimed", "claimed", "printed", "acked")
+    # "claimed" is too brief to count on, and "printed" also leaves a dead waiter's claim.
+    killer.finish("not_claimed", "printed", "acked")
 
 
 @pytest.fixture
