@@ -87,6 +87,8 @@ CASES = {
         "--harness claude", "--dir absent", "path-not-found", "harness hooks[event status file] skills"
     ),
     "cyberlegion attach": Case("", "--show --clear", "usage-error", "mainPane"),
+    "cyberlegion completion": Case("bash", "csh", "usage-error", "shell script"),
+    "cyberlegion top": Case(NEEDS_A_HARNESS, "", "no-terminal"),
     "cyberlegion mcp": Case(NEEDS_A_HARNESS, "extra", "usage-error"),
     "cyberlegion agent list": Case("", "--dir absent", "path-not-found", f"agents[{DEFINITION}]"),
     "cyberlegion agent show": Case("reviewer", *NO_AGENT, DEFINITION),
@@ -122,6 +124,7 @@ CASES = {
     "cyber-mux template save": Case("new --force", "dev", "template-exists", "name path panes"),
     "cyber-mux template edit": Case("dev", *NO_TEMPLATE, "panes[pane label command dir]"),
     "cyber-mux doctor": Case("", *BAD_FIELD, "mux via pane version"),
+    "cyber-mux completion": Case("fish", "csh", "usage-error", "shell script"),
     "cyber-mux mode": Case("", *BAD_MUX, "mode"),
 }
 

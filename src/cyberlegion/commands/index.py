@@ -46,14 +46,14 @@ LEGION = Program(
         "agent": "list show resolve path",
         "mux": "doctor mode",
         "admin": "check backup gc migrate",
-        "": "init attach mcp",
+        "": "init attach top mcp completion",
     },
     aliases={"who": "unit who", "send": "mail send", "inbox": "mail inbox", "spawn": "unit spawn"},
     carried=(
         Arg(
             "--space DIR", "The hub's folder (else CYBERLEGION_ROOT, else ~/.local/state/cyberlegion)", "path"
         ),
-        Arg("--owner HANDLE", "Act as that standing unit"),
+        Arg("--owner HANDLE", "Act as that standing unit", offers="owners"),
         Arg("--confined", "Only the caller's own hub, identity and folder; mail but no delete"),
     ),
 )
@@ -63,7 +63,7 @@ MUX = Program(
     "Drive terminal panes: open, read and type into them, in folders or git worktrees.",
     "mux",
     {
-        "": "open list read submit wait exists focus close doctor mode",
+        "": "open list read submit wait exists focus close doctor mode completion",
         "send": "text keys",
         "worktree": "add open list remove prune",
         "template": "list show validate save edit",

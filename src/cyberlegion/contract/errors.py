@@ -41,6 +41,7 @@ CODES: dict[str, tuple[int, str]] = {
     "not-an-agent": (1, "The unit is a script, a shell or a standing mailbox."),
     "harness-not-found": (1, "The harness or program is not installed."),
     "extra-missing": (1, "The command needs an optional package that is not installed."),
+    "no-terminal": (1, "The command needs a terminal for its input and output."),
     "spawn-failed": (1, "The program did not start, or failed at once."),
     "agent-not-found": (1, "No definition has that name."),
     "invalid-definition": (1, "A definition can't be read."),

@@ -18,23 +18,33 @@ if TYPE_CHECKING:
 
 
 def inbox(
-    hub: Hub, me: Unit, wanted: Filter, *, unread_only: bool, limit: int | None
+    hub: Hub, me: Unit, wanted: Filter, *, unread_only: bool, limit: int | None, chars: int | None = None
 ) -> tuple[list[Message], int]:
-    """Unread mail, oldest first; then acked mail, newest first. So a limit never hides what is waiting."""
+    """Unread mail, oldest first; then acked mail, newest first. So a limit never hides what is waiting.
+
+    With `chars`, only that much of each body.
+    """
+    body = _start(chars) if chars else "body"
     where, parameters = wanted.where(me.id)
     unread = f"{where} AND acked_at IS NULL"
-    found = messages.select(hub, f"{unread} ORDER BY seq LIMIT ?", *parameters, limit or -1)
+    found = messages.select(hub, f"{unread} ORDER BY seq LIMIT ?", *parameters, limit or -1, body=body)
     if unread_only:
         return found, messages.count(hub, unread, *parameters)
     room = limit - len(found) if limit else -1
     found += messages.select(
-        hub, f"{where} AND acked_at IS NOT NULL ORDER BY seq DESC LIMIT ?", *parameters, room
+        hub, f"{where} AND acked_at IS NOT NULL ORDER BY seq DESC LIMIT ?", *parameters, room, body=body
     )
     return found, messages.count(hub, where, *parameters)
 
 
 def unread_count(hub: Hub, unit_id: str) -> int:
     return messages.count(hub, "recipient = ? AND acked_at IS NULL", unit_id)
+
+
+def unread_by_sender(hub: Hub, me: Unit) -> dict[str | None, int]:
+    """Labels and notices count under None."""
+    sql = "SELECT sender, count(*) FROM messages WHERE recipient = ? AND acked_at IS NULL GROUP BY +sender"
+    return {row[0]: row[1] for row in hub.rows(sql, me.id)}
 
 
 def all_unread(hub: Hub, me: Unit) -> list[Message]:
@@ -45,6 +55,13 @@ def sent(hub: Hub, me: Unit, limit: int | None) -> tuple[list[Message], int]:
     """Newest first."""
     found = messages.select(hub, "sender = ? ORDER BY seq DESC LIMIT ?", me.id, limit or -1)
     return found, messages.count(hub, "sender = ?", me.id)
+
+
+def involving(hub: Hub, unit_id: str, limit: int, chars: int) -> list[Message]:
+    """The latest that a unit sent or received, newest first, with the first `chars` of each body."""
+    latest = "SELECT seq FROM (SELECT seq FROM messages WHERE {} = ?1 ORDER BY seq DESC LIMIT ?2)"
+    where = f"seq IN ({latest.format('sender')} UNION {latest.format('recipient')})"
+    return messages.select(hub, f"{where} ORDER BY seq DESC LIMIT ?2", unit_id, limit, body=_start(chars))
 
 
 def thread(session: Session, token: str, limit: int | None) -> tuple[list[Message], int]:
@@ -87,6 +104,10 @@ def delete(hub: Hub, me: Unit, ids: Sequence[str]) -> list[Message]:
         for message in found:
             messages.erase(hub, "seq = ?", message.seq)
     return found
+
+
+def _start(chars: int) -> str:
+    return f"substr(body, 1, {chars:d})"
 
 
 def _not_found(ids: Sequence[str]) -> CodedError:

@@ -1,0 +1,152 @@
+"""What the dashboard shows, as styled text.
+
+Nothing here is parsed as markup, and whatever another party wrote passes through `line` or `block`.
+Colour only repeats what a word or a mark says.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.tables import inert
+from cyberlegion.contract.times import now, span
+from cyberlegion.frontends.top.desk import PREVIEW_CHARS, Look
+from cyberlegion.frontends.top.tree import Node
+from cyberlegion.legion.mail.messages import Message
+
+BODY_CHARS = 20_000
+
+_ALARM = "bold red"
+_WANTED = "bold yellow"
+_STATUSES = {
+    "blocked": ("!! BLOCKED", _ALARM),
+    "working": ("●  working", "green"),
+    "starting": ("◌  starting", "cyan"),
+    "active": ("◆  active", "cyan"),
+    "idle": ("○  idle", ""),
+    "exited": ("×  exited", "dim"),
+    "standing": ("·  standing", "dim"),
+}
+# The columns of fixed width, and the gaps between all seven.
+_HARNESS, _STATUS, _AGE, _COUNT, _GAPS = 8, 11, 4, 6, 6
+
+
+def block(text: str) -> str:
+    return inert(text).expandtabs(4)
+
+
+def line(text: str | None) -> str:
+    return block(text or "").replace("\n", " ↵ ")
+
+
+def failure(error: CodedError) -> Text:
+    return Text.assemble((f"{error.code}: ", _ALARM), line(error.message))
+
+
+def summary(look: Look) -> Text:
+    counts = Counter(node.member.status for node in look.nodes)
+    parts = []
+    if counts["blocked"]:
+        parts.append(Text(f" !! {counts['blocked']} BLOCKED ", f"{_ALARM} reverse"))
+    if look.unread:
+        parts.append(Text(f"{look.unread} unread for you", _WANTED))
+    parts += [
+        Text(f"{counts[status]} {status}", style)
+        for status, (_, style) in _STATUSES.items()
+        if counts[status] and status not in ("blocked", "standing")
+    ]
+    return Text("  ").join(parts or [Text("Nothing is running", "dim")])
+
+
+def unit_heading(width: int) -> Text:
+    names = ("UNIT", "STATUS", "FOR", "HARNESS", "BRANCH", "UNREAD", "TO YOU")
+    return _unit_columns([Text(name, "bold") for name in names], width)
+
+
+def unit_row(node: Node, width: int) -> Text:
+    member, unit = node.member, node.member.unit
+    word, style = _STATUSES.get(member.status, (line(member.status), ""))
+    room = _name_width(width)
+    guides = node.guides if len(node.guides) <= room // 2 else f"…{node.guides[1 - room // 2 :]}"
+    below = f" !{node.blocked_below} below" if node.blocked_below else ""
+    handle = _cut(line(unit.handle), room - len(guides) - len(below))
+    emphasis = style if member.status in ("blocked", "exited") else ""
+    # Nobody noted the time of an exit that only this look has found.
+    timed = member.status == unit.status != "standing"
+    cells = [
+        Text.assemble((guides, "dim"), (handle, emphasis), (below, _ALARM)),
+        Text(word, style),
+        Text(_age(unit.status_at) if timed else "", emphasis),
+        Text(line(unit.harness)),
+        Text(line(unit.branch)),
+        Text(str(member.unread or "")),
+        Text(f"* {member.for_you}" if member.for_you else "", _WANTED),
+    ]
+    return _unit_columns(cells, width)
+
+
+def inbox_row(message: Message, width: int) -> Text:
+    mark, style = ("* ", "bold") if message.acked_at is None else ("  ", "dim")
+    sender = set_cell_size(_cut(line(message.shown_sender), 16), 16)
+    gist = _cut(line(message.subject or message.body.strip()), width - 24)
+    return Text.assemble((mark, _WANTED), (f"{sender} {_age(message.sent_at):>4} {gist}", style))
+
+
+def letter(message: Message, whole: str) -> Text:
+    """`whole` is the command that prints a body too long to show."""
+    text = Text(f"{line(message.subject)}\n" if message.subject else "", "bold")
+    text = Text.assemble(text, block(message.body[:BODY_CHARS]))
+    if (more := len(message.body) - BODY_CHARS) > 0:
+        text.append(f"\n… {more:,} more characters: {line(whole)}", "dim")
+    return text
+
+
+def threads(latest: Sequence[Message]) -> Text:
+    """The thread with the latest message first, each in its own order. A message takes one paragraph."""
+    grouped: dict[str, list[Message]] = defaultdict(list)
+    for message in latest:
+        grouped[message.thread].insert(0, message)
+    lines = []
+    for token, found in grouped.items():
+        lines.append(Text(f"thread {line(token)}", "dim"))
+        for message in found:
+            parties = f"  {line(message.shown_sender)} → {line(message.recipient_name)}"
+            facts = [
+                _age(message.sent_at),
+                "brief" * (message.kind == "brief"),
+                "unread" * (not message.acked_at),
+            ]
+            words = ": ".join(filter(None, [message.subject, message.body[:PREVIEW_CHARS].strip()]))
+            more = "…" * (len(message.body) > PREVIEW_CHARS)
+            note = f" ({', '.join(filter(None, facts))}) "
+            lines.append(Text.assemble((parties, "bold"), (note, "dim"), line(words), more))
+    return Text("\n").join(lines or [Text("No mail yet", "dim")])
+
+
+def _unit_columns(cells: Sequence[Text], width: int) -> Text:
+    name = _name_width(width)
+    widths = (name, _STATUS, _AGE, _HARNESS, _spare(width) - name, _COUNT, _COUNT)
+    for cell, room in zip(cells, widths, strict=True):
+        cell.truncate(max(room, 1), overflow="ellipsis", pad=True)
+    return Text(" ").join(cells)
+
+
+def _spare(width: int) -> int:
+    return width - _HARNESS - _STATUS - _AGE - 2 * _COUNT - _GAPS
+
+
+def _name_width(width: int) -> int:
+    return max(_spare(width) * 4 // 7, 12)
+
+
+def _cut(text: str, room: int) -> str:
+    return text if cell_len(text) <= room else f"{set_cell_size(text, max(room - 1, 1))}…"
+
+
+def _age(millis: int) -> str:
+    return span((now() - millis) / 1000)
