@@ -1,4 +1,4 @@
-"""How a command is declared. One declaration feeds parsing, validation, `--help` and the reference."""
+"""How a command is declared. One declaration feeds parsing, `--help`, completion and the reference."""
 
 from __future__ import annotations
 
@@ -18,12 +18,16 @@ if TYPE_CHECKING:
     # `text` may be empty or look like a flag; a `name` may not. A `word` goes to another program untouched.
     Kind = Literal["switch", "name", "text", "word", "path", "count", "duration"]
     Effect = Literal["read", "write", "destroy"]
+    Offer = Literal["units", "recipients", "owners", "definitions", "panes", "templates", "keys"]
+
+_OFFERS: dict[str, Offer] = {"REF": "units", "PANE": "panes", "KEY": "keys"}
 
 
 class Arg:
     """A flag (`--to REF`, or a switch such as `--all`) or a positional argument (`REF`).
 
-    The name `-- ARGS` takes everything after `--`.
+    The name `-- ARGS` takes everything after `--`. `offers` names the live values that Tab
+    completes; a `REF`, `PANE` or `KEY` has its own without it.
     """
 
     def __init__(
@@ -35,6 +39,7 @@ class Arg:
         required: bool = False,
         repeats: bool = False,
         choices: Sequence[str] = (),
+        offers: Offer | None = None,
     ) -> None:
         self.usage = usage
         self.help = help
@@ -46,6 +51,7 @@ class Arg:
         self.required = required
         self.repeats = repeats or self.is_rest
         self.choices = choices
+        self.offers = offers or _OFFERS.get(self.placeholder or self.name)
 
     def convert(self, text: str) -> object:
         """The value that `text` stands for."""

@@ -23,7 +23,7 @@ def args(default: str, cwd: str) -> list[Arg]:
         Arg("--label TEXT", "A name to find the pane by"),
         ENV,
         Arg("--launch COMMAND", "A command line to run; the shell stays when it ends"),
-        Arg("--template NAME", "Open this template's panes"),
+        Arg("--template NAME", "Open this template's panes", offers="templates"),
     ]
 
 

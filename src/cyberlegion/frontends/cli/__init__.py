@@ -28,6 +28,11 @@ class _NoReader(Exception):
 
 def main(program: Program, argv: Sequence[str]) -> int:
     try:
+        if argv and argv[0] == "__complete":
+            from cyberlegion.frontends.cli.completing import reply
+
+            _print(reply(program, argv[1:]))
+            return 0
         return _answer(Request(program), argv)
     except _NoReader:
         return 1
@@ -42,7 +47,7 @@ def _answer(request: Request, argv: Sequence[str]) -> int:
 
             _print(help_text(request.program, request.path) if request.wants_help else __version__)
             return 0
-        call = Call(request.program, request.path, request.values, lambda shown: _show(request, shown))
+        call = _call(request)
         call.run(_hand_over if call.command.frontend else None)
         return call.exit_status
     except _NoReader:
@@ -54,6 +59,15 @@ def _answer(request: Request, argv: Sequence[str]) -> int:
     else:
         _print(render(failure(error), request.values.get("format", "toon")))
     return error.exit_status
+
+
+def _call(request: Request) -> Call:
+    kind = Call
+    if request.values.get("format") == "text":
+        from cyberlegion.frontends.cli.people import PersonsCall
+
+        kind = PersonsCall
+    return kind(request.program, request.path, request.values, lambda shown: _show(request, shown))
 
 
 def _hand_over(call: Call) -> None:

@@ -42,9 +42,9 @@ class Request:
         if self._faults:
             raise self._faults[0]
         if self.at_group:
-            raise CodedError("missing-argument", f"`{self.path}` needs a verb: {', '.join(self._verbs())}")
+            raise CodedError("missing-argument", f"`{self.path}` needs a verb: {', '.join(self.verbs())}")
 
-    def _verbs(self) -> list[str]:
+    def verbs(self) -> list[str]:
         program = self.program
         if self.path:
             return program.groups[self.path]
@@ -58,13 +58,13 @@ class Request:
             word = words.pop(0)
             if word.startswith("-"):
                 others += [word, words.pop(0)] if word in takes_value and words else [word]
-            elif word in self._verbs():
+            elif word in self.verbs():
                 self.path = f"{self.path} {word}" if self.path else self.program.aliases.get(word, word)
             elif word == "help" and not self.path:
                 self.wants_help = True
             else:
                 self._take_arguments(others, [])
-                self._fault("usage-error", f"unknown command {quoted(word)}; try {', '.join(self._verbs())}")
+                self._fault("usage-error", f"unknown command {quoted(word)}; try {', '.join(self.verbs())}")
                 return words
         return others + words
 
@@ -98,9 +98,9 @@ class Request:
                 self._fault("usage-error", f"{arg.name} takes no value")
             self.values[arg.key] = True
         elif value is not None:
-            self._store(arg, value)
+            self.store(arg, value)
         elif words and _may_be_value(words[0], arg, flags):
-            self._store(arg, words.pop(0))
+            self.store(arg, words.pop(0))
         else:
             self._fault("missing-argument", f"{arg.name} needs a value: {arg.name}={arg.placeholder}")
 
@@ -108,9 +108,9 @@ class Request:
         if not slots:
             self._fault("usage-error", f"unexpected argument {quoted(word)}; quote text that has spaces")
         else:
-            self._store(slots[0] if slots[0].repeats else slots.pop(0), word)
+            self.store(slots[0] if slots[0].repeats else slots.pop(0), word)
 
-    def _store(self, arg: Arg, text: str) -> None:
+    def store(self, arg: Arg, text: str) -> None:
         try:
             value = arg.convert(text)
         except CodedError as fault:

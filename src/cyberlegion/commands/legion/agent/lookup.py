@@ -12,7 +12,7 @@ from cyberlegion.legion.hub.location import home
 
 DIR = Arg("--dir DIR", "Search only this folder", "path")
 ARGS = (
-    Arg("NAME", "A definition's name, or its file's stem"),
+    Arg("NAME", "A definition's name, or its file's stem", offers="definitions"),
     Arg("--file PATH", "This file, in place of a name", "path"),
     DIR,
 )

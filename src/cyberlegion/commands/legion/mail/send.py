@@ -30,7 +30,7 @@ COMMAND = Command(
     "Send a message",
     run,
     args=[
-        Arg("--to REF", "A unit, @children or @all", repeats=True),
+        Arg("--to REF", "A unit, @children or @all", repeats=True, offers="recipients"),
         *shared.WRITING,
         Arg("--thread TOKEN", "The thread (default: a fresh one for each recipient)"),
         Arg("--reply-to ID", "Take the address and thread from this message"),

@@ -87,7 +87,11 @@ COMMAND = Command(
             ", ".join(harnesses.NAMES) + " (default: the definition's, or yours)",
             choices=harnesses.NAMES,
         ),
-        Arg("--agent NAME", "Take harness, model, effort and instructions from this definition"),
+        Arg(
+            "--agent NAME",
+            "Take harness, model, effort and instructions from this definition",
+            offers="definitions",
+        ),
         Arg("--agent-file FILE", "The same, from a file", "path"),
         Arg("--model NAME", "The model"),
         Arg("--handle NAME", "The unit's name"),

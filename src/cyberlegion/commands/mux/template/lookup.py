@@ -9,7 +9,10 @@ from cyberlegion.commands.declare import Arg
 from cyberlegion.contract.shape import Payload, Table
 from cyberlegion.mux.templates import Template, catalog, editing
 
-ARGS = (Arg("NAME", "The template's name"), Arg("--file PATH", "A template's file, in place of NAME", "path"))
+ARGS = (
+    Arg("NAME", "The template's name", offers="templates"),
+    Arg("--file PATH", "A template's file, in place of NAME", "path"),
+)
 ONE_OF = ("NAME --file",)
 PANES = Table("pane label command dir env at", "pane label command dir")
 

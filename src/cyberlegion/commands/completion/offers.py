@@ -1,0 +1,87 @@
+"""The live values that an argument's `offers` names, each with a few words about it. Nothing is written.
+
+Each source takes the values that the line has so far, and imports only what it needs.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cyberlegion.commands.declare import Offer
+
+Values = Mapping[str, Any]
+Candidates = dict[str, str]
+
+# A person is waiting at a prompt.
+_PATIENCE = 0.3
+
+
+def _units(values: Values, only: str | None = None) -> Candidates:
+    from cyberlegion.legion.hub.database import Hub
+    from cyberlegion.legion.hub.location import hub_root
+    from cyberlegion.legion.units import roster
+
+    hub = Hub(hub_root(_path(values, "space"), os.environ, os.getcwd()), patience=_PATIENCE)
+    try:
+        units, _ = roster.listed(hub, pruned=False, limit=None)
+    finally:
+        hub.close()
+    # Running units are listed first, and a handle that two have had means the running one.
+    return {unit.handle: unit.harness or "" for unit in reversed(units) if only in (None, unit.status)}
+
+
+def _recipients(values: Values) -> Candidates:
+    return {
+        **_units(values),
+        "@children": "The units that you spawned",
+        "@all": "The other units of this repository",
+    }
+
+
+def _definitions(values: Values) -> Candidates:
+    from cyberlegion.legion.agents import catalog
+    from cyberlegion.legion.hub.location import home
+
+    good, _ = catalog.scan(os.getcwd(), home(os.environ), _path(values, "dir"))
+    return {each.name: each.description or "" for each in good}
+
+
+def _panes(values: Values) -> Candidates:
+    from cyberlegion.mux.backends import backend_here
+    from cyberlegion.mux.detect import surroundings
+
+    panes = backend_here(surroundings(os.environ)).panes()
+    labels = {pane.label: pane.ref.id for pane in panes if pane.label}
+    return labels | {pane.ref.id: pane.label or pane.command or "" for pane in panes}
+
+
+def _templates(values: Values) -> Candidates:
+    from cyberlegion.mux.templates import catalog
+
+    entries, _ = catalog.scan(os.getcwd(), os.environ)
+    return {entry.name: entry.source for entry in entries if not entry.shadowed}
+
+
+def _keys(values: Values) -> Candidates:
+    from cyberlegion.mux.keys import NAMES
+
+    return dict.fromkeys(NAMES, "")
+
+
+def _path(values: Values, key: str) -> str | None:
+    """The shell hands over a word before it has expanded it."""
+    return os.path.expanduser(os.path.expandvars(values[key])) if key in values else None
+
+
+SOURCES: dict[Offer, Callable[[Values], Candidates]] = {
+    "units": _units,
+    "recipients": _recipients,
+    "owners": lambda values: _units(values, "standing"),
+    "definitions": _definitions,
+    "panes": _panes,
+    "templates": _templates,
+    "keys": _keys,
+}

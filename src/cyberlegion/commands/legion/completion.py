@@ -1,0 +1,5 @@
+"""`completion`."""
+
+from cyberlegion.commands.completion import declared
+
+COMMAND = declared("cyberlegion")
