@@ -93,9 +93,16 @@ class CodedError(Exception):
 
 def command_line(verbs: str, *values: object) -> str:
     """A line for `help`: our own `verbs` as they are, then each value quoted for a shell."""
+    return " ".join([verbs, *map(_shell_word, map(str, values))])
+
+
+def _shell_word(text: str) -> str:
+    # Most are ids, flags and paths, for which importing shlex would be the main cost.
+    if text.isascii() and text.replace("-", "").replace("/", "").replace(".", "").isalnum():
+        return text
     import shlex
 
-    return " ".join([verbs, *(shlex.quote(str(value)) for value in values)])
+    return shlex.quote(text)
 
 
 def quoted(text: str) -> str:

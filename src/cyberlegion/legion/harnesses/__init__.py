@@ -39,7 +39,9 @@ def marked_in(env: Mapping[str, str]) -> list[Harness]:
 
 
 def running_as(process: Process) -> Harness | None:
-    return next((harness for harness in map(load, _MARKERS) if harness.runs_as(process)), None)
+    # Only a harness that the process mentions is worth importing.
+    words = " ".join([process.name, *process.argv()[:8]])
+    return next((load(name) for name in _MARKERS if name in words and load(name).runs_as(process)), None)
 
 
 def session_variables() -> list[str]:

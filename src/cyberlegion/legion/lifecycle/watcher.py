@@ -141,10 +141,10 @@ class _Rounds:
         # For a sender whose sandbox keeps it from the multiplexer.
         if attachment.has_news(hub) and not attachment.host(hub):
             attachment.notify(hub)
-        if unit.harness == "command":
-            return _FOR_A_SCRIPT
         if unit.spawned:
             _find_own_pane(hub, unit)
+        if unit.harness == "command":
+            return _FOR_A_SCRIPT
         if self._minder is None:
             from cyberlegion.legion.lifecycle.minder import Minder
 
@@ -172,10 +172,10 @@ def _hear_signals() -> int:
 
 def _find_own_pane(hub: Hub, unit: Unit) -> None:
     """The spawner records the pane, unless it was killed first."""
-    from cyberlegion.mux.backends import backend_here
-    from cyberlegion.mux.detect import surroundings
-
     if unit.pane is None:
+        from cyberlegion.mux.backends import backend_here
+        from cyberlegion.mux.detect import surroundings
+
         here = surroundings({name: value for name, value in os.environ.items() if "CYBER_MUX" not in name})
         for pane in backend_here(here).panes():
             if pane.key == here.key:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail import messages, notices
+from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import registry
 
@@ -31,6 +31,8 @@ def hold_if_looping(hub: Hub, message: Message) -> list[str] | None:
     )
     if sum(later[0] != earlier[0] for later, earlier in pairwise(recent)) <= CAP:
         return None
+    from cyberlegion.legion.mail import notices
+
     with hub.transaction():
         messages.mark(hub, [message], "quiet = ?", HELD)
         if any(quiet == HELD for _, quiet in recent):

@@ -24,7 +24,7 @@ def read(descriptor: int) -> dict[str, Any]:
         if not (chunk := os.read(descriptor, 1 << 20)):
             break
         data += chunk[: _KEPT - len(data)]
-    text = data.decode("utf-8-sig", "replace")
+    text = data.decode("utf-8", "replace").removeprefix("\ufeff")
     try:
         payload = json.loads(text)
     except (ValueError, RecursionError):

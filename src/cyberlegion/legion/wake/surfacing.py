@@ -124,4 +124,6 @@ def _next_steps(reader: Reader, shown: Sequence[Message], width: int, unread: in
 
 def _inert(text: str) -> str:
     quoted = json.dumps(text, ensure_ascii=False)
+    if quoted.isascii() and quoted.isprintable():
+        return quoted.replace("<", "\\u003c")
     return re.sub(f"[<{UNESCAPED}]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
