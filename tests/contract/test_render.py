@@ -60,14 +60,20 @@ def test_a_name_that_the_locale_could_not_decode_is_still_printable(format):
 
 
 def test_a_table_lines_up_wide_characters_and_fits_the_terminal(monkeypatch):
-    payload = {"units": [{"handle": "日本", "cwd": "/" + "x" * 60}, {"handle": "abcdefg", "cwd": None}]}
-    monkeypatch.setenv("COLUMNS", "30")
+    payload = {"units": [{"handle": "日本", "cwd": "x" * 60 + "/end"}, {"handle": "abcdefg", "cwd": None}]}
+    monkeypatch.setenv("COLUMNS", "31")
     assert render(payload, "text", fit=True).splitlines() == [
         "units:",
         "  HANDLE   CWD",
-        "  日本     /xxxxxxxxxxxxxxxxx…",
+        "  日本     …xxxxxxxxxxxxxxx/end",
         "  abcdefg  -",
     ]
+
+
+def test_a_table_that_could_fit_only_by_cutting_an_id_becomes_blocks(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    payload = {"sent": [{"id": "a" * 16, "thread": "b" * 16, "why": None}]}
+    assert render(payload, "text", fit=True) == f"sent:\n  id:     {'a' * 16}\n  thread: {'b' * 16}"
 
 
 def test_a_failure_holds_candidates_and_details_only_if_there_are_any():

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(f"[\0-\x08\x0b-\x1f{UNESCAPED}\ud800-\udfff]")
 _GAP = "  "
 
-PREVIEWED = ("subject", "description", "body")
+_PREVIEWS = ("preview", "description")
 _PATHS = ("cwd", "dir", "file", "path", "repo", "root", "worktree")
 # How narrow a column may be made.
-_NARROWEST = dict.fromkeys(PREVIEWED, 10) | dict.fromkeys(_PATHS, 20)
+_NARROWEST = dict.fromkeys(_PREVIEWS, 10) | dict.fromkeys(_PATHS, 20)
 _DOCUMENTS = ("body", "instructions")
-_SENTENCES = (*_DOCUMENTS, *PREVIEWED, "message", "why", "what", "problem", "hubProblem")
+_SENTENCES = (*_DOCUMENTS, *_PREVIEWS, "subject", "message", "why", "what", "problem", "hubProblem")
 _LABELS = {"statusAt": "since", "sentAt": "sent", "toHandle": "to"}
-# Without a terminal, a longer document is easier to read as a block than as a cell.
+# A longer document is easier to read as a block than as a cell.
 _LONGEST_CELL = 60
 
 
@@ -104,19 +104,17 @@ def _list(items: Sequence[Any], width: int | None, fit: bool) -> Iterator[str]:
             yield from _record({key: value for key, value in row.items() if value is not None}, width, fit)
 
 
-def _needs_block(key: str, value: object, width: int | None, fit: bool) -> bool:
+def _needs_block(key: str, value: object) -> bool:
     if isinstance(value, list):
         return any(isinstance(item, Mapping) for item in value)
-    if key not in _DOCUMENTS or not isinstance(value, str):
-        return isinstance(value, Mapping)
-    if fit:
-        return not width and len(value) > _LONGEST_CELL
-    return "\n" in value or len(value) > _LONGEST_CELL
+    if key in _DOCUMENTS and isinstance(value, str):
+        return "\n" in value.rstrip("\n") or len(value) > _LONGEST_CELL
+    return isinstance(value, Mapping)
 
 
 def _table(rows: Sequence[Mapping[str, object]], width: int | None, fit: bool) -> list[str]:
     """No lines if these rows don't make a table that fits."""
-    if any(_needs_block(key, value, width, fit) for row in rows for key, value in row.items()):
+    if any(_needs_block(key, value) for row in rows for key, value in row.items()):
         return []
     labels = _labels(list(dict.fromkeys(key for row in rows for key in row)))
     lines = [{key: _heading(label) for key, label in labels.items()}]
@@ -139,8 +137,10 @@ def _cell(key: str, value: object) -> str:
 
 
 def _value(key: str, value: object) -> str:
-    if value is None or value in ([], {}):
+    if value is None:
         return "-"
+    if value in ([], {}):
+        return "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):

@@ -10,11 +10,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from cyberlegion.commands.call import Call
-from cyberlegion.contract.shape import PREVIEW, Payload
-from cyberlegion.contract.tables import PREVIEWED, terminal_width
+from cyberlegion.contract.shape import PREVIEW, Payload, Table
+from cyberlegion.contract.tables import terminal_width
 
 # A time goes after the field that it is the time of.
 _TIMES = {"sentAt": ("sender", "toHandle"), "statusAt": ("status",)}
+_LAST = {"body": 1, "instructions": 1, "help": 2}
 
 
 class PersonsCall(Call):
@@ -30,21 +31,31 @@ class PersonsCall(Call):
         shape = self.command.shape
         if shape.record and not self["fields"]:
             shown = _record(shown, whole)
-        width = terminal_width() if shape.is_preview and not self["full"] else None
         for key, table in shape.tables.items():
             value = shown.get(key)
             if isinstance(value, Mapping):
                 shown[key] = _record(value, whole[key])
             elif value:
-                pairs = list(zip(value, whole[key], strict=True))
-                if width and table.width <= PREVIEW:
-                    for row, source in pairs:
-                        row.update(
-                            {name: source[name][: width + 1] for name in PREVIEWED if row.get(name)},
-                        )
-                if not (self["fields"] and table is shape.picked_from):
-                    shown[key] = _without_empty_columns([_record(row, source) for row, source in pairs])
+                shown[key] = self._rows(table, value, whole[key])
         return shown
+
+    def _rows(self, table: Table, rows: list[Payload], sources: list[Payload]) -> list[Payload]:
+        picked = self["fields"] and table is self.command.shape.picked_from
+        pairs = list(zip(rows, sources, strict=True))
+        if not picked and table.width <= PREVIEW and not self["full"] and (width := terminal_width()):
+            pairs = [(_previewed(row, source, width), source) for row, source in pairs]
+        return rows if picked else _without_empty_columns([_record(row, source) for row, source in pairs])
+
+
+def _previewed(row: Payload, whole: Payload, width: int) -> Payload:
+    """With as much prose as a line could hold. A subject and a body share one column."""
+    prose = [name for name in ("description", "subject", "body") if name in row]
+    if not prose:
+        return row
+    text = " · ".join(whole[name][: width + 1] for name in prose if whole[name])
+    rest = {name: value for name, value in row.items() if name not in prose}
+    name = "preview" if "body" in prose else prose[0]
+    return {**rest, name: f"{text[:width]}…" if len(text) > width else text}
 
 
 def _record(shown: Mapping[str, Any], whole: Mapping[str, Any]) -> Payload:
@@ -58,7 +69,7 @@ def _record(shown: Mapping[str, Any], whole: Mapping[str, Any]) -> Payload:
         record[name] = whole.get(f"{name}Handle") or value
         if name in times:
             record[times[name]] = whole[times[name]]
-    return record
+    return dict(sorted(record.items(), key=lambda item: _LAST.get(item[0], 0)))
 
 
 def _without_empty_columns(rows: list[Payload]) -> list[Payload]:

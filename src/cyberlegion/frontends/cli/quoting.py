@@ -43,7 +43,9 @@ def split(line: str) -> Line:
 def for_readline(text: str, quote: str) -> str:
     """`text` as it must be typed after the open `quote`, which it closes."""
     if not quote:
-        return re.sub(r"[^\w%+,./:=@\x80-\U0010ffff-]", r"\\\g<0>", text)
+        escaped = re.sub(r"[^\w%+,./:=@\x80-\U0010ffff-]", r"\\\g<0>", text)
+        # After one of these, escaped or not, bash would complete the next word as a command.
+        return f"{escaped}''" if text.endswith(tuple(";|&{(`")) else escaped
     if quote == "'":
         inside = text.replace("'", r"'\''")
     else:
