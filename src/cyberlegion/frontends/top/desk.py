@@ -18,6 +18,7 @@ from cyberlegion.commands.index import LEGION
 from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
 from cyberlegion.frontends.top.tree import Member, Node, arrange
+from cyberlegion.legion.harnesses.screens import rows_of
 from cyberlegion.legion.lifecycle import closing
 from cyberlegion.legion.mail import mailbox, messages
 from cyberlegion.legion.mail.filters import Filter
@@ -33,6 +34,7 @@ T = TypeVar("T")
 INBOX_LIMIT = 200
 THREAD_MESSAGES = 30
 PREVIEW_CHARS = 400
+_LAST_LINES = 100
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Desk:
         self._env = env
         self._cwd = cwd
         self._space = space
+        self._carried = {"space": space} if space else {}
         self._owner = owner
         self._looks = ThreadPoolExecutor(1)
         self._screens = ThreadPoolExecutor(2)
@@ -70,7 +73,7 @@ class Desk:
 
     def command(self, line: str) -> str:
         """One of our commands, as it must be typed to reach this hub."""
-        return carry(LEGION, {"space": self._space}, line)
+        return carry(LEGION, self._carried, line)
 
     async def look(self) -> Look:
         return await self._run(self._looks, self._look)
@@ -83,8 +86,16 @@ class Desk:
     async def read(self, me: Unit, message: Message) -> Message:
         return await self._run(self._looks, lambda it: mailbox.read(it.hub, me, message.id))
 
-    async def screen(self, unit: Unit, lines: int) -> str:
-        return await self._run(self._screens, lambda _: seats.read(unit, lines)[0])
+    async def screen(self, unit: Unit) -> str:
+        """Row for row as its pane shows it; for an exited unit, what it showed last."""
+
+        def job(_: Session) -> str:
+            if unit.status == "exited":
+                return seats.read(unit, _LAST_LINES)[0]
+            backend, ref = seats.seat(unit)
+            return "\n".join(row.text.rstrip() for row in rows_of(backend.screen(ref)))
+
+        return await self._run(self._screens, job)
 
     async def jump(self, unit_id: str) -> str | None:
         """For someone outside the multiplexer, the command that shows the pane."""
@@ -122,7 +133,7 @@ class Desk:
         try:
             return await asyncio.get_running_loop().run_in_executor(pool, work)
         except Exception as cause:
-            raise coded(cause, LEGION, {"space": self._space}) from None
+            raise coded(cause, LEGION, self._carried) from None
 
     def _look(self, session: Session) -> Look:
         hub = session.hub

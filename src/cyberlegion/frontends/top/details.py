@@ -58,7 +58,8 @@ class Details(Vertical):
             self._reading = self.run_worker(self._read_message(me, message))
 
     def _open(self, id: str | None, title: str) -> None:
-        self.reader.border_title = Text(drawing.line(title))
+        keys = " (space, b: scroll)" if self.reader.max_scroll_y else ""
+        self.reader.border_title = Text(drawing.line(title) + keys)
         if id != self._opened:
             self._opened = id
             self._write(Text())
@@ -75,7 +76,7 @@ class Details(Vertical):
         try:
             shown = Text("It has no pane", "dim")
             if unit.pane:
-                shown = Text(drawing.block((await self._desk.screen(unit, self.app.size.height)).rstrip()))
+                shown = Text(drawing.block((await self._desk.screen(unit)).rstrip()))
         except CodedError as error:
             shown = Text("\n").join(drawing.failure(error).wrap(self.app.console, self.size.width or 80))
         self._tail.show(shown)

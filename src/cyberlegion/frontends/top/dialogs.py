@@ -52,7 +52,7 @@ class Dialog(ModalScreen[str | None]):
 
 
 class Writing(Dialog):
-    """Mail to a unit, or the answer to a message. `drafts` holds the text by that one's id until it is sent."""
+    """Mail to a unit, or the answer to a message. `drafts` keeps unsent text, by that one's id."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "send")]
 

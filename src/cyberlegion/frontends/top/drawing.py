@@ -87,7 +87,9 @@ def unit_row(node: Node, width: int) -> Text:
         Text(str(member.unread or "")),
         Text(f"* {member.for_you}" if member.for_you else "", _WANTED),
     ]
-    return _unit_columns(cells, width)
+    row = _unit_columns(cells, width)
+    row.style = _ALARM if member.status == "blocked" else ""
+    return row
 
 
 def inbox_row(message: Message, width: int) -> Text:
@@ -115,7 +117,7 @@ def threads(latest: Sequence[Message]) -> Text:
     for token, found in grouped.items():
         lines.append(Text(f"thread {line(token)}", "dim"))
         for message in found:
-            parties = f"  {line(message.shown_sender)} → {line(message.recipient_name)}"
+            parties = f"{line(message.shown_sender)} → {line(message.recipient_name)}"
             facts = [
                 _age(message.sent_at),
                 "brief" * (message.kind == "brief"),

@@ -67,11 +67,10 @@ class Picker(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
             text = Text.assemble("  ", self._heading(width - 2))
         elif index < len(self._ids):
             chosen = self._ids[index] == self.chosen
-            text = Text.assemble(
-                "› " if chosen else "  ", self._draw(self.items[self._ids[index]], width - 2)
-            )
+            row = self._draw(self.items[self._ids[index]], width - 2)
+            text = Text.assemble("› " if chosen else "  ", row)
             if chosen and self.has_focus:
-                text = Text(text.plain, "bold reverse")
+                text = Text(text.plain, f"{row.style} bold reverse")
         elif not self._ids and index < len(self._instead):
             text = Text(f"  {self._instead[index]}")
         return _strip(self, text, width)
@@ -87,7 +86,7 @@ class Picker(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         self.call_after_refresh(self._reveal)
 
     def _place(self) -> int:
-        return self._ids.index(self.chosen) if self.chosen in self.items else 0
+        return self._ids.index(self.chosen) if self.chosen and self.chosen in self.items else 0
 
     def _reveal(self) -> None:
         self.scroll_to_region(Region(0, self._place(), 1, 1 + self._top), animate=False, immediate=True)
@@ -103,7 +102,10 @@ class Tail(Widget):
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        lines = self._lines[-self.size.height :]
+        lines, height = self._lines, self.size.height
+        if len(lines) > height:
+            # Blank rows would push a dialog's question out of a short panel.
+            lines = tuple(line for line in lines if line)[-height:]
         return _strip(self, lines[y].copy() if y < len(lines) else Text(), self.size.width)
 
 
