@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks import peer
 from benchmarks.hubs import BODY, LEGION, Bench
+from benchmarks.linked import Linked
 from benchmarks.timing import Case, execute, medians, peak_megabytes
 from cyberlegion import Legion
 from tests.support.cli import scratch_env
@@ -203,13 +204,15 @@ def main():
             cases.append(
                 Case(case.name + LARGE, case.run, prepare=case.prepare, target=1.2, against=case.name)
             )
+        linked = Linked(folder / "linked", env, stack)
+        cases.append(linked.case())
         if why := peer.why_not():
             print(f"hcom is left out: {why}.", file=sys.stderr)
         else:
             cases += peer.cases(folder / "hcom")
         report(cases, medians(cases, options.rounds))
         print("\n| What | Figure | Target |\n|---|---|---|")
-        for row in other_figures(small, large):
+        for row in (*other_figures(small, large), linked.throughput()):
             print(f"| {' | '.join(row)} |")
     machine = (
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}"

@@ -98,6 +98,7 @@ CASES = {
     "cyberlegion admin check": Case("", *BAD_FIELD, "ok problems"),
     "cyberlegion admin backup": Case("../{message}", ".", "path-exists", "path"),
     "cyberlegion admin migrate": Case(f"--from {OLD}", "--from absent", "path-not-found", "units messages"),
+    "cyberlegion admin link": Case(NEEDS_A_HARNESS, "--url x --name a.b", "usage-error"),
     "cyberlegion admin gc": Case("--older-than 0", "--older-than 7", "usage-error", "messages units"),
     "cyberlegion mux mode": Case("", *BAD_MUX, "mode"),
     "cyber-mux": Case("", *BAD_MUX, "panes[id label cwd command tab workspace]"),
@@ -311,7 +312,7 @@ def test_success_and_failure_keep_the_contract_in_every_format(lead, name):
 
     for format, flags in world.ways(name) if case.works is not NEEDS_A_HARNESS else []:
         status, output = world.run(name, case.works, format, flags)
-        payload = decode(output, format)
+        payload = decode(output, "text" if shape.bare and format == "toon" else format)
         assert status == 0, output
         if format == "text" or (shape.bare and format == "toon"):
             assert shape.raw or re.match(r"\w+:", output)

@@ -45,7 +45,7 @@ LEGION = Program(
         "mail": "send reply inbox read ack await watch thread sent search mint delete hook",
         "agent": "list show resolve path",
         "mux": "doctor mode",
-        "admin": "check backup gc migrate",
+        "admin": "check backup gc migrate link",
         "": "init attach top mcp completion",
     },
     aliases={"who": "unit who", "send": "mail send", "inbox": "mail inbox", "spawn": "unit spawn"},

@@ -73,6 +73,19 @@ class Session:
         return me.repo if me else None
 
     def unit(self, ref: str) -> Unit:
+        """A unit on this machine."""
+        unit = self.address(ref)
+        if unit.host:
+            message = f"{quoted(unit.handle)} is on another machine, and only mail reaches it; run this there"
+            raise CodedError("unit-remote", message, ["cyberlegion unit who --all"])
+        return unit
+
+    def address(self, ref: str) -> Unit:
+        """A unit on any machine."""
+        if "@" in ref and not registry.get(self.hub, ref):
+            from cyberlegion.legion.units.addresses import as_known_here, own_name
+
+            ref = as_known_here(ref, own_name(self.hub))
         return registry.resolve(self.hub, ref, self.repo)
 
     def path(self, path: str) -> str:
@@ -91,7 +104,7 @@ class Session:
 
     def _standing(self, handle: str) -> Unit:
         unit = registry.get(self.hub, handle) or registry.by_handle(self.hub, handle)
-        if unit and unit.status == "standing":
+        if unit and unit.status == "standing" and not unit.host:
             return unit
         raise CodedError(
             "unit-not-found",

@@ -16,7 +16,7 @@ def run(call: Call) -> Payload:
         attachment.detach(session.hub)
     elif not call["show"]:
         attachment.attach(session)
-        if not registry.select(session.hub, "status = 'standing'"):
+        if not registry.select(session.hub, "status = 'standing' AND host ISNULL"):
             call.suggest("cyberlegion unit register --standing --handle owner")
     pane = attachment.attached(session.hub)
     if pane and pane.is_gone:

@@ -11,6 +11,8 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import litter
+from cyberlegion.legion.link import state as link_state
+from cyberlegion.legion.link.arrivals import SET_ASIDE
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import ENDED, Unit
 from cyberlegion.legion.wake import attachment
@@ -29,6 +31,14 @@ def problems(hub: Hub) -> list[Payload]:
     require_intact(hub)
     found = [row for unit in registry.select(hub, "status != 'closed'") for row in _of_unit(hub, unit)]
     found += [_finding("stale-file", path, _PRUNE) for path in litter.find(hub)]
+    link = link_state.describe(hub)
+    if link and link["backlog"] and link["state"] != "connected":
+        start = command_line("cyberlegion admin link --url URL --name", link["name"])
+        found.append(
+            _finding(
+                "link-down", f"{link['backlog']} messages wait for a link that is {link['state']}", start
+            )
+        )
     if os.path.exists(hub.path) and os.stat(hub.path).st_mode & 0o066 and os.stat(hub.root).st_mode & 0o011:
         found.append(
             _finding("permissions", f"others can read {hub.path}", command_line("chmod 600", hub.path))
@@ -45,6 +55,9 @@ def leftovers(hub: Hub) -> list[Payload]:
             by_path = command_line("cyber-mux worktree remove", path)
             fix = by_path if unit.status == "closed" else command_line("cyberlegion unit close", unit.id)
             found.append(_finding("worktree", path, fix))
+    if (link := link_state.describe(hub)) and link["setAside"]:
+        folder = os.path.join(hub.root, SET_ASIDE)
+        found.append(_finding("set-aside", folder, command_line("rm -r", folder)))
     pane = attachment.attached(hub)
     if pane and pane.is_gone:
         found.append(_finding("attached-pane", f"{pane.ref.id} is gone", "cyberlegion attach --clear"))

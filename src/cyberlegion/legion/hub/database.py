@@ -69,6 +69,10 @@ class Hub:
         original.rows("SELECT 1")
         self._create(original)
 
+    def version(self) -> tuple[int, int]:
+        """A value that changes whenever anyone, this connection included, has written."""
+        return self.value("PRAGMA data_version"), self._connection.total_changes if self._connection else 0
+
     def abandon(self) -> None:
         """Roll back, unless SQLite has done so itself."""
         if self._connection and self._connection.in_transaction:

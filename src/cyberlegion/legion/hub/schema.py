@@ -47,7 +47,8 @@ _FIRST = (
         hook_key INTEGER,
         nudged_at INTEGER,
         rung_seq INTEGER NOT NULL DEFAULT 0,
-        wake_report TEXT
+        wake_report TEXT,
+        host TEXT
     )""",
     "CREATE UNIQUE INDEX units_holding_handle ON units (handle) WHERE status NOT IN ('exited', 'closed')",
     "CREATE INDEX units_by_handle ON units (handle, named_at)",
@@ -55,7 +56,7 @@ _FIRST = (
     "CREATE INDEX units_by_parent ON units (spawned_by) WHERE spawned_by IS NOT NULL",
     "CREATE INDEX units_by_thread ON units (thread) WHERE thread IS NOT NULL",
     "CREATE INDEX units_by_hook ON units (hook_key) WHERE hook_key IS NOT NULL",
-    "CREATE INDEX units_by_status ON units (status, pruned)",
+    "CREATE INDEX units_by_status ON units (status, pruned, host)",
     "CREATE TABLE aliases (name TEXT PRIMARY KEY, unit TEXT NOT NULL) WITHOUT ROWID",
     # `sender` is null for a label and for a notice. AUTOINCREMENT keeps `seq` from being reused,
     # since streams and the search index remember how far they have got.
@@ -83,6 +84,21 @@ _FIRST = (
     "CREATE INDEX messages_by_thread ON messages (thread, seq)",
     # Bodies stand apart so that an ack never rewrites 16 MiB.
     "CREATE TABLE bodies (seq INTEGER PRIMARY KEY, body TEXT NOT NULL)",
+    # For other machines: a message, or a receipt that says what became of one of theirs.
+    """CREATE TABLE outbox (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, host TEXT NOT NULL, message INTEGER NOT NULL, receipt TEXT
+    )""",
+    "CREATE INDEX outbox_by_host ON outbox (host, number)",
+    """CREATE TRIGGER outbox_mail AFTER INSERT ON messages WHEN instr(new.recipient, '@') BEGIN
+        INSERT INTO outbox (host, message)
+        SELECT host, new.seq FROM units WHERE id = new.recipient AND host NOTNULL;
+    END""",
+    """CREATE TRIGGER outbox_receipt AFTER UPDATE OF surfaced_at, acked_at ON messages
+       WHEN instr(new.sender, '@') AND old.acked_at ISNULL AND (new.acked_at OR old.surfaced_at ISNULL) BEGIN
+        INSERT INTO outbox (host, message, receipt)
+        SELECT host, new.seq, iif(new.acked_at, 'acked', 'surfaced')
+        FROM units WHERE id = new.sender AND host NOTNULL;
+    END""",
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
 )
 

@@ -16,7 +16,9 @@ from cyberlegion.legion.units.registry import Unit
 
 def prune(hub: Hub) -> list[Payload]:
     rows = []
-    for unit in registry.select(hub, "status != 'closed' AND (pending NOTNULL OR NOT pruned) ORDER BY rowid"):
+    for unit in registry.select(
+        hub, "host ISNULL AND status != 'closed' AND (pending NOTNULL OR NOT pruned) ORDER BY rowid"
+    ):
         try:
             outcome, why = _settle(hub, unit), None
         except CodedError as error:

@@ -211,7 +211,7 @@ def _undo(hub: Hub, unit: Unit) -> bool:
 def _parties(session: Session, request: Request) -> tuple[Unit | None, Unit]:
     """The caller, registered on the spot if it can be, and the return address."""
     me = session.find_me()
-    report_to = registry.require_open(session.unit(request.report_to)) if request.report_to else None
+    report_to = registry.require_open(session.address(request.report_to)) if request.report_to else None
     if request.wait and report_to and (me is None or me.id != report_to.id):
         raise CodedError(
             "usage-error", "--wait reads your own mailbox, so it can't go with --report-to another"

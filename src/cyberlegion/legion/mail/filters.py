@@ -49,7 +49,7 @@ def asked(session: Session, threads: Sequence[str], source: str | None) -> Filte
     if source is None:
         return Filter(threads)
     try:
-        return Filter(threads, sender=session.unit(source).id)
+        return Filter(threads, sender=session.address(source).id)
     except CodedError as error:
         if error.code != "unit-not-found":
             raise

@@ -136,10 +136,13 @@ def _expand(session: Session, ref: str, me: Unit | None) -> list[Unit]:
         members = registry.select(session.hub, "spawned_by = ? ORDER BY rowid", (me or session.me()).id)
     elif ref == "@all":
         members = registry.select(
-            session.hub, "repo IS ? AND id IS NOT ? ORDER BY rowid", session.repo(), me and me.id
+            session.hub,
+            "host ISNULL AND repo IS ? AND id IS NOT ? ORDER BY rowid",
+            session.repo(),
+            me and me.id,
         )
     else:
-        return [registry.require_open(session.unit(ref))]
+        return [registry.require_open(session.address(ref))]
     if running := [unit for unit in members if liveness.status(unit) not in ENDED]:
         return running
     raise CodedError("unit-not-found", f"{ref} has no running unit in it", ["cyberlegion unit who"])

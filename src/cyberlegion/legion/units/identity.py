@@ -31,7 +31,7 @@ def identify(hub: Hub, caller: Caller, *, new_context: bool = False) -> Unit | N
 def _claimed(hub: Hub, caller: Caller) -> list[Unit]:
     claim = caller.claimed_id
     unit = (registry.by_alias(hub, id_alias(claim)) or registry.get(hub, claim)) if claim else None
-    if unit is None or unit.status == "closed":
+    if unit is None or unit.status == "closed" or unit.host:
         return []
     elsewhere = bool(unit.pane_key and caller.pane_key and unit.pane_key != caller.pane_key)
     if (elsewhere or caller.claim_is_inherited) and not caller.descends_from(unit.shell):

@@ -36,6 +36,7 @@ class Unit:
     brief: str | None
     thread: str | None
 
+    host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None
     repo: str | None
     branch: str | None
@@ -119,7 +120,7 @@ def insert(hub: Hub, **columns: object) -> Unit:
 def update(hub: Hub, unit: Unit, **columns: object) -> None:
     """Change the row, and `unit` with it."""
     if columns.get("status", unit.status) != unit.status:
-        columns["status_at"] = now()
+        columns.setdefault("status_at", now())
     if columns.get("handle", unit.handle) != unit.handle:
         columns["named_at"] = now()
     assignments = ", ".join(f"{name} = ?" for name in columns)
@@ -160,7 +161,9 @@ def resolve(hub: Hub, ref: str, repo: Callable[[], str | None]) -> Unit:
     if found := next(iter(matches), named) or next(iter(on_branch), None):
         return found
     raise CodedError(
-        "unit-not-found", f"no unit has the id, handle or branch {quoted(ref)}", ["cyberlegion unit who"]
+        "unit-not-found",
+        f"no unit has the id, handle or branch {quoted(ref)}",
+        ["cyberlegion unit who" + " --all" * ("@" in ref)],
     )
 
 

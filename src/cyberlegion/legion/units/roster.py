@@ -11,13 +11,15 @@ from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.registry import Unit
 
 FIELDS = (
-    "id handle harness status statusAt pane agent repo cwd worktree branch spawnedBy reportTo brief thread"
+    "id handle harness status statusAt pane agent repo cwd worktree branch "
+    "spawnedBy reportTo brief thread host"
 )
 
 
 def listed(hub: Hub, *, pruned: bool, limit: int | None) -> tuple[list[Unit], int]:
-    """The units that are not closed, running ones first, and how many there are."""
-    where = "status != 'closed' AND (? OR NOT pruned)"
+    """The units that are not closed, running ones first, and how many there are. With `pruned`, those too,
+    and those of other machines."""
+    where = "status != 'closed' AND (? OR NOT pruned AND host ISNULL)"
     # Two queries, so that neither has to sort the whole table.
     units: list[Unit] = []
     for part in ("+status != 'exited'", "status = 'exited'"):
@@ -44,4 +46,5 @@ def describe(unit: Unit) -> Payload:
         "reportTo": unit.report_to,
         "brief": unit.brief,
         "thread": unit.thread,
+        "host": unit.host,
     }

@@ -78,7 +78,9 @@ def host(hub: Hub) -> Unit | None:
 def mailboxes(hub: Hub, unit: Unit) -> list[str]:
     """The units whose mail is shown to this one: itself, and if it is the host, the standing ones."""
     found = host(hub) if unit.pane_key else None
-    standing = registry.select(hub, "status = 'standing'") if found and found.id == unit.id else []
+    standing = (
+        registry.select(hub, "status = 'standing' AND host ISNULL") if found and found.id == unit.id else []
+    )
     return [unit.id, *(owner.id for owner in standing)]
 
 
@@ -112,7 +114,8 @@ def notify(hub: Hub) -> tuple[str, str | None]:
 
 
 def _unnotified(hub: Hub) -> int | None:
-    sql = """SELECT max(seq) FROM messages WHERE recipient IN (SELECT id FROM units WHERE status = 'standing')
+    sql = """SELECT max(seq) FROM messages
+             WHERE recipient IN (SELECT id FROM units WHERE status = 'standing' AND host ISNULL)
              AND seq > ? AND acked_at IS NULL AND NOT quiet"""
     newest: int | None = hub.value(sql, settings.get(hub, _NOTIFIED_UP_TO) or 0)
     return newest

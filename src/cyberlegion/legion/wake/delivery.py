@@ -47,6 +47,11 @@ def send(session: Session, draft: sending.Draft) -> list[Payload]:
     return rows
 
 
+def ring(hub: Hub, message: Message, unit: Unit) -> None:
+    """Wake for a message that came from another machine, as its sender would have here."""
+    _guarded(_ring, hub, message, unit, time.monotonic())
+
+
 def nudge(hub: Hub, unit: Unit) -> Outcome:
     """Wake a unit now, and have its hook repeat what is unread."""
     if obstacle := _out_of_reach(hub, registry.require_open(unit)):
@@ -67,7 +72,9 @@ def announce(hub: Hub, recipient: str) -> None:
     """Ring for mail that we stored ourselves, where there is no sender to report to."""
     sending.announce(hub, recipient)
     unit = registry.get(hub, recipient)
-    if unit and unit.status == "standing":
+    if unit and unit.host:
+        _ring_link(hub, unit)
+    elif unit and unit.status == "standing":
         from cyberlegion.legion.wake import attachment
 
         if host := attachment.host(hub):
@@ -82,6 +89,9 @@ def announce(hub: Hub, recipient: str) -> None:
 
 def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | Callable[[], Outcome]:
     """The outcome, or a function that waits to see it."""
+    if unit.host:
+        forwarding = _ring_link(hub, unit)
+        return ("off", "--no-nudge") if message.quiet else forwarding
     try:
         if message.quiet:
             return "off", "--no-nudge"
@@ -105,6 +115,18 @@ def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | C
     return lambda: _from_watcher(
         hub, unit, lambda: _has_arrived(hub, message), lambda seq, _: seq >= message.seq, started
     )
+
+
+def _ring_link(hub: Hub, unit: Unit) -> Outcome:
+    from cyberlegion.legion.units.addresses import LINK
+
+    bells.ring(hub, LINK)
+    how = (
+        "the link takes it"
+        if bells.listeners(hub, LINK, LINK)
+        else "the link is not running; it will take it"
+    )
+    return "deferred", f"{how} to {unit.host}"
 
 
 def _is_awaited(hub: Hub, message: Message) -> bool:

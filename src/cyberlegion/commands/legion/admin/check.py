@@ -7,6 +7,7 @@ from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion import context
 from cyberlegion.contract.shape import Payload, Shape, Table
 from cyberlegion.legion.admin import checking
+from cyberlegion.legion.link import state as link_state
 
 
 def run(call: Call) -> Payload:
@@ -15,7 +16,8 @@ def run(call: Call) -> Payload:
     for row in problems:
         if row["fix"].startswith("cyberlegion "):
             call.suggest(row["fix"])
-    return {"ok": not problems, "count": len(problems), "problems": problems, "leftovers": leftovers}
+    found = {"ok": not problems, "count": len(problems), "problems": problems, "leftovers": leftovers}
+    return found | ({"link": link} if (link := link_state.describe(hub)) else {})
 
 
 COMMAND = Command(

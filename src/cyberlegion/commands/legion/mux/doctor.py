@@ -8,12 +8,13 @@ from cyberlegion.commands.legion import context
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, Table, record
 from cyberlegion.legion.hub import bells
+from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.session import Session
 from cyberlegion.legion.setup import wiring_up
 from cyberlegion.legion.wake import attachment
 from cyberlegion.mux import diagnosis
 
-_HUB_FIELDS = "hubProblem selfId hooksHeard watcher mainPane"
+_HUB_FIELDS = "hubProblem selfId hooksHeard watcher mainPane link"
 
 
 def run(call: Call) -> Payload:
@@ -36,6 +37,7 @@ def run(call: Call) -> Payload:
 def _from_hub(call: Call, session: Session) -> Payload:
     pane, me = attachment.attached(session.hub), session.find_me()
     found: Payload = {"mainPane": pane and ("gone" if pane.is_gone else pane.ref.id), "selfId": me and me.id}
+    found["link"] = link_state.describe(session.hub)
     if pane and pane.is_gone:
         call.suggest("cyberlegion attach")
     if me and me.harness not in (None, "command"):

@@ -15,4 +15,4 @@ ROWS = Table(FIELDS, "id handle harness status unread")
 
 
 def describe(hub: Hub, unit: Unit) -> Payload:
-    return {**roster.describe(unit), "unread": mailbox.unread_count(hub, unit.id)}
+    return {**roster.describe(unit), "unread": None if unit.host else mailbox.unread_count(hub, unit.id)}

@@ -1,0 +1,109 @@
+"""Storing what other hubs sent: each item once, in its sender's order. Nothing here starts or ends a program.
+
+Items from one hub arrive in the order of their numbers, and the last number taken is stored in the
+same transaction as the item. A repeat is therefore known for ever, whatever JetStream remembers.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+
+from cyberlegion.contract.errors import quoted
+from cyberlegion.contract.text import reason
+from cyberlegion.contract.times import now
+from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.link.wire import Document, Malformed
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.units import registry
+from cyberlegion.legion.units.registry import ENDED, Unit
+
+SET_ASIDE = "set-aside"
+_RETURNED_CHARACTERS = 4000
+
+
+def taken_up_to(hub: Hub, host: str, epoch: str) -> int:
+    """Numbers start again when another hub takes over the host's name."""
+    known, number = json.loads(settings.get(hub, f"link.taken.{host}") or "[null, 0]")
+    return int(number) if known == epoch else 0
+
+
+def take(hub: Hub, host: str, epoch: str, number: int, item: Document) -> tuple[Message, Unit] | None:
+    """Call within a transaction. Gives what was stored, and for whom, if anyone is to be woken."""
+    if number <= taken_up_to(hub, host, epoch):
+        return None
+    settings.put(hub, f"link.taken.{host}", json.dumps([epoch, number]))
+    known = messages.headers(hub, "id = ?", item["id"])
+    if item["kind"] == "receipt":
+        ours = [message for message in known if message.recipient.endswith(f"@{host}")]
+        (messages.mark_acked if item["state"] == "acked" else messages.mark_surfaced)(hub, ours)
+        return None
+    if known:
+        # A hub restored from a backup sends again what was in its outbox then.
+        if known[0].sender_name == f"{item['fromHandle']}@{host}":
+            return None
+        raise Malformed("its id is that of another message")
+    sender = _sender(hub, host, item) if item["from"] and item["kind"] == "mail" else None
+    recipient = registry.get(hub, item["to"])
+    if recipient is None or recipient.host or recipient.status == "closed":
+        if sender is None:
+            raise Malformed("its recipient is gone, and it has no sender to go back to")
+        return _return_to(hub, sender, item), sender
+    message = messages.insert(
+        hub,
+        item["body"],
+        id=item["id"],
+        kind=item["kind"],
+        sender=sender and sender.id,
+        sender_name=f"{item['fromHandle']}@{host}",
+        recipient=recipient.id,
+        thread=item["thread"],
+        reply_to=item["replyTo"],
+        subject=item["subject"] if item["kind"] == "mail" else f"On {host}: {item['subject'] or ''}",
+        sent_at=item["sentAt"],
+        quiet=bool(item["quiet"]),
+    )
+    return message, recipient
+
+
+def set_aside(hub: Hub, subject: str, why: str, data: Sequence[bytes]) -> str:
+    """Keep what can't be taken in a file, and return its path."""
+    path = os.path.join(hub.folder(SET_ASIDE), f"{now()}-{mint()}")
+    try:
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.writelines([json.dumps({"subject": subject, "why": why}).encode(), b"\n", *data])
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise hub.unwritable(reason(error)) from None
+    return path
+
+
+def _sender(hub: Hub, host: str, item: Document) -> Unit:
+    """A unit's mail can come before the roster that lists it, and must be answerable."""
+    unit_id, handle = f"{item['from']}@{host}", f"{item['fromHandle']}@{host}"
+    if unit := registry.get(hub, unit_id):
+        return unit
+    holder = registry.by_handle(hub, handle)
+    if holder and holder.status not in ENDED:
+        registry.update(hub, holder, status="exited")
+    return registry.insert(hub, id=unit_id, handle=handle, host=host, status="active")
+
+
+def _return_to(hub: Hub, sender: Unit, item: Document) -> Message:
+    body = item["body"][:_RETURNED_CHARACTERS] + "…" * (len(item["body"]) > _RETURNED_CHARACTERS)
+    return messages.insert(
+        hub,
+        f"Message {item['id']} was not delivered: unit {quoted(item['to'])} is closed or unknown. "
+        f"It said:\n{body}",
+        kind="notice",
+        sender_name="cyberlegion",
+        recipient=sender.id,
+        thread=item["thread"],
+        reply_to=item["id"],
+        subject="undeliverable",
+    )

@@ -1,0 +1,200 @@
+"""The link: forwards the outbox, takes in mail, and swaps rosters, until it is stopped.
+
+All that it knows is in the hub or in JetStream. So any fault is met in one way, by dropping the
+connection and starting afresh, and being killed is no different.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import signal
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import nats.errors
+import nats.js.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.times import now
+from cyberlegion.legion.hub import bells, settings
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import exits
+from cyberlegion.legion.link import outbox, rosters, server, state, wire
+from cyberlegion.legion.link.receiver import OutOfStep, Receiver
+from cyberlegion.legion.units.addresses import LINK, NAME_SETTING
+
+# Seconds. Sends ring us; receipts and changes to the roster are found by looking.
+_LOOK_EVERY = 0.5
+_HEARTBEAT = 30.0
+_LONGEST_PAUSE = 5.0
+_ANSWER_WITHIN = 4.0
+_FATAL = ("host-taken", "hub-corrupt", "hub-too-new")
+
+
+class Relay:
+    """`report` is given each event. With `force`, the name is taken from the hub that holds it, once."""
+
+    def __init__(
+        self, hub: Hub, name: str, servers: server.Servers, report: Callable[[Payload], None], *, force: bool
+    ) -> None:
+        self._hub = hub
+        self._name = name
+        self._servers = servers
+        self._report = report
+        self._force = force
+        self._identity = state.identity(hub)
+        self._state: tuple[str, str] | None = None
+        self._rung = asyncio.Event()
+        # Rosters that speak of mail which has not arrived yet, and when they were sent.
+        self._early: dict[str, tuple[wire.Document, int]] = {}
+        self._retry_at: dict[str, float] = {}
+
+    def run(self) -> None:
+        """Returns on SIGTERM or Ctrl-C."""
+        with open(os.path.join(self._hub.folder("bells", LINK), ".lock"), "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                message = "this hub's link is running already"
+                raise CodedError("link-running", message, ["cyberlegion mux doctor"]) from None
+            settings.put(self._hub, state.STATE_SETTING, "connecting")
+            with bells.Listener(self._hub, LINK, LINK) as bell, contextlib.suppress(asyncio.CancelledError):
+                asyncio.run(self._keep_connected(bell))
+
+    async def _keep_connected(self, bell: bells.Listener) -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, task.cancel)
+        loop.add_reader(bell.fileno(), self._hear_bell, bell)
+        attempt, pause = 0, 0.05
+        while True:
+            began = time.monotonic()
+            try:
+                await self._serve(attempt)
+            except (CodedError, nats.errors.Error, OSError, ValueError, OutOfStep) as fault:
+                if isinstance(fault, CodedError) and fault.code in _FATAL:
+                    raise
+                self._enter("disconnected", server.cause(fault))
+            pause = 0.05 if time.monotonic() - began > _HEARTBEAT else min(pause * 2, _LONGEST_PAUSE)
+            attempt += 1
+            await asyncio.sleep(pause)
+
+    def _hear_bell(self, bell: bells.Listener) -> None:
+        bell.wait(0)
+        self._rung.set()
+
+    async def _serve(self, attempt: int) -> None:
+        client = await self._servers.connect(attempt, self._name)
+        tasks: list[asyncio.Task[Any]] = []
+        try:
+            js = client.jetstream(timeout=_ANSWER_WITHIN)
+            await server.claim(js, self._name, self._identity, force=self._force)
+            self._force = False
+            settings.put(self._hub, NAME_SETTING, self._name)
+            live = await client.subscribe(wire.ROSTERS)
+            await self._load_rosters(js)
+            self._enter("connected", server.shown(self._servers.urls[attempt % len(self._servers.urls)]))
+            receiver = Receiver(self._hub, self._name, self._settle_rosters, self._note_set_aside)
+            jobs = (receiver.run(js), self._send(client, js), self._follow_rosters(live.messages))
+            tasks = [asyncio.create_task(job) for job in jobs]
+            for finished in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+                finished.result()
+            raise ConnectionError
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(client.close(), 1)
+
+    async def _send(self, client: Client, js: JetStreamContext) -> None:
+        told, told_at, looked_at, version = b"", 0.0, 0.0, None
+        while client.is_connected:
+            self._rung.clear()
+            more = [await self._forward(client, js, host) for host in outbox.hosts(self._hub)]
+            if time.monotonic() - looked_at >= _LOOK_EVERY:
+                looked_at, before, version = time.monotonic(), version, self._hub.version()
+                is_due = looked_at - told_at >= _HEARTBEAT
+                if is_due or version != before:
+                    roster = wire.encode(rosters.ours(self._hub, self._name, self._identity))
+                    if is_due:
+                        await server.claim(js, self._name, self._identity, force=False)
+                    if is_due or roster != told:
+                        await js.publish(wire.roster_subject(self._name), roster)
+                        told, told_at = roster, looked_at if is_due else told_at
+            if not any(more):
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_LOOK_EVERY):
+                        await self._rung.wait()
+
+    async def _forward(self, client: Client, js: JetStreamContext, host: str) -> bool:
+        """Hand over the next items for one host, each only once the last is stored. True if it got on."""
+        if time.monotonic() < self._retry_at.get(host, 0):
+            return False
+        done = sent = None
+        try:
+            for number, seq, receipt in outbox.waiting(self._hub, host):
+                if item := outbox.item(self._hub, host, seq, receipt):
+                    for part in wire.split(self._identity, number, item, client.max_payload):
+                        await js.publish(wire.mail_subject(self._name, host), part)
+                    sent = number
+                done = number
+        except (nats.js.errors.Error, nats.errors.TimeoutError):
+            # That host's stream is missing, full or between leaders. The others need not wait for it.
+            self._retry_at[host] = time.monotonic() + 1
+        finally:
+            if done:
+                outbox.forget(self._hub, host, done, sent)
+        return bool(done)
+
+    async def _load_rosters(self, js: JetStreamContext) -> None:
+        info = await js.stream_info(wire.ROSTER_STREAM, subjects_filter=wire.ROSTERS)
+        for subject in info.state.subjects or {}:
+            stored = await js.get_last_msg(wire.ROSTER_STREAM, subject)
+            self._hear(subject, stored.data or b"", int(stored.time.timestamp() * 1000) if stored.time else 0)
+
+    async def _follow_rosters(self, messages: AsyncIterator[Msg]) -> None:
+        async for message in messages:
+            self._hear(message.subject, message.data, now())
+
+    def _hear(self, subject: str, data: bytes, sent_at: int) -> None:
+        try:
+            if (host := wire.source_of(subject)) != self._name:
+                self._early[host] = wire.roster(data), sent_at
+                self._keep(host)
+        except wire.Malformed as why:
+            # There is nothing in a roster to lose: the next one replaces it.
+            self._report({"event": "ignored", "detail": f"a roster on {subject}: {why}"})
+
+    def _settle_rosters(self) -> None:
+        for host, (roster, _) in list(self._early.items()):
+            if rosters.is_in_step(self._hub, self._name, host, roster):
+                self._keep(host)
+
+    def _keep(self, host: str) -> None:
+        roster, sent_at = self._early[host]
+        for unit in rosters.keep(self._hub, self._name, host, roster, sent_at):
+            exits.announce(self._hub, unit)
+        if rosters.is_in_step(self._hub, self._name, host, roster):
+            del self._early[host]
+
+    def _note_set_aside(self, path: str, why: str) -> None:
+        self._report({"event": "set-aside", "detail": f"{path}: {why}"})
+
+    def _enter(self, event: str, detail: str) -> None:
+        if self._state != (event, detail):
+            self._state = event, detail
+            with contextlib.suppress(CodedError):
+                settings.put(
+                    self._hub, state.STATE_SETTING, event if event == "connected" else f"{event}: {detail}"
+                )
+            self._report({"event": event, "detail": detail})

@@ -1,0 +1,107 @@
+"""Telling other hubs who is here, and keeping what they tell us.
+
+A roster travels apart from mail, so it says how far its hub's outbox had got. That a unit has ended
+is believed only when exactly that much has arrived: sooner, and its last reply may still be on the
+way; later, and the roster may be older than the unit.
+"""
+
+from __future__ import annotations
+
+from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.times import instant
+from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.link import arrivals, outbox
+from cyberlegion.legion.link.wire import Document
+from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units.addresses import as_known_here
+from cyberlegion.legion.units.registry import ENDED, Unit
+
+_SEEN = "link.seen."
+# So that a roster fits in one NATS message. Exited units are the first to be left out.
+_MOST = 2500
+
+
+def ours(hub: Hub, name: str, epoch: str) -> Document:
+    def address(unit_id: str | None) -> str | None:
+        known = registry.get(hub, unit_id)
+        return unit_id if known is None or known.host else f"{unit_id}@{name}"
+
+    where = "host ISNULL AND status != 'closed' ORDER BY status = 'exited', created_at DESC LIMIT ?"
+    units = [
+        {
+            "id": unit.id,
+            "handle": unit.handle,
+            "status": liveness.status(unit),
+            "statusAt": unit.status_at,
+            "pruned": bool(unit.pruned),
+            "harness": unit.harness,
+            "agent": unit.agent and unit.agent[:200],
+            "branch": unit.branch and unit.branch[:200],
+            "thread": unit.thread,
+            "spawnedBy": address(unit.spawned_by),
+            "reportTo": address(unit.report_to),
+        }
+        for unit in registry.select(hub, where, _MOST)
+    ]
+    # Read second: whatever a unit sent before it ended is counted.
+    return {"units": units, "epoch": epoch, "sent": outbox.latest(hub)}
+
+
+def is_in_step(hub: Hub, name: str, host: str, roster: Document) -> bool:
+    return bool(roster["sent"].get(name, 0) == arrivals.taken_up_to(hub, host, roster["epoch"]))
+
+
+def keep(hub: Hub, name: str, host: str, roster: Document, seen_at: int) -> list[Unit]:
+    """Bring that host's rows up to date. Gives the units whose status changed."""
+    with hub.transaction(durable=False):
+        in_step = is_in_step(hub, name, host, roster)
+        settings.put(hub, _SEEN + host, seen_at)
+        known = {unit.id: unit for unit in registry.select(hub, "host = ?", host)}
+        before = {unit.id: unit.status for unit in known.values()}
+        listed = {f"{unit['id']}@{host}": unit for unit in roster["units"]}
+        for unit in known.values():
+            if in_step and unit.id not in listed and unit.status != "closed":
+                registry.update(hub, unit, status="closed")
+        for unit_id, theirs in listed.items():
+            columns = _columns(name, host, theirs)
+            old = known.get(unit_id)
+            if not in_step and columns["status"] == "exited":
+                columns["status"] = old.status if old else "active"
+            if old is None or any(getattr(old, key) != value for key, value in columns.items()):
+                _write(hub, unit_id, columns, replacing=in_step)
+        return [unit for unit in registry.select(hub, "host = ?", host) if unit.status != before.get(unit.id)]
+
+
+def hosts(hub: Hub) -> list[Payload]:
+    """Each other machine, and when its roster last came."""
+    rows = hub.rows("SELECT name, value FROM settings WHERE name GLOB ? ORDER BY name", f"{_SEEN}*")
+    count = "SELECT count(*) FROM units WHERE host = ? AND status != 'closed'"
+    seen = {setting.removeprefix(_SEEN): at for setting, at in rows}
+    return [
+        {"name": host, "units": hub.value(count, host), "seenAt": instant(at)} for host, at in seen.items()
+    ]
+
+
+def _columns(name: str, host: str, theirs: Document) -> Document:
+    return {
+        "host": host,
+        "handle": f"{theirs['handle']}@{host}",
+        "status_at": theirs["statusAt"],
+        "spawned_by": theirs["spawnedBy"] and as_known_here(theirs["spawnedBy"], name),
+        "report_to": theirs["reportTo"] and as_known_here(theirs["reportTo"], name),
+        **{key: theirs[key] for key in ("status", "pruned", "harness", "agent", "branch", "thread")},
+    }
+
+
+def _write(hub: Hub, unit_id: str, columns: Document, *, replacing: bool) -> None:
+    holder = registry.by_handle(hub, columns["handle"])
+    if holder and holder.id != unit_id and holder.status not in ENDED and columns["status"] not in ENDED:
+        if not replacing:
+            return
+        # If it is still running under another handle, its own entry or the next roster says so.
+        registry.update(hub, holder, status="exited")
+    if unit := registry.get(hub, unit_id):
+        registry.update(hub, unit, **columns)
+    else:
+        registry.insert(hub, id=unit_id, **columns)
