@@ -70,11 +70,13 @@ class Writing(Dialog):
         title = f"Mail to {target.handle}" if isinstance(target, Unit) else f"Reply to {target.shown_sender}"
         with self.box(f"{title}, from {self._me.handle}"):
             if isinstance(target, Message):
-                yield Static(Text(f"> {line(target.subject or target.body)}", "dim"), id="quote")
+                quote = ": ".join(filter(None, [target.subject, target.body.strip()]))
+                yield Static(Text(f"> {line(quote)}", "dim"), id="quote")
             yield self._editor
             yield Static(self._keys, id="prompt")
 
     def on_mount(self) -> None:
+        self._editor.cursor_blink = False
         self._editor.move_cursor(self._editor.document.end)
         self.set_focus(self._editor)
 
