@@ -164,16 +164,16 @@ def test_what_is_malformed_is_set_aside_and_stops_nothing(pair):
     bad = [
         b"",
         b"legion1 e 1 0 1\n[",
-        b"legion1 e 1 0 2\nhalf",
-        mail(2, to, kind="brief"),
-        mail(3, to, id="$(x)"),
+        b"legion1 e 2 0 2\nhalf",
+        mail(3, to, kind="brief"),
+        mail(4, to, id="$(x)"),
     ]
     bad += [
-        mail(4, to, fromHandle="lead@laptop"),
-        mail(5, to, body=7),
-        mail(6, to).replace(b"sound", b"\\ud800"),
+        mail(5, to, fromHandle="lead@laptop"),
+        mail(6, to, body=7),
+        mail(7, to).replace(b"sound", b"\\ud800"),
     ]
-    messages = [("legion.other.mail.laptop", data) for data in [*bad, mail(7, to), mail(7, to)]]
+    messages = [("legion.other.mail.laptop", data) for data in [*bad, mail(8, to), mail(8, to)]]
     assert publish(
         pair.server.url, ("legion.other.roster", b"{}"), ("legion.laptop.mail.laptop", mail(1, to)), *messages
     )

@@ -2,6 +2,8 @@
 
 Items from one hub arrive in the order of their numbers, and the last number taken is stored in the
 same transaction as the item. A repeat is therefore known for ever, whatever JetStream remembers.
+A hub that a restore or a power cut took back in time uses numbers again, so mail under an old number
+is still taken if it was written later than any before it.
 """
 
 from __future__ import annotations
@@ -27,16 +29,19 @@ _RETURNED_CHARACTERS = 4000
 
 
 def taken_up_to(hub: Hub, host: str, epoch: str) -> int:
-    """Numbers start again when another hub takes over the host's name."""
-    known, number = json.loads(settings.get(hub, f"link.taken.{host}") or "[null, 0]")
-    return int(number) if known == epoch else 0
+    return _taken(hub, host, epoch)[0]
+
+
+def pass_over(hub: Hub, host: str, epoch: str, number: int) -> None:
+    """Count an item that can't be read, or its host's roster would stay ahead of us."""
+    _advance(hub, host, epoch, number, 0)
 
 
 def take(hub: Hub, host: str, epoch: str, number: int, item: Document) -> tuple[Message, Unit] | None:
     """Call within a transaction. Gives what was stored, and for whom, if anyone is to be woken."""
-    if number <= taken_up_to(hub, host, epoch):
+    # A receipt does no harm twice.
+    if not _advance(hub, host, epoch, number, item.get("sentAt", 0)) and item["kind"] != "receipt":
         return None
-    settings.put(hub, f"link.taken.{host}", json.dumps([epoch, number]))
     known = messages.headers(hub, "id = ?", item["id"])
     if item["kind"] == "receipt":
         ours = [message for message in known if message.recipient.endswith(f"@{host}")]
@@ -81,6 +86,21 @@ def set_aside(hub: Hub, subject: str, why: str, data: Sequence[bytes]) -> str:
     except OSError as error:
         raise hub.unwritable(reason(error)) from None
     return path
+
+
+def _taken(hub: Hub, host: str, epoch: str) -> tuple[int, int]:
+    """The last number and the latest `sentAt`. Both start again when another hub takes the host's name."""
+    known, number, *latest = json.loads(settings.get(hub, f"link.taken.{host}") or "[null, 0]")
+    return (number, max(latest, default=0)) if known == epoch else (0, 0)
+
+
+def _advance(hub: Hub, host: str, epoch: str, number: int, sent_at: int) -> bool:
+    """False for a repeat."""
+    last, latest = _taken(hub, host, epoch)
+    if number <= last and sent_at <= latest:
+        return False
+    settings.put(hub, f"link.taken.{host}", json.dumps([epoch, number, max(sent_at, latest)]))
+    return True
 
 
 def _sender(hub: Hub, host: str, item: Document) -> Unit:

@@ -15,6 +15,8 @@ from cyberlegion.legion.mail import messages
 
 _SENT = "link.sent"
 _BATCH = 200
+# A receipt for no message, which only tells its receiver how far the numbers have got.
+_FILLER = {"kind": "receipt", "id": "_", "state": "surfaced"}
 
 
 def hosts(hub: Hub) -> list[str]:
@@ -29,8 +31,8 @@ def waiting(hub: Hub, host: str) -> list[tuple[int, int, str | None]]:
     return [(number, seq, receipt) for number, seq, receipt in rows]
 
 
-def item(hub: Hub, host: str, seq: int, receipt: str | None) -> Document | None:
-    """None if the message has been deleted since."""
+def item(hub: Hub, host: str, seq: int, receipt: str | None) -> Document:
+    """A filler if the message has been deleted since."""
     for message in (messages.headers if receipt else messages.select)(hub, "seq = ?", seq):
         if receipt:
             return {"kind": "receipt", "id": message.id, "state": receipt}
@@ -47,15 +49,25 @@ def item(hub: Hub, host: str, seq: int, receipt: str | None) -> Document | None:
             "sentAt": message.sent_at,
             "quiet": bool(message.quiet),
         }
-    return None
+    return _FILLER
 
 
-def forget(hub: Hub, host: str, up_to: int, last_sent: int | None) -> None:
+def meet(hub: Hub, host: str, our_epoch: str, their_epoch: str) -> None:
+    """When either hub is a new one, that host has taken nothing of ours, whatever our roster says was
+    sent. A filler puts it in step."""
+    name, epochs = f"link.met.{host}", f"{our_epoch} {their_epoch}"
+    if settings.get(hub, name) != epochs:
+        with hub.transaction():
+            settings.put(hub, name, epochs)
+            if host in _sent(hub):
+                hub.change("INSERT INTO outbox (host, message, receipt) VALUES (?, 0, 'surfaced')", host)
+
+
+def forget(hub: Hub, host: str, up_to: int) -> None:
     # If a power cut undoes this, the items are sent again, and their receiver drops them.
     with hub.transaction(durable=False):
         hub.change("DELETE FROM outbox WHERE host = ? AND number <= ?", host, up_to)
-        if last_sent:
-            settings.put(hub, _SENT, json.dumps({**_sent(hub), host: last_sent}))
+        settings.put(hub, _SENT, json.dumps({**_sent(hub), host: up_to}))
 
 
 def latest(hub: Hub) -> dict[str, int]:

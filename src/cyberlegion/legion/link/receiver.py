@@ -41,7 +41,8 @@ class Receiver:
         self._on_stored = on_stored
         self._on_set_aside = on_set_aside
         # The parts of each host's unfinished item. They stay unacked, so NATS has them if we are killed.
-        self._unfinished: dict[str, list[tuple[Part, Msg]]] = {}
+        # Those under a number already taken are kept apart, so that a late repeat displaces nothing.
+        self._unfinished: dict[tuple[str, bool], list[tuple[Part, Msg]]] = {}
 
     async def run(self, js: JetStreamContext) -> None:
         stream = wire.inbox_stream(self._name)
@@ -90,9 +91,13 @@ class Receiver:
             if not parts:
                 return None
             data = {each.index: each.data for each, _ in parts}
-            if len(data) < part.count:
-                raise Malformed("it is too large")
-            item = wire.item(b"".join(data[index] for index in range(part.count)))
+            try:
+                if len(data) < part.count:
+                    raise Malformed("it is too large")
+                item = wire.item(b"".join(data[index] for index in range(part.count)))
+            except Malformed:
+                arrivals.pass_over(self._hub, host, part.epoch, part.number)
+                raise
             return arrivals.take(self._hub, host, part.epoch, part.number, item)
         except Malformed as why:
             self._set_aside(whole, str(why))
@@ -102,19 +107,20 @@ class Receiver:
 
     def _gather(self, host: str, part: Part, message: Msg, done: list[Msg]) -> list[tuple[Part, Msg]]:
         """All the parts of the item that this one completes, or none yet."""
-        if part.number <= arrivals.taken_up_to(self._hub, host, part.epoch):
-            done.append(message)
-            return []
-        parts = self._unfinished.pop(host, [])
+        is_old = part.number <= arrivals.taken_up_to(self._hub, host, part.epoch)
+        if not is_old:
+            done += [each for _, each in self._unfinished.pop((host, True), [])]
+        parts = self._unfinished.pop((host, is_old), [])
         if parts and _item_of(parts[0][0]) != _item_of(part):
-            self._set_aside([each for _, each in parts], "its other parts never came")
+            if not is_old:
+                self._set_aside([each for _, each in parts], "its other parts never came")
             done += [each for _, each in parts]
             parts = []
         parts.append((part, message))
         sizes = {each.index: len(each.data) for each, _ in parts}
         if len(sizes) == part.count or sum(sizes.values()) > wire.LARGEST:
             return parts
-        self._unfinished[host] = parts
+        self._unfinished[host, is_old] = parts
         return []
 
     def _set_aside(self, messages: list[Msg], why: str) -> None:

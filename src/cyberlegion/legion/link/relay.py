@@ -28,7 +28,7 @@ from cyberlegion.legion.hub import bells, settings
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import exits
 from cyberlegion.legion.link import outbox, rosters, server, state, wire
-from cyberlegion.legion.link.receiver import OutOfStep, Receiver
+from cyberlegion.legion.link.receiver import Receiver
 from cyberlegion.legion.units.addresses import LINK, NAME_SETTING
 
 # Seconds. Sends ring us; receipts and changes to the roster are found by looking.
@@ -36,6 +36,8 @@ _LOOK_EVERY = 0.5
 _HEARTBEAT = 30.0
 _LONGEST_PAUSE = 5.0
 _ANSWER_WITHIN = 4.0
+# Of the server's payload limit, this much is left for headers.
+_HEADROOM = 256
 _FATAL = ("host-taken", "hub-corrupt", "hub-too-new")
 
 
@@ -48,7 +50,7 @@ class Relay:
         self._hub = hub
         self._name = name
         self._servers = servers
-        self._report = report
+        self._on_event = report
         self._force = force
         self._identity = state.identity(hub)
         self._state: tuple[str, str] | None = None
@@ -76,11 +78,14 @@ class Relay:
             loop.add_signal_handler(number, task.cancel)
         loop.add_reader(bell.fileno(), self._hear_bell, bell)
         attempt, pause = 0, 0.05
-        while True:
+        # The client both swallows cancellations and makes its own, so only the task knows of a signal.
+        while not task.cancelling():
             began = time.monotonic()
             try:
                 await self._serve(attempt)
-            except (CodedError, nats.errors.Error, OSError, ValueError, OutOfStep) as fault:
+            except (Exception, asyncio.CancelledError) as fault:
+                if task.cancelling():
+                    return
                 if isinstance(fault, CodedError) and fault.code in _FATAL:
                     raise
                 self._enter("disconnected", server.cause(fault))
@@ -125,11 +130,15 @@ class Relay:
                 looked_at, before, version = time.monotonic(), version, self._hub.version()
                 is_due = looked_at - told_at >= _HEARTBEAT
                 if is_due or version != before:
-                    roster = wire.encode(rosters.ours(self._hub, self._name, self._identity))
+                    ours = rosters.ours(self._hub, self._name, self._identity)
+                    roster = rosters.fitted(ours, client.max_payload - _HEADROOM) or b""
                     if is_due:
                         await server.claim(js, self._name, self._identity, force=False)
                     if is_due or roster != told:
-                        await js.publish(wire.roster_subject(self._name), roster)
+                        if roster:
+                            await js.publish(wire.roster_subject(self._name), roster)
+                        else:
+                            self._report("ignored", "our roster is over the server's max_payload; raise that")
                         told, told_at = roster, looked_at if is_due else told_at
             if not any(more):
                 with contextlib.suppress(TimeoutError):
@@ -140,20 +149,19 @@ class Relay:
         """Hand over the next items for one host, each only once the last is stored. True if it got on."""
         if time.monotonic() < self._retry_at.get(host, 0):
             return False
-        done = sent = None
+        done = None
         try:
             for number, seq, receipt in outbox.waiting(self._hub, host):
-                if item := outbox.item(self._hub, host, seq, receipt):
-                    for part in wire.split(self._identity, number, item, client.max_payload):
-                        await js.publish(wire.mail_subject(self._name, host), part)
-                    sent = number
+                item = outbox.item(self._hub, host, seq, receipt)
+                for part in wire.split(self._identity, number, item, client.max_payload):
+                    await js.publish(wire.mail_subject(self._name, host), part)
                 done = number
         except (nats.js.errors.Error, nats.errors.TimeoutError):
             # That host's stream is missing, full or between leaders. The others need not wait for it.
             self._retry_at[host] = time.monotonic() + 1
         finally:
             if done:
-                outbox.forget(self._hub, host, done, sent)
+                outbox.forget(self._hub, host, done)
         return bool(done)
 
     async def _load_rosters(self, js: JetStreamContext) -> None:
@@ -169,11 +177,13 @@ class Relay:
     def _hear(self, subject: str, data: bytes, sent_at: int) -> None:
         try:
             if (host := wire.source_of(subject)) != self._name:
-                self._early[host] = wire.roster(data), sent_at
+                roster = wire.roster(data)
+                outbox.meet(self._hub, host, self._identity, roster["epoch"])
+                self._early[host] = roster, sent_at
                 self._keep(host)
         except wire.Malformed as why:
             # There is nothing in a roster to lose: the next one replaces it.
-            self._report({"event": "ignored", "detail": f"a roster on {subject}: {why}"})
+            self._report("ignored", f"a roster on {subject}: {why}")
 
     def _settle_rosters(self) -> None:
         for host, (roster, _) in list(self._early.items()):
@@ -188,7 +198,12 @@ class Relay:
             del self._early[host]
 
     def _note_set_aside(self, path: str, why: str) -> None:
-        self._report({"event": "set-aside", "detail": f"{path}: {why}"})
+        self._report("set-aside", f"{path}: {why}")
+
+    def _report(self, event: str, detail: str) -> None:
+        # A log on a full disk is no reason to stop carrying mail.
+        with contextlib.suppress(Exception):
+            self._on_event({"event": event, "detail": detail})
 
     def _enter(self, event: str, detail: str) -> None:
         if self._state != (event, detail):
@@ -197,4 +212,4 @@ class Relay:
                 settings.put(
                     self._hub, state.STATE_SETTING, event if event == "connected" else f"{event}: {detail}"
                 )
-            self._report({"event": event, "detail": detail})
+            self._report(event, detail)

@@ -11,7 +11,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
 from cyberlegion.legion.hub import settings
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.link import arrivals, outbox
+from cyberlegion.legion.link import arrivals, outbox, wire
 from cyberlegion.legion.link.wire import Document
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.addresses import as_known_here
@@ -46,6 +46,16 @@ def ours(hub: Hub, name: str, epoch: str) -> Document:
     ]
     # Read second: whatever a unit sent before it ended is counted.
     return {"units": units, "epoch": epoch, "sent": outbox.latest(hub)}
+
+
+def fitted(roster: Document, limit: int) -> bytes | None:
+    """Encoded within `limit` bytes: whole, else without what only describes a unit, else without exited
+    units too. None if even that is too large, since a unit that is left out counts as closed."""
+    bare = [unit | dict.fromkeys(("harness", "agent", "branch")) for unit in roster["units"]]
+    for units in (roster["units"], bare, [unit for unit in bare if unit["status"] != "exited"]):
+        if len(data := wire.encode(roster | {"units": units})) <= limit:
+            return data
+    return None
 
 
 def is_in_step(hub: Hub, name: str, host: str, roster: Document) -> bool:

@@ -6,7 +6,9 @@ is how two hubs are kept from holding one name.
 
 from __future__ import annotations
 
+import asyncio
 import os
+import re
 import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -44,6 +46,7 @@ class Servers:
                 raise CodedError("path-not-found", f"there is no file {path} that can be read")
         if creds or nkey:
             extras.require("nkeys", "nkeys")
+        _check_keys(creds, nkey)
         self._options: dict[str, Any] = {
             "user_credentials": creds,
             "nkeys_seed": nkey,
@@ -55,6 +58,7 @@ class Servers:
         """One try at one server. The caller starts afresh after any fault, so the client must not
         reconnect."""
         url = self.urls[attempt % len(self.urls)]
+        _check_keys(self._options["user_credentials"], self._options["nkeys_seed"])
         client = Client()
         faults: list[Exception] = []
 
@@ -93,7 +97,9 @@ def cause(fault: BaseException) -> str:
         return "the server refused the credentials"
     if isinstance(fault, TimeoutError | APIError | nats.errors.NoRespondersError):
         return "JetStream did not answer; it may be off, electing a leader, or forbidden to this user"
-    return "the server can't be reached"
+    if isinstance(fault, OSError | nats.errors.Error | asyncio.CancelledError):
+        return "the server can't be reached"
+    return f"starting afresh after {type(fault).__name__}"
 
 
 async def claim(js: JetStreamContext, name: str, identity: str, *, force: bool) -> None:
@@ -143,6 +149,18 @@ def _checked(url: str) -> str:
     if not is_sound:
         raise CodedError("usage-error", "--url must look like nats://HOST:PORT or tls://HOST:PORT")
     return url
+
+
+def _check_keys(creds: str | None, nkey: str | None) -> None:
+    """The client spins for ever, deaf to signals, on a credentials file that has no JWT."""
+    for path, form, message in (
+        (creds, rb"(?s).*BEGIN NATS USER JWT.*BEGIN USER NKEY SEED.*", "--creds must hold a JWT and a seed"),
+        (nkey, rb"\s*SU[A-Z2-7]{56}\s*", "--nkey must hold only a user's seed, which starts with SU"),
+    ):
+        if path:
+            with open(path, "rb") as file:
+                if not re.fullmatch(form, file.read()):
+                    raise CodedError("invalid-config", f"the file of {message}")
 
 
 def _tls(ca: str | None, cert: str | None, key: str | None) -> ssl.SSLContext:

@@ -14,6 +14,7 @@ from cyberlegion.legion.hub.database import Hub
 
 _UNITS = f"""SELECT {", ".join(field.name for field in fields(UnitRecord))} FROM units
              ORDER BY status IN ('exited', 'closed'), named_at DESC, rowid DESC"""
+_REMOTE = "SELECT id FROM units WHERE host NOTNULL"
 _ORPHANS = "SELECT DISTINCT recipient FROM messages WHERE recipient NOT IN (SELECT id FROM units)"
 _NEXT_MESSAGE = f"""SELECT seq, {", ".join(field.name for field in fields(MessageRecord))}
                     FROM messages LEFT JOIN bodies USING (seq) WHERE seq > ? ORDER BY seq LIMIT 1"""
@@ -27,8 +28,12 @@ def is_in(folder: str) -> bool:
 def read(folder: str, report: Report) -> Iterator[Source]:
     with snapshot(folder) as copy:
         units = [UnitRecord(*row) for row in _rows(copy, folder, _UNITS)]
+        remote = {unit_id for (unit_id,) in _rows(copy, folder, _REMOTE)}
         for unit in units:
-            if unit.status not in ("standing", "closed"):
+            # Another machine's unit is kept for its old mail, and must not become a mailbox here.
+            if unit.id in remote:
+                unit.status = "closed"
+            elif unit.status not in ("standing", "closed"):
                 unit.status = "exited"
         units += [UnitRecord(unit_id, "") for (unit_id,) in _rows(copy, folder, _ORPHANS)]
         yield Source(folder, units, _messages(copy, folder, report))
