@@ -102,3 +102,15 @@ def test_migrating_a_linked_hub_makes_no_mailbox_of_a_remote_unit(lone, legion):
     lone.knows("guest@other")
     legion.json("admin", "migrate", "--from", lone.cli.hub, "--to", legion.hub)
     assert [unit["handle"] for unit in legion.json("who", "--all")["units"]] == ["lead"]
+
+
+def test_mail_that_nats_will_not_take_is_kept_and_said_to_be(lone, legion):
+    assert publish(lone.url, ("legion.other.roster", roster(0, "a-later-status")))
+    lone.knows("guest@other", "active")
+
+    send(lone.lead, "guest@other")
+
+    assert "other" in until(lambda: lone.events("held"), "the link to say so")[0]["detail"]
+    assert lone.lead.json("mux", "doctor")["link"]["backlog"] == 1
+    [skipped] = legion.json("admin", "migrate", "--from", lone.cli.hub)["skipped"]
+    assert skipped["why"].startswith("1 messages to other were never forwarded")

@@ -8,6 +8,7 @@ from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.admin import checking
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.link import state
 
 
 def back_up(hub: Hub, folder: str) -> Payload:
@@ -28,6 +29,7 @@ def back_up(hub: Hub, folder: str) -> Payload:
         copy.create_from(hub)
         # What was under way is the living hub's to finish. `prune` on the copy must not undo it.
         copy.change("UPDATE units SET pending = NULL WHERE pending NOTNULL")
+        state.forget_identity(copy)
         counts = {table: copy.value(f"SELECT count(*) FROM {table}") for table in ("units", "messages")}
     finally:
         copy.close()

@@ -158,7 +158,11 @@ class Relay:
                 done = number
         except (nats.js.errors.Error, nats.errors.TimeoutError):
             # That host's stream is missing, full or between leaders. The others need not wait for it.
+            if host not in self._retry_at:
+                self._report("held", f"NATS takes no mail for {host}; it is kept, and tried again")
             self._retry_at[host] = time.monotonic() + 1
+        else:
+            self._retry_at.pop(host, None)
         finally:
             if done:
                 outbox.forget(self._hub, host, done)

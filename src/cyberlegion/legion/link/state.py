@@ -30,6 +30,11 @@ def describe(hub: Hub) -> Payload | None:
     }
 
 
+def forget_identity(hub: Hub) -> None:
+    """For a backup, which may one day be written over the original's own file."""
+    settings.put(hub, _ID_SETTING, None)
+
+
 def identity(hub: Hub) -> str:
     """What tells this hub from every other. A copy of it is another file, and so another hub."""
     with hub.transaction():

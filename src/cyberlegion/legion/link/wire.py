@@ -89,6 +89,9 @@ def item(data: bytes) -> Document:
 def roster(data: bytes) -> Document:
     document = _checked(_decode(data), _ROSTER)
     document["units"] = [_checked(unit, _UNIT) for unit in document["units"]]
+    for unit in document["units"]:
+        # A later version may know more states of being alive.
+        unit["status"] = unit["status"] if unit["status"] in _STATUSES else "active"
     return document
 
 
@@ -144,6 +147,7 @@ def _number(it: Any) -> bool:
     return type(it) is int and 0 <= it < 2**47
 
 
+_STATUSES = ("starting", "idle", "working", "blocked", "active", "exited", "standing")
 _ID = _name(255)
 _MESSAGE: dict[str, Check] = {
     "kind": _one_of("mail", "notice"),
@@ -162,7 +166,7 @@ _RECEIPT: dict[str, Check] = {"kind": _one_of("receipt"), "id": _token, "state":
 _UNIT: dict[str, Check] = {
     "id": _ID,
     "handle": _handle,
-    "status": _one_of("starting", "idle", "working", "blocked", "active", "exited", "standing"),
+    "status": _text(300),
     "statusAt": _number,
     "pruned": _one_of(True, False),
     **dict.fromkeys(("harness", "agent", "branch", "thread", "spawnedBy", "reportTo"), _optional(_text(300))),
