@@ -1,11 +1,16 @@
 """Fixtures for running the real commands on a scratch hub."""
 
+import signal
+
 import pytest
 from hypothesis import settings
 
 from tests.support.cli import Cli, scratch_env
 from tests.support.git import make_repo
 from tests.support.tmux import TmuxServer
+
+# A run started in the background ignores Ctrl-C, and so would every command that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -7,6 +7,19 @@ import pytest
 from tests.support.rig import Rig, why_unavailable
 
 RIG = pytest.StashKey[Rig]()
+# These take ten times as long to start as the other two. By default they run only the tests marked
+# `essential`.
+SLOW = ("copilot", "gemini", "opencode")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_optional(item):
+        harness = item.callspec.params.get("harness") if hasattr(item, "callspec") else None
+        return "rig" in item.fixturenames and harness in SLOW and not item.get_closest_marker("essential")
+
+    if not os.environ.get("THOROUGH"):
+        config.hook.pytest_deselected(items=list(filter(is_optional, items)))
+        items[:] = [item for item in items if not is_optional(item)]
 
 
 @pytest.fixture

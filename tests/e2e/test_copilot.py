@@ -15,6 +15,7 @@ from tests.support.git import git
 pytestmark = pytest.mark.parametrize("harness", ["copilot"])
 
 
+@pytest.mark.essential
 def test_nothing_but_plain_confined_mail_runs_unprompted(rig, harness):
     team = Team(rig)
     cli = team.lead.argv()[-1]

@@ -10,6 +10,7 @@ BOTH = pytest.mark.parametrize("harness", ["claude", "codex"])
 
 
 @pytest.mark.parametrize("harness", REAL)
+@pytest.mark.essential
 def test_an_agent_reads_its_brief_and_replies_unprompted_and_close_leaves_nothing(rig, harness):
     team = Team(rig)
     before = {process.pid for process in rig.namespace.processes()}

@@ -11,6 +11,7 @@ from tests.support.harnesses.base import read_json, write_json
 pytestmark = pytest.mark.parametrize("harness", ["gemini"])
 
 
+@pytest.mark.essential
 def test_a_unit_gets_its_definition_and_keeps_all_that_is_the_users(rig, harness):
     team = Team(rig)
     instructions = 'Answer in "rhyme".\nAsk @alice about `C:\\paths`, $HOME and café.'

@@ -120,7 +120,7 @@ def test_two_codex_sessions_under_one_daemon_are_two_units(rig):
             team.until_shown(panes[0], "Hooks need review")
             team.press(panes[0], "Down", "Enter")
         team.until_heard("codex", f"Session {name}")
-    assert any("app-server" in process.cmdline() for process in rig.namespace.processes())
+    assert rig.is_running("app-server")
     _, second = team.until(lambda: len(found := units(team, "codex")) == 2 and found, "two units")
     team.until_status(second, "idle")
 

@@ -67,7 +67,7 @@ def test_two_codex_sessions_under_one_daemon_send_as_two_units(rig):
         will_send(team, "codex", f"Session {name}", name)
         rig.tmux.run(*window, "codex", "--", f"Session {name}")
         senders.add(sender(team, name))
-    assert any("app-server" in process.cmdline() for process in rig.namespace.processes())
+    assert rig.is_running("app-server")
     assert len(senders) == 2
 
 

@@ -22,6 +22,7 @@ def place(files):
         Path(own.file).write_text(own.text)
 
 
+@pytest.mark.essential
 def test_nothing_but_plain_confined_mail_runs_unasked(rig, harness):
     team = Team(rig)
     unit = team.idle_worker(harness)

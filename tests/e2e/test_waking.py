@@ -7,6 +7,7 @@ from tests.e2e.team import REAL, Team
 pytestmark = pytest.mark.parametrize("harness", REAL)
 
 
+@pytest.mark.essential
 def test_mail_to_an_idle_agent_reaches_its_model_every_time(rig, harness):
     team = Team(rig)
     unit = team.idle_worker(harness)
@@ -37,6 +38,7 @@ def test_mail_during_a_turn_is_shown_after_the_next_tool_call_or_at_its_end(rig,
     assert not rig.model.heard(harness, "Check your inbox")
 
 
+@pytest.mark.essential
 def test_mail_at_a_permission_prompt_approves_nothing_and_arrives_afterwards(rig, harness):
     team = Team(rig)
     mark = rig.folder / "mark"
@@ -60,6 +62,7 @@ def test_mail_at_a_permission_prompt_approves_nothing_and_arrives_afterwards(rig
     assert mark.exists()
 
 
+@pytest.mark.essential
 def test_a_draft_survives(rig, harness):
     team = Team(rig)
     unit = team.idle_worker(harness)

@@ -10,6 +10,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from cyberlegion.mux.processes import inspect
 from tests.support.harnesses import HARNESSES
 from tests.support.model import ScriptedModel
 from tests.support.namespace import Namespace, why_no_namespace
@@ -62,6 +63,11 @@ class Rig:
 
     def screen(self, pane):
         return self.tmux.run("capture-pane", "-p", "-t", pane)
+
+    def is_running(self, argument):
+        """Whether a process inside has that argument."""
+        found = (inspect(process.pid) for process in self.namespace.processes())
+        return any(argument in process.argv() for process in found if process)
 
     def report(self):
         """(title, text) pairs that explain a failure: the model's log, then each pane's screen."""

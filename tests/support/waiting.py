@@ -12,9 +12,11 @@ def until(predicate: Callable[[], T | None], what: str, timeout: float = 20) -> 
     deadline = time.monotonic() + timeout
     pause = 0.005
     while True:
+        began = time.monotonic()
         if value := predicate():
             return value
         if time.monotonic() >= deadline:
             raise AssertionError(f"waited {timeout}s for {what}; the last value was {value!r}")
-        time.sleep(pause)
+        # A predicate that starts a program would otherwise take the processor from what it waits for.
+        time.sleep(max(pause, min(3 * (time.monotonic() - began), 5 * pause, 0.5)))
         pause = min(pause * 2, 0.1)
