@@ -161,8 +161,9 @@ def _note_state(hub: Hub, unit: Unit, event: Event, *, continues: bool) -> None:
     changes: dict[str, object] = {}
     if event.moment == "start" and event.source != "compact":
         changes["conversed"] = event.source == "resume"
-        prompt_follows = unit.status == "starting" and unit.first_prompt
-        status = unit.status if prompt_follows or unit.status == "working" else "idle"
+        # A resumed agent can show a composer before its history is back, so its watcher says when it is idle.
+        not_ready = unit.status == "starting" and (unit.first_prompt or unit.conversed)
+        status = unit.status if not_ready or unit.status == "working" else "idle"
     elif event.moment == "prompt":
         changes |= {"conversed": 1, "interrupted": 0}
     elif event.moment == "interrupt":
