@@ -22,10 +22,13 @@ def ensure(hub: Hub, unit: Unit) -> bool:
         return True
     if unit.harness in (None, "command") or unit.status in ENDED or liveness.probe(unit.process)[1] is None:
         return False
+    # os.posix_spawn would be lighter, but conda's builds of Python can't start a session with it.
+    import subprocess
+
     argv = command("watch", hub, unit.id)
     env = {name: value for name, value in os.environ.items() if name != ID_VARIABLE}
     # With no stream of ours, since a harness waits for those to close. The shell makes it an orphan at once.
-    streams = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in (0, 1, 2)]
     shell = ["/bin/sh", "-c", 'cd / && exec "$@" &', "sh", *argv]
-    os.waitpid(os.posix_spawn(shell[0], shell, env, file_actions=streams, setsid=True), 0)
+    nothing = subprocess.DEVNULL
+    subprocess.run(shell, env=env, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
     return True
