@@ -90,8 +90,8 @@ def set_aside(hub: Hub, subject: str, why: str, data: Sequence[bytes]) -> str:
 
 def _taken(hub: Hub, host: str, epoch: str) -> tuple[int, int]:
     """The last number and the latest `sentAt`. Both start again when another hub takes the host's name."""
-    known, number, *latest = json.loads(settings.get(hub, f"link.taken.{host}") or "[null, 0]")
-    return (number, max(latest, default=0)) if known == epoch else (0, 0)
+    known, number, latest = json.loads(settings.get(hub, f"link.taken.{host}") or "[null, 0, 0]")
+    return (number, latest) if known == epoch else (0, 0)
 
 
 def _advance(hub: Hub, host: str, epoch: str, number: int, sent_at: int) -> bool:
