@@ -15,7 +15,7 @@ import pytest
 import toon_format
 
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.index import LEGION, PROGRAMS, allowed_when_confined
+from cyberlegion.commands.index import LEGION, PROGRAMS
 from cyberlegion.contract.errors import CODES
 from cyberlegion.frontends.cli import main
 from cyberlegion.frontends.cli.parser import Request
@@ -215,7 +215,7 @@ class World:
         space = ["--space", str(self.lead.hub)]
         owned = path.startswith("mail ") or path == "unit spawn"
         return [
-            ("toon", [*space, "--confined"] if allowed_when_confined(path) else space),
+            ("toon", [*space, "--confined"] if LEGION.load(path).confined else space),
             ("json", [*space, "--owner", "boss"] if owned else space),
             ("text", []),
         ]
@@ -260,7 +260,7 @@ def check_help(lines, flags):
             expected = {"space": flags[1], "confined": None}
             if "--owner" in flags and request.path != "unit register":
                 expected["owner"] = "boss"
-            if "--confined" in flags and allowed_when_confined(request.path):
+            if "--confined" in flags and request.program.load(request.path).confined:
                 expected["confined"] = True
             assert {key: request.values.get(key) for key in expected} == expected, lines
 

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.admin import checking, collecting
-from cyberlegion.legion.lifecycle import adopting, closing, exits
+from cyberlegion.legion.lifecycle import adopting, closing, exits, registering
 from cyberlegion.legion.mail import mailbox, messages, search, waiting
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.session import Session
-from cyberlegion.legion.units import enrolment, registry
+from cyberlegion.legion.units import registry
 from cyberlegion.legion.wake import delivery
 
 HANDLES = st.sampled_from(["ann", "Ann", "日本", "a b"])
@@ -46,7 +46,7 @@ class Hubs(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
-        self.outside = self.session(None)
+        self.outside = self.actor(None)
         self.hub = self.outside.hub
         self.status, self.handle, self.holder, self.mail = {}, {}, {}, {}
 
@@ -54,11 +54,11 @@ class Hubs(RuleBasedStateMachine):
         self.hub.close()
         self.folder.cleanup()
 
-    def session(self, unit):
+    def actor(self, unit):
         env = {"CYBER_MUX": "none", "CYBERLEGION_AGENT_ID": unit or ""}
-        session = Session(env, self.folder.name, space=os.path.join(self.folder.name, "hub"))
-        session.hub = getattr(self, "hub", session.hub)
-        return session
+        actor = Actor(env, self.folder.name, space=os.path.join(self.folder.name, "hub"))
+        actor.hub = getattr(self, "hub", actor.hub)
+        return actor
 
     def is_held(self, handle):
         return self.status.get(self.holder.get(handle)) == "active"
@@ -72,7 +72,7 @@ class Hubs(RuleBasedStateMachine):
     @rule(target=units, handle=HANDLES)
     def register(self, handle):
         unit = outcome(
-            lambda: enrolment.register(self.hub, self.outside.caller, self.folder.name, handle=handle)
+            lambda: registering.register(self.hub, self.outside.caller, self.folder.name, handle=handle)
         )
         if self.is_held(handle):
             assert unit == "handle-taken"
@@ -113,7 +113,7 @@ class Hubs(RuleBasedStateMachine):
     )
     def send(self, sender, to, thread, body):
         sent = outcome(
-            lambda: delivery.send(self.session(sender), Draft(body, to=to, thread=thread, quiet=True))
+            lambda: delivery.send(self.actor(sender), Draft(body, to=to, thread=thread, quiet=True))
         )
         if not all(map(self.is_open, [sender, *to])):
             assert sent in (["unit-gone", "unit-not-found"] if self.is_open(sender) else ["not-registered"])
@@ -126,7 +126,7 @@ class Hubs(RuleBasedStateMachine):
     def reply(self, key, body):
         mail = self.mail.get(key)
         if mail and self.is_open(mail.to) and self.is_open(mail.sender):
-            [row] = delivery.send(self.session(mail.to), Draft(body, reply_to=key, quiet=True))
+            [row] = delivery.send(self.actor(mail.to), Draft(body, reply_to=key, quiet=True))
             self.mail[row["id"]] = Mail(mail.to, mail.sender, mail.thread, body)
 
     @rule(unit=units, key=mails, delete=st.booleans())
@@ -134,7 +134,7 @@ class Hubs(RuleBasedStateMachine):
         if not self.is_open(unit):
             return
         find = mailbox.delete if delete else mailbox.received
-        found = outcome(lambda: find(self.hub, self.session(unit).me(), [key]))
+        found = outcome(lambda: find(self.hub, self.actor(unit).me(), [key]))
         if key not in self.mail or self.mail[key].to != unit:
             assert found == "message-not-found"
         elif delete:
@@ -157,7 +157,7 @@ class Hubs(RuleBasedStateMachine):
     @rule(unit=units)
     def search(self, unit):
         if self.is_open(unit):
-            found, _ = search.search(self.hub, self.session(unit).me(), "ALPH", None)
+            found, _ = search.search(self.hub, self.actor(unit).me(), "ALPH", None)
             expected = [
                 key for key, it in self.mail.items() if unit in (it.to, it.sender) and "alpha" in it.body
             ]
@@ -179,7 +179,7 @@ class Hubs(RuleBasedStateMachine):
         for unit in filter(self.is_open, self.status):
             assert registry.get(self.hub, unit).status == self.status[unit]
             assert [
-                message.id for message in mailbox.all_unread(self.hub, self.session(unit).me())
+                message.id for message in mailbox.all_unread(self.hub, self.actor(unit).me())
             ] == self.unread(unit)
         for handle, unit in self.holder.items():
             if self.is_open(unit) and self.handle[unit] == handle:

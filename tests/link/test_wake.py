@@ -1,6 +1,6 @@
 """Mail from another hub reaches an agent as local mail does."""
 
-from cyberlegion.legion.wake.rewake import SENTENCE
+from cyberlegion.legion.wake.ringing import SENTENCE
 from tests.support.mail import send
 from tests.support.waiting import until
 from tests.wake.stage import DOORBELL, Stage

@@ -10,7 +10,7 @@ import psutil
 
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.wiring import hook_command
-from cyberlegion.legion.wake.rewake import SENTENCE
+from cyberlegion.legion.wake.ringing import SENTENCE
 from tests.support import recordings
 from tests.support.mail import send, sql
 from tests.support.stand_in_agent import PASTE_END, PASTE_START, StandIn, install

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from cyberlegion.legion.wake.rewake import SENTENCE
+from cyberlegion.legion.wake.ringing import SENTENCE
 from tests.support.cli import finish
 from tests.support.mail import send, sql
 from tests.support.stand_in_agent import PASTE_END, PASTE_START

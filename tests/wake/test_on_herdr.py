@@ -5,7 +5,7 @@ import functools
 import psutil
 import pytest
 
-from cyberlegion.legion.wake.rewake import SENTENCE
+from cyberlegion.legion.wake.ringing import SENTENCE
 from cyberlegion.mux.panes import PLACEMENTS
 from tests.support.herdr import HerdrServer
 from tests.support.stand_in_agent import StandIn

@@ -1,7 +1,7 @@
 import pytest
 
 from cyberlegion.legion.harnesses.screens import Sight
-from cyberlegion.legion.wake.rules import believed_status, way_to_wake
+from cyberlegion.legion.watcher.rules import believed_status, way_to_wake
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ import psutil
 import pytest
 
 from cyberlegion.legion.harnesses.base import Event
+from cyberlegion.legion.hooks import handling
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.units import registry
-from cyberlegion.legion.wake import delivery, hooks, loops
+from cyberlegion.legion.wake import delivery, reply_loops
 from tests.support.mail import bodies, seed, send, sql
 from tests.support.waiting import until
 from tests.wake.stage import is_running
@@ -29,7 +30,7 @@ def test_mail_that_lands_just_as_the_turn_ends_always_surfaces(stage):
 
         def fire(moment):
             before = len(shown)
-            hooks.handle(hub, registry.get(hub, unit_id), Event(moment, moment, None, None), shown.append)
+            handling.handle(hub, registry.get(hub, unit_id), Event(moment, moment, None, None), shown.append)
             return len(shown) > before
 
         def stagger(steps):
@@ -108,7 +109,7 @@ def test_no_notice_of_idling_while_a_child_owes_a_reply(stage):
 def test_two_agents_that_answer_every_message_stop_at_the_cap(stage):
     agent = stage.spawn()
     peer = stage.cli.registered("peer")
-    for _ in range(loops.CAP // 2):
+    for _ in range(reply_loops.CAP // 2):
         seed(agent.cli, ["ping"], sender=peer.id, thread="loop", surfaced_at=1)
         seed(peer, ["pong"], sender=agent.id, thread="loop")
     assert send(peer, agent.id, "at the cap", "--thread=loop")["wake"] != "off"
@@ -116,7 +117,7 @@ def test_two_agents_that_answer_every_message_stop_at_the_cap(stage):
     agent.do("set")
 
     rows = [send(one, other.id, "over", "--thread=loop") for one, other in ((agent.cli, peer), (peer, agent))]
-    assert [(row["wake"], row["why"]) for row in rows] == [("off", loops.WHY)] * 2
+    assert [(row["wake"], row["why"]) for row in rows] == [("off", reply_loops.WHY)] * 2
     assert [notice["subject"] for notice in stage.notices()] == ["worker is in a reply loop"]
     agent.do("stop")
     assert not agent.heard('"over"')

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from cyberlegion.commands.declare import DEFAULT_LIMIT, Arg
-from cyberlegion.commands.index import Program, allowed_when_confined
+from cyberlegion.commands.index import Program
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.shape import View
 from cyberlegion.contract.times import duration
@@ -41,8 +41,8 @@ class Call:
         self._cleanups: list[Callable[[], object]] = []
         # Where the whole of a cut value is, for a command that can't simply be run again with --full.
         self.full_help: Sequence[str] | None = None
-        # From a frontend that outlives its calls, in place of the session that a command would open.
-        self.lent_session: object = None
+        # From a frontend that outlives its calls, in place of the actor that a command would open.
+        self.lent_actor: object = None
         self.exit_status = 0
         self.printed = False
 
@@ -166,7 +166,7 @@ class Call:
         for name in self._fields():
             if name not in known:
                 raise CodedError("usage-error", f"no field {quoted(name)}; the fields are {', '.join(known)}")
-        if self._values.get("confined") and not allowed_when_confined(self.path):
+        if self._values.get("confined") and not command.confined:
             raise CodedError(
                 "confined",
                 f"`{self.path}` is not allowed with --confined",
@@ -190,7 +190,7 @@ def carry(program: Program, values: Mapping[str, Any], line: str) -> str:
     path = program.aliases.get(rest.partition(" ")[0], " ".join(own[:2]))
     words: list[str] = []
     for arg in given:
-        if arg.name not in own_flags and not _would_refuse(path, arg, values):
+        if arg.name not in own_flags and not _would_refuse(program, path, arg, values):
             words += _words(arg, values[arg.key])
     if values.get("confined"):
         from cyberlegion.contract.installation import as_typed
@@ -199,9 +199,9 @@ def carry(program: Program, values: Mapping[str, Any], line: str) -> str:
     return f"{command_line(name, *words)} {rest}".strip()
 
 
-def _would_refuse(path: str, arg: Arg, values: Mapping[str, Any]) -> bool:
+def _would_refuse(program: Program, path: str, arg: Arg, values: Mapping[str, Any]) -> bool:
     if arg.key == "confined":
-        return not allowed_when_confined(path)
+        return not (path in ("", *program.paths) and program.load(path).confined)
     return arg.key == "owner" and (path == "unit register" or "confined" in values)
 
 

@@ -89,6 +89,7 @@ class Command:
     `examples` are complete command lines; a usage error offers them as its `help`. `effect` says
     what a run may do to the world. `limited` adds `--limit`. `exclusive` lists sets of arguments of
     which at most one may be given, and `one_of` sets of which exactly one must be.
+    Only a command that is declared `confined` may run with `--confined`, and so without a prompt.
 
     `frontend` names a module of `frontends` that takes over once `run` has returned None: its
     `serve(call)` has the standard streams to itself.
@@ -105,6 +106,7 @@ class Command:
         args: Sequence[Arg] = (),
         limited: bool = False,
         streams: bool = False,
+        confined: bool = False,
         exclusive: Sequence[str] = (),
         one_of: Sequence[str] = (),
         frontend: str | None = None,
@@ -114,6 +116,7 @@ class Command:
         self.shape = shape
         self.effect = effect
         self.streams = streams
+        self.confined = confined
         self.frontend = frontend
         self.examples = examples
         self.args = [*args, LIMIT] if limited else list(args)

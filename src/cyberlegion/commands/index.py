@@ -71,9 +71,3 @@ MUX = Program(
 )
 
 PROGRAMS = {program.name: program for program in (LEGION, MUX)}
-
-
-def allowed_when_confined(path: str) -> bool:
-    return path in ("", "unit who", "unit whoami") or (
-        path.startswith("mail ") and path not in ("mail delete", "mail hook")
-    )

@@ -3,8 +3,8 @@
 import sys
 
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import watcher
+from cyberlegion.legion.watcher import loop
 
 if __name__ == "__main__":
     verb, root, unit_id = sys.argv[1:]
-    (watcher.run if verb == "run" else watcher.watch)(Hub(root), unit_id)
+    (loop.run if verb == "run" else loop.watch)(Hub(root), unit_id)

@@ -11,14 +11,14 @@ from cyberlegion.legion.wake import attachment
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
+    actor = context.actor(call)
     if call["clear"]:
-        attachment.detach(session.hub)
+        attachment.detach(actor.hub)
     elif not call["show"]:
-        attachment.attach(session)
-        if not registry.select(session.hub, "status = 'standing' AND host ISNULL"):
+        attachment.attach(actor)
+        if not registry.select(actor.hub, "status = 'standing' AND host ISNULL"):
             call.suggest("cyberlegion unit register --standing --handle owner")
-    pane = attachment.attached(session.hub)
+    pane = attachment.attached(actor.hub)
     if pane and pane.is_gone:
         call.suggest("cyberlegion attach")
         return {"mainPane": None, "problem": f"the attached pane {pane.ref.id} is gone"}

@@ -14,8 +14,8 @@ _ROWS = 20
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    hub, me = session.hub, session.find_me()
+    actor = context.actor(call)
+    hub, me = actor.hub, actor.find_me()
     units, count = roster.listed(hub, pruned=False, limit=_ROWS)
     unread = mailbox.unread_count(hub, me.id) if me else 0
     if unread:
@@ -24,7 +24,7 @@ def run(call: Call) -> Payload:
         call.suggest("cyberlegion unit who --limit 0")
     if me is None:
         call.suggest("cyberlegion unit register --handle lead")
-    if count <= bool(me) and not session.confined:
+    if count <= bool(me) and not actor.confined:
         call.suggest("cyberlegion unit spawn --harness claude --task 'fix the flaky test' --wait")
     rows = [shared.describe(hub, unit) for unit in units]
     return {"self": me and roster.describe(me), "unread": unread, "count": count, "units": rows}
@@ -35,6 +35,7 @@ COMMAND = Command(
     run,
     shape=Shape(units=shared.ROWS, self=Table(roster.FIELDS, "id handle status")),
     effect="read",
+    confined=True,
     examples=[
         "cyberlegion spawn --harness claude --task 'fix the flaky test' --wait",
         "cyberlegion inbox --unread",

@@ -18,13 +18,13 @@ _WITH_HOOKS = [name for name in harnesses.NAMES if name != "command"]
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    project = None if call["user"] else session.path(call["dir"] or wiring_up.project_of(session))
+    actor = context.actor(call)
+    project = None if call["user"] else actor.path(call["dir"] or wiring_up.project_of(actor))
     if project and not os.path.isdir(project):
         raise CodedError("path-not-found", f"--dir: there is no folder {project}")
-    harness = harnesses.load(call["harness"]) if call["harness"] else wiring_up.detect(session, project)
-    site = Site(project, session.env, call["space"] and session.hub.root)
-    needs_attach = not call["remove"] and not attachment.attached(session.hub)
+    harness = harnesses.load(call["harness"]) if call["harness"] else wiring_up.detect(actor, project)
+    site = Site(project, actor.env, call["space"] and actor.hub.root)
+    needs_attach = not call["remove"] and not attachment.attached(actor.hub)
     plan = wiring_up.Plan(harness, site, allow_mail=call["allow_mail"], remove=call["remove"])
     skills_plan = None if call["no_skills"] else skills.Plan(harness, site, remove=call["remove"])
     hooks = plan.carry_out(dry_run=call["dry_run"])

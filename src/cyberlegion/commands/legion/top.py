@@ -18,7 +18,7 @@ def run(call: Call) -> None:
         raise CodedError("no-terminal", message, ["cyberlegion unit who"])
     extras.require("textual", "textual>=8.2,<9")
     if call["owner"]:
-        context.session(call).me()
+        context.actor(call).me()
 
 
 COMMAND = Command(

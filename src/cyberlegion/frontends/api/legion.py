@@ -10,10 +10,11 @@ from typing import Self
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.frontends.api import checks
 from cyberlegion.frontends.api.records import Closed, Message, Sent, Unit, from_payload
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.lifecycle import registering
 from cyberlegion.legion.mail import filters, mailbox, messages, waiting
 from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.session import Session
-from cyberlegion.legion.units import enrolment, roster
+from cyberlegion.legion.units import roster
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.wake import delivery
 
@@ -30,7 +31,7 @@ class Legion:
     def __init__(self, space: StrPath | None = None, *, owner: str | None = None, cwd: StrPath = ".") -> None:
         checks.filled(space=_text(space), owner=owner)
         self._env = dict(os.environ)
-        self._session = self._open(os.path.abspath(space) if space else None, os.path.abspath(cwd), owner)
+        self._actor = self._open(os.path.abspath(space) if space else None, os.path.abspath(cwd), owner)
 
     def __enter__(self) -> Self:
         return self
@@ -40,27 +41,27 @@ class Legion:
 
     def disconnect(self) -> None:
         """Let go of the hub. Units keep running."""
-        self._session.hub.close()
+        self._actor.hub.close()
 
     def register(self, handle: str | None = None, *, standing: bool = False) -> Unit:
         """Become a unit, or with `standing` make a standing one, and act as it from now on."""
         checks.filled(handle=handle)
-        session = self._session
+        actor = self._actor
         if standing:
-            unit = enrolment.register_standing(session.hub, handle or "owner", session.cwd)
+            unit = registering.register_standing(actor.hub, handle or "owner", actor.cwd)
         else:
-            unit = enrolment.register(session.hub, session.caller, session.cwd, handle=handle)
+            unit = registering.register(actor.hub, actor.caller, actor.cwd, handle=handle)
             self._env[ID_VARIABLE] = unit.id
         self.disconnect()
-        self._session = self._open(session.hub.root, session.cwd, unit.id if standing else None)
+        self._actor = self._open(actor.hub.root, actor.cwd, unit.id if standing else None)
         return from_payload(Unit, roster.describe(unit))
 
     def whoami(self) -> Unit:
-        return from_payload(Unit, roster.describe(self._session.me()))
+        return from_payload(Unit, roster.describe(self._actor.me()))
 
     def units(self) -> list[Unit]:
         """The units that `who` lists."""
-        found, _ = roster.listed(self._session.hub, pruned=False, limit=None)
+        found, _ = roster.listed(self._actor.hub, pruned=False, limit=None)
         return [from_payload(Unit, roster.describe(unit)) for unit in found]
 
     def spawn(
@@ -86,15 +87,15 @@ class Legion:
         from cyberlegion.legion.lifecycle import spawning
         from cyberlegion.legion.lifecycle.recipe import Recipe
 
-        session = self._session
+        actor = self._actor
         checks.filled(harness=harness, agent=agent, model=model, cwd=_text(cwd), report_to=report_to)
         if isinstance(args, str):
             raise CodedError("usage-error", "args must be a list of words, not one string")
-        definition = catalog.find(agent, session.cwd, home(session.env)) if agent else None
+        definition = catalog.find(agent, actor.cwd, home(actor.env)) if agent else None
         request = spawning.Request(
             Recipe.of(
                 definition,
-                session,
+                actor,
                 harness=harness,
                 model=model,
                 args=[os.fspath(word) for word in args],
@@ -109,7 +110,7 @@ class Legion:
             base=base,
             report_to=report_to,
         )
-        return from_payload(Unit, roster.describe(spawning.spawn(session, request)[0]))
+        return from_payload(Unit, roster.describe(spawning.spawn(actor, request)[0]))
 
     def close(
         self, *units: str | Unit, commit: bool = False, force: bool = False, keep_worktree: bool = False
@@ -117,10 +118,10 @@ class Legion:
         """End units and remove their worktrees, as `unit close` does."""
         from cyberlegion.legion.lifecycle import closing as close_units
 
-        found = [self._session.unit(ref) for ref in checks.ids("unit", units)]
+        found = [self._actor.unit(ref) for ref in checks.ids("unit", units)]
         terms = close_units.Terms(commit=commit, force=force, keep=keep_worktree)
         last: list[Callable[[], object]] = []
-        rows = close_units.close(self._session.hub, found, terms, last.append)
+        rows = close_units.close(self._actor.hub, found, terms, last.append)
         for action in last:
             action()
         return [from_payload(Closed, row) for row in rows]
@@ -150,14 +151,14 @@ class Legion:
 
     def inbox(self, *, unread: bool = False, limit: int | None = None) -> list[Message]:
         """Unread mail, oldest first, then acked mail. Consumes nothing."""
-        session = self._session
-        found, _ = mailbox.inbox(session.hub, session.me(), filters.Filter(), unread_only=unread, limit=limit)
+        actor = self._actor
+        found, _ = mailbox.inbox(actor.hub, actor.me(), filters.Filter(), unread_only=unread, limit=limit)
         return [from_payload(Message, message.describe()) for message in found]
 
     def ack(self, *received: str | Message) -> None:
-        session = self._session
+        actor = self._actor
         messages.mark_acked(
-            session.hub, mailbox.received(session.hub, session.me(), checks.ids("message", received))
+            actor.hub, mailbox.received(actor.hub, actor.me(), checks.ids("message", received))
         )
 
     def wait(
@@ -189,21 +190,21 @@ class Legion:
     def _wait(
         self, threads: Sequence[str | Unit], sender: str | None, timeout: float | None, ack: bool
     ) -> list[Message]:
-        session = self._session
+        actor = self._actor
         tokens = checks.ids("thread", [(it.thread or "") if isinstance(it, Unit) else it for it in threads])
         checks.filled(sender=sender)
-        wanted = filters.asked(session, tokens, sender)
-        with closing(waiting.Waiter(session.hub, session.me().id, wanted, each=True)) as waiter:
+        wanted = filters.asked(actor, tokens, sender)
+        with closing(waiting.Waiter(actor.hub, actor.me().id, wanted, each=True)) as waiter:
             found = waiter.wait(checks.seconds(timeout))
             if ack:
                 waiter.consume()
         return [from_payload(Message, {**message.describe(), "read": ack}) for message in found]
 
     def _send(self, draft: Draft) -> list[Sent]:
-        return [from_payload(Sent, row) for row in delivery.send(self._session, draft)]
+        return [from_payload(Sent, row) for row in delivery.send(self._actor, draft)]
 
-    def _open(self, space: str | None, cwd: str, owner: str | None) -> Session:
-        return Session(self._env, cwd, space=space, owner=owner)
+    def _open(self, space: str | None, cwd: str, owner: str | None) -> Actor:
+        return Actor(self._env, cwd, space=space, owner=owner)
 
 
 def _text(path: StrPath | None) -> str | None:

@@ -13,13 +13,13 @@ from typing import Any
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.actor import Actor, forbidden
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
-from cyberlegion.legion.session import Session, forbidden
-from cyberlegion.legion.units import enrolment
+from cyberlegion.legion.lifecycle import registering
 from cyberlegion.legion.units.caller import Caller
-from cyberlegion.legion.units.registry import Unit
-from cyberlegion.legion.wake import watchers
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux import processes
 
 _OUR_VARIABLES = ("CYBERLEGION_", "CYBER_MUX")
@@ -50,7 +50,7 @@ class Client:
         self._callers: dict[str | None, Caller] = {}
         self._idle: list[KeptHub] = []
 
-    def session(self, meta: Mapping[str, Any]) -> ToolSession:
+    def actor(self, meta: Mapping[str, Any]) -> ToolActor:
         """A session with a connection of its own, until it is given back. `meta` is the call's `_meta`."""
         # Codex names the thread in each call, which tells apart the sessions of its daemon.
         thread = meta.get("threadId") if self._harness and self._harness.name == "codex" else None
@@ -58,10 +58,10 @@ class Client:
         if thread not in self._callers:
             self._callers[thread] = Caller(self._env, (self._harness, thread) if self._harness else None)
         hub = self._idle.pop() if self._idle else KeptHub(self.root)
-        return ToolSession(self._env, self._cwd, hub, self._callers[thread], self._owner)
+        return ToolActor(self._env, self._cwd, hub, self._callers[thread], self._owner)
 
-    def give_back(self, session: ToolSession) -> None:
-        self._idle.append(session.hub)
+    def give_back(self, actor: ToolActor) -> None:
+        self._idle.append(actor.hub)
 
     def close(self) -> None:
         while self._idle:
@@ -87,7 +87,7 @@ class KeptHub(Hub):
             return None
 
 
-class ToolSession(Session):
+class ToolActor(Actor):
     """Confined, but to the hub and owner that the server was started with."""
 
     hub: KeptHub
@@ -106,7 +106,7 @@ class ToolSession(Session):
             return unit
         agent = self.caller.agent
         if self.caller.pane_key or (agent and (agent.alias or (agent.stamp and not agent.shared))):
-            watchers.ensure(self.hub, enrolment.register(self.hub, self.caller, self.cwd))
+            watcher_start.ensure(self.hub, registering.register(self.hub, self.caller, self.cwd))
         return super().me()
 
     def readable(self, path: str) -> str:

@@ -14,7 +14,7 @@ from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.render import failure, render
 from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
-from cyberlegion.frontends.mcp.client import ToolSession
+from cyberlegion.frontends.mcp.client import ToolActor
 from cyberlegion.frontends.mcp.tools import Tool, as_call
 from cyberlegion.legion.mail.waiting import Interrupter
 
@@ -22,9 +22,9 @@ from cyberlegion.legion.mail.waiting import Interrupter
 class Job:
     """`chosen` holds the server's own flags, as values of a call."""
 
-    def __init__(self, tools: Mapping[str, Tool], chosen: Mapping[str, Any], session: ToolSession) -> None:
-        self.session = session
-        self.interrupter = Interrupter(session.hub)
+    def __init__(self, tools: Mapping[str, Tool], chosen: Mapping[str, Any], actor: ToolActor) -> None:
+        self.actor = actor
+        self.interrupter = Interrupter(actor.hub)
         self._tools = tools
         self._values = dict(chosen)
         self._call: Call | None = None
@@ -36,8 +36,8 @@ class Job:
             tool = self._tool(name)
             self._values |= tool.values(arguments)
             self._call = Call(LEGION, tool.path, self._values, shown.append)
-            self._call.lent_session = self.session
-            self.session.hub.refresh()
+            self._call.lent_actor = self.actor
+            self.actor.hub.refresh()
             with self.interrupter:
                 self._call.answer()
             payload, raw = shown[0], tool.command.shape.raw

@@ -66,7 +66,7 @@ class _Service:
         return types.ListToolsResult(tools=[tool.describe() for tool in self._tools.values()])
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        job = Job(self._tools, self._chosen, self._client.session(context.meta or {}))
+        job = Job(self._tools, self._chosen, self._client.actor(context.meta or {}))
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(_on_cancel, job.interrupter.fire)
@@ -96,7 +96,7 @@ class _Service:
 
     def _finish(self, job: Job, *, written: bool) -> None:
         job.end(written=written)
-        self._client.give_back(job.session)
+        self._client.give_back(job.actor)
 
 
 class _Wire(anyio.AsyncFile[str]):

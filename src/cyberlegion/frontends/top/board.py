@@ -25,7 +25,7 @@ from cyberlegion.frontends.top.dialogs import Closing, Quitting, Writing
 from cyberlegion.frontends.top.tree import Node
 from cyberlegion.frontends.top.widgets import Picker
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 _REGISTER = "cyberlegion unit register --standing --handle owner"
 _FAR = 1_000_000

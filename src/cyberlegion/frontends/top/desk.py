@@ -18,15 +18,15 @@ from cyberlegion.commands.index import LEGION
 from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
 from cyberlegion.frontends.top.tree import Member, Node, arrange
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.screens import rows_of
 from cyberlegion.legion.lifecycle import closing
 from cyberlegion.legion.mail import mailbox, messages
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.session import Session
-from cyberlegion.legion.units import liveness, roster, seats
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units import liveness, panes, roster
+from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import delivery
 
 T = TypeVar("T")
@@ -89,10 +89,10 @@ class Desk:
     async def screen(self, unit: Unit) -> str:
         """Row for row as its pane shows it; for an exited unit, what it showed last."""
 
-        def job(_: Session) -> str:
+        def job(_: Actor) -> str:
             if unit.status == "exited":
-                return seats.read(unit, _LAST_LINES)[0]
-            backend, ref = seats.seat(unit)
+                return panes.read(unit, _LAST_LINES)[0]
+            backend, ref = panes.reach(unit)
             return "\n".join(row.text.rstrip() for row in rows_of(backend.screen(ref)))
 
         return await self._run(self._screens, job)
@@ -100,10 +100,10 @@ class Desk:
     async def jump(self, unit_id: str) -> str | None:
         """For someone outside the multiplexer, the command that shows the pane."""
 
-        def job(session: Session) -> str | None:
-            backend, ref = seats.seat(session.unit(unit_id))
+        def job(actor: Actor) -> str | None:
+            backend, ref = panes.reach(actor.unit(unit_id))
             backend.focus(ref)
-            return None if session.caller.pane_key else backend.attach_command(backend.pane(ref))
+            return None if actor.caller.pane_key else backend.attach_command(backend.pane(ref))
 
         return await self._run(self._actions, job)
 
@@ -121,25 +121,25 @@ class Desk:
             lambda it: closing.close(it.hub, [it.unit(unit_id)], terms, self.last_acts.append)[0],
         )
 
-    async def _run(self, pool: ThreadPoolExecutor, job: Callable[[Session], T], me: Unit | None = None) -> T:
+    async def _run(self, pool: ThreadPoolExecutor, job: Callable[[Actor], T], me: Unit | None = None) -> T:
         def work() -> T:
             owner = me.id if me and me.status == "standing" else None
-            session = Session(self._env, self._cwd, space=self._space, owner=owner)
+            actor = Actor(self._env, self._cwd, space=self._space, owner=owner)
             try:
-                return job(session)
+                return job(actor)
             finally:
-                session.hub.close()
+                actor.hub.close()
 
         try:
             return await asyncio.get_running_loop().run_in_executor(pool, work)
         except Exception as cause:
             raise coded(cause, LEGION, self._carried) from None
 
-    def _look(self, session: Session) -> Look:
-        hub = session.hub
+    def _look(self, actor: Actor) -> Look:
+        hub = actor.hub
         units, _ = roster.listed(hub, pruned=False, limit=None)
         standing = [unit for unit in units if unit.status == "standing"]
-        me = self._person(session, standing)
+        me = self._person(actor, standing)
         waiting = mailbox.unread_by_sender(hub, me) if me else {}
         nodes = arrange(
             [
@@ -154,9 +154,9 @@ class Desk:
         inbox, _ = mailbox.inbox(hub, me, Filter(), unread_only=False, limit=INBOX_LIMIT, chars=PREVIEW_CHARS)
         return Look(nodes, me, inbox, sum(waiting.values()), len(standing))
 
-    def _person(self, session: Session, standing: list[Unit]) -> Unit | None:
+    def _person(self, actor: Actor, standing: list[Unit]) -> Unit | None:
         if self._owner:
             return next((unit for unit in standing if self._owner in (unit.id, unit.handle)), None)
         if len(standing) == 1:
             return standing[0]
-        return next((unit for unit in standing if unit.handle == "owner"), None) or session.find_me()
+        return next((unit for unit in standing if unit.handle == "owner"), None) or actor.find_me()

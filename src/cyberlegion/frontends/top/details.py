@@ -16,7 +16,7 @@ from cyberlegion.frontends.top import drawing
 from cyberlegion.frontends.top.desk import Desk
 from cyberlegion.frontends.top.widgets import Tail
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 
 class Details(Vertical):

@@ -23,7 +23,7 @@ from cyberlegion.frontends.top.tree import Member
 from cyberlegion.legion.lifecycle.closing import Terms
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 # A flag of `unit close`: its key, and what it does.
 _WAYS_OUT = {

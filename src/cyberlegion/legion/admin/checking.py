@@ -10,11 +10,12 @@ from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import litter
+from cyberlegion.legion.lifecycle import stale_files
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.link.arrivals import SET_ASIDE
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.legion.wake import attachment
 
 FIELDS = "kind what fix"
@@ -30,7 +31,7 @@ def problems(hub: Hub) -> list[Payload]:
     """Raises `hub-corrupt` if the database itself is damaged, since nothing else can then be believed."""
     require_intact(hub)
     found = [row for unit in registry.select(hub, "status != 'closed'") for row in _of_unit(hub, unit)]
-    found += [_finding("stale-file", path, _PRUNE) for path in litter.find(hub)]
+    found += [_finding("stale-file", path, _PRUNE) for path in stale_files.find(hub)]
     link = link_state.describe(hub)
     if link and link["backlog"] and link["state"] != "connected":
         start = command_line("cyberlegion admin link --url URL --name", link["name"])

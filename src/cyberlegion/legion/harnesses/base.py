@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from cyberlegion.mux.panes import Screen
     from cyberlegion.mux.processes import Process
 
-    # `doorbell` is a hook that waits in the background, and starts a turn by the way that it ends.
-    Moment = Literal["start", "prompt", "tool", "permission", "stop", "interrupt", "end", "doorbell"]
+    # `wait` is the waiting hook, which sleeps in the background and starts a turn by the way that it ends.
+    Moment = Literal["start", "prompt", "tool", "permission", "stop", "interrupt", "end", "wait"]
 
 # Linux refuses a single argument of 128 KiB.
 LONGEST_ARGUMENT = 128 * 1024 - 1
@@ -174,7 +174,7 @@ class Harness:
         commands = {
             name: hook_command(self.name, name, after_tool=moment == "tool", space=space)
             for name, moment in self.events.items()
-            if moment != "doorbell"
+            if moment != "wait"
         }
         return {name: [{"hooks": [{"type": "command", "command": text}]}] for name, text in commands.items()}
 

@@ -54,7 +54,7 @@ class Claude(Harness):
         "PermissionRequest": "permission",
         "Stop": "stop",
         "SessionEnd": "end",
-        _REWAKE: "doorbell",
+        _REWAKE: "wait",
     }
 
     def launch(self, order: Order) -> Launch:

@@ -45,7 +45,7 @@ class OpenCode(Harness):
         "permission": "permission",
         "stop": "stop",
         "interrupt": "interrupt",
-        "doorbell": "doorbell",
+        "doorbell": "wait",
     }
     clear_command = "/new"
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.lifecycle import registering
 from cyberlegion.legion.mail import messages, sending
-from cyberlegion.legion.session import Session
-from cyberlegion.legion.units import enrolment, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units import registry
+from cyberlegion.legion.units.record import Unit
 
 
-def adopt(session: Session, ref: str, handle: str | None) -> Unit:
+def adopt(actor: Actor, ref: str, handle: str | None) -> Unit:
     """If the session had become a unit already, that unit's mail and children come along."""
-    hub = session.hub
-    found = session.unit(ref)
+    hub = actor.hub
+    found = actor.unit(ref)
     with hub.transaction():
-        unit, former = enrolment.adopt(
-            hub, session.caller, session.cwd, registry.get(hub, found.id) or found, handle
+        unit, former = registering.adopt(
+            hub, actor.caller, actor.cwd, registry.get(hub, found.id) or found, handle
         )
         if former:
             messages.reassign(hub, former.id, unit.id)

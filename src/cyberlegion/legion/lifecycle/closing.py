@@ -18,7 +18,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import exits, recipe, stopping
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.mux import worktrees
 from cyberlegion.mux.worktrees import Worktree
 

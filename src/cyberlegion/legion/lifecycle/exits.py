@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from cyberlegion.legion.hub import quiet
+from cyberlegion.legion.hub import quiet_marks
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import notices
 from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.legion.wake import delivery
 
 LAST_LINES = 20
@@ -21,7 +22,7 @@ def record(hub: Hub, unit_id: str, process: str | None, status: int | None = Non
         if unit is None or unit.status in (*ENDED, "standing") or unit.process != process:
             return
         registry.update(hub, unit, status="exited", exit_status=status, last_output=output or None)
-        quiet.lift(hub, unit.hook_key)
+        quiet_marks.lift(hub, unit.hook_key)
         owes = notices.owed(hub, unit)
         if not unit.pending and (owes or status):
             event = "exited" if status is None else f"exited with status {status}"

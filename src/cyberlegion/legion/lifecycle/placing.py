@@ -6,13 +6,14 @@ import json
 import time
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle.recipe import identity_variables
-from cyberlegion.legion.session import Session
 from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.registry import ENDED, Unit
-from cyberlegion.legion.wake import watchers
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux.backends import backend_here, default_backend
 
 TYPE_CHECKING = False
@@ -28,8 +29,8 @@ _CHECK_PANE_EVERY = 1.0
 class Place:
     """A placement that has been checked. `detached` means that the caller is in no multiplexer."""
 
-    def __init__(self, session: Session, at: str) -> None:
-        caller = session.caller
+    def __init__(self, actor: Actor, at: str) -> None:
+        caller = actor.caller
         self._at = at
         self._beside = caller.here.pane
         self.detached = caller.here.mux == "none" and at == "workspace"
@@ -45,7 +46,7 @@ class Place:
 
     def start(self, hub: Hub, unit: Unit, grace: float) -> tuple[Unit, Pane]:
         """Open the pane, and return once the program has come up or ended, or `grace` has passed."""
-        watcher = watchers.command("run", hub, unit.id)
+        watcher = watcher_start.command("run", hub, unit.id)
         assert unit.cwd
         with bells.Listener(hub, unit.id, "spawner") as bell:
             pane = self.backend.open(

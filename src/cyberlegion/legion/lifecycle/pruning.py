@@ -9,9 +9,9 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import closing, exits, litter, resuming
+from cyberlegion.legion.lifecycle import closing, exits, resuming, stale_files
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 
 def prune(hub: Hub) -> list[Payload]:
@@ -27,7 +27,7 @@ def prune(hub: Hub) -> list[Payload]:
             outcome, why = "stuck", error.message
         if outcome:
             rows.append({"id": unit.id, "handle": unit.handle, "outcome": outcome, "why": why})
-    litter.sweep(hub)
+    stale_files.sweep(hub)
     return rows
 
 

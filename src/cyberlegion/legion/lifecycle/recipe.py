@@ -24,8 +24,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from cyberlegion.legion.actor import Actor
     from cyberlegion.legion.agents.definition import Definition
-    from cyberlegion.legion.session import Session
 
 BRIEF_VARIABLE = "CYBERLEGION_BRIEF"
 _OURS = (ID_VARIABLE, ROOT_VARIABLE, BRIEF_VARIABLE)
@@ -58,7 +58,7 @@ class Recipe:
     def of(
         cls,
         definition: Definition | None,
-        session: Session,
+        actor: Actor,
         *,
         harness: str | None = None,
         model: str | None = None,
@@ -66,7 +66,7 @@ class Recipe:
         env: Mapping[str, str] | None = None,
     ) -> Recipe:
         """What is given outranks the definition. With no harness named, the unit gets the caller's own."""
-        agent = session.caller.agent
+        agent = actor.caller.agent
         harness = harness or (definition and definition.harness) or (agent.harness if agent else None)
         if not harness:
             raise CodedError(

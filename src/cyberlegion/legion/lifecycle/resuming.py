@@ -8,16 +8,16 @@ import os
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import recipe as recipes
-from cyberlegion.legion.lifecycle import stopping
+from cyberlegion.legion.lifecycle import registering, stopping
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import mailbox, messages
-from cyberlegion.legion.session import Session
-from cyberlegion.legion.units import enrolment, liveness, registry
+from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 _FORGOTTEN = (
     "pane",
@@ -31,28 +31,28 @@ _FORGOTTEN = (
 )
 
 
-def resume(session: Session, unit: Unit, at: str | None) -> tuple[Unit, str | None]:
+def resume(actor: Actor, unit: Unit, at: str | None) -> tuple[Unit, str | None]:
     """The running unit, and the command that shows it to a caller outside any multiplexer."""
-    hub = session.hub
+    hub = actor.hub
     recipe = _recipe(_require_exited(unit))
     if not unit.cwd or not os.path.isdir(unit.cwd):
         message = f"the folder of {quoted(unit.handle)} is gone: {unit.cwd}"
         raise CodedError("path-not-found", message, [command_line("cyberlegion unit close", unit.id)])
-    handle = enrolment.handle_on_return(hub, unit)
+    handle = registering.handle_on_return(hub, unit)
     conversation = unit.session if unit.conversed else None
     unread_brief = messages.count(hub, "id = ? AND acked_at IS NULL", unit.brief)
     prompt = (
         recipes.first_prompt(handle, unit.brief) if unit.brief and unread_brief and not conversation else None
     )
-    launch = recipe.launch(hub, session.env, unit.id, unit.cwd, handle, unit.brief, prompt, conversation)
+    launch = recipe.launch(hub, actor.env, unit.id, unit.cwd, handle, unit.brief, prompt, conversation)
     recipes.find_program(launch, recipe.harness, [unit.cwd])
-    place = Place(session, at or ("workspace" if session.caller.here.mux == "none" else "tab"))
+    place = Place(actor, at or ("workspace" if actor.caller.here.mux == "none" else "tab"))
     stopping.stop(unit)
 
     with hub.transaction():
         _require_exited(registry.get(hub, unit.id) or unit)
         registry.update(hub, unit, status="exited")
-        enrolment.release(hub, handle)
+        registering.release(hub, handle)
         registry.update(
             hub,
             unit,

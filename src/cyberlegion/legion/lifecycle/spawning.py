@@ -12,21 +12,22 @@ import re
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.base import Launch
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import recipe as recipes
+from cyberlegion.legion.lifecycle import registering
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.sending import check_body
 from cyberlegion.legion.mail.waiting import Waiter
-from cyberlegion.legion.session import Session
-from cyberlegion.legion.units import enrolment, liveness, registry, roster
+from cyberlegion.legion.units import liveness, registry, roster
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.registry import Unit
-from cyberlegion.legion.wake import watchers
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux import repository
 
 TYPE_CHECKING = False
@@ -77,28 +78,28 @@ class Request:
         self.wait = wait
 
 
-def spawn(session: Session, request: Request) -> tuple[Unit, str | None]:
+def spawn(actor: Actor, request: Request) -> tuple[Unit, str | None]:
     """The started unit, and the command that shows it to a caller outside any multiplexer."""
-    hub, recipe = session.hub, request.recipe
+    hub, recipe = actor.hub, request.recipe
     harness = harnesses.load(recipe.harness)
     unit_id, brief_id = mint(), mint()
-    handle = request.handle or enrolment.free_handle(hub, request.agent or harness.name, unit_id)
-    enrolment.check_free(hub, handle)
+    handle = request.handle or registering.free_handle(hub, request.agent or harness.name, unit_id)
+    registering.check_free(hub, handle)
     prompt = recipes.first_prompt(handle, brief_id) if request.wake else None
-    worktree = _plan_worktree(session, request, unit_id)
-    cwd = worktree.path if worktree else _existing_folder(session.path(request.cwd or "."))
+    worktree = _plan_worktree(actor, request, unit_id)
+    cwd = worktree.path if worktree else _existing_folder(actor.path(request.cwd or "."))
     launch = recipe.launch(
-        hub, session.env, unit_id, worktree.main if worktree else cwd, handle, brief_id, prompt
+        hub, actor.env, unit_id, worktree.main if worktree else cwd, handle, brief_id, prompt
     )
-    recipes.find_program(launch, harness.name, [session.cwd, cwd])
+    recipes.find_program(launch, harness.name, [actor.cwd, cwd])
     if harness.name == "command" and "/" in recipe.args[0]:
         # `resume` has no spawner's folder to start a relative path from.
         recipe.args[0] = launch.argv[0]
-    place = Place(session, request.at)
-    me, report_to = _parties(session, request)
+    place = Place(actor, request.at)
+    me, report_to = _parties(actor, request)
 
     with hub.transaction():
-        enrolment.release(hub, handle)
+        registering.release(hub, handle)
         checkout = None if worktree else repository.locate(cwd)
         unit = registry.insert(
             hub,
@@ -208,17 +209,17 @@ def _undo(hub: Hub, unit: Unit) -> bool:
     return undo_spawn(hub, unit.id)
 
 
-def _parties(session: Session, request: Request) -> tuple[Unit | None, Unit]:
+def _parties(actor: Actor, request: Request) -> tuple[Unit | None, Unit]:
     """The caller, registered on the spot if it can be, and the return address."""
-    me = session.find_me()
-    report_to = registry.require_open(session.address(request.report_to)) if request.report_to else None
+    me = actor.find_me()
+    report_to = registry.require_open(actor.address(request.report_to)) if request.report_to else None
     if request.wait and report_to and (me is None or me.id != report_to.id):
         raise CodedError(
             "usage-error", "--wait reads your own mailbox, so it can't go with --report-to another"
         )
-    if not session.owner and (me or session.caller.pane_key or (session.caller.agent and not report_to)):
-        me = enrolment.register(session.hub, session.caller, session.cwd)
-        watchers.ensure(session.hub, me)
+    if not actor.owner and (me or actor.caller.pane_key or (actor.caller.agent and not report_to)):
+        me = registering.register(actor.hub, actor.caller, actor.cwd)
+        watcher_start.ensure(actor.hub, me)
     if address := report_to or me:
         return me, address
     raise CodedError(
@@ -228,17 +229,17 @@ def _parties(session: Session, request: Request) -> tuple[Unit | None, Unit]:
     )
 
 
-def _plan_worktree(session: Session, request: Request, unit_id: str) -> Worktree | None:
+def _plan_worktree(actor: Actor, request: Request, unit_id: str) -> Worktree | None:
     if request.cwd:
         return None
     from cyberlegion.mux import worktrees
 
     source = request.handle or request.agent or request.brief[:200]
     slug = "-".join(re.findall("[a-z0-9]+", source.lower())[:4])[:20].strip("-") or "unit"
-    path = request.worktree_path and session.path(request.worktree_path)
+    path = request.worktree_path and actor.path(request.worktree_path)
     try:
         return worktrees.plan(
-            session.cwd, f"{slug}-{unit_id}", branch=request.branch, base=request.base, path=path
+            actor.cwd, f"{slug}-{unit_id}", branch=request.branch, base=request.base, path=path
         )
     except CodedError as error:
         if error.code == "not-a-repository":

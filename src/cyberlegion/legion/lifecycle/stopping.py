@@ -11,7 +11,8 @@ import os
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.mux import ending, processes
 from cyberlegion.mux.backends import backend_of
 from cyberlegion.mux.processes import Process

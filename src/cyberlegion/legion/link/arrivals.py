@@ -15,14 +15,15 @@ from collections.abc import Sequence
 from cyberlegion.contract.errors import quoted
 from cyberlegion.contract.text import reason
 from cyberlegion.contract.times import now
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.link.wire import Document, Malformed
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 
 SET_ASIDE = "set-aside"
 _RETURNED_CHARACTERS = 4000
@@ -90,7 +91,7 @@ def set_aside(hub: Hub, subject: str, why: str, data: Sequence[bytes]) -> str:
 
 def _taken(hub: Hub, host: str, epoch: str) -> tuple[int, int]:
     """The last number and the latest `sentAt`. Both start again when another hub takes the host's name."""
-    known, number, latest = json.loads(settings.get(hub, f"link.taken.{host}") or "[null, 0, 0]")
+    known, number, latest = json.loads(values.get(hub, f"link.taken.{host}") or "[null, 0, 0]")
     return (number, latest) if known == epoch else (0, 0)
 
 
@@ -99,7 +100,7 @@ def _advance(hub: Hub, host: str, epoch: str, number: int, sent_at: int) -> bool
     last, latest = _taken(hub, host, epoch)
     if number <= last and sent_at <= latest:
         return False
-    settings.put(hub, f"link.taken.{host}", json.dumps([epoch, number, max(sent_at, latest)]))
+    values.put(hub, f"link.taken.{host}", json.dumps([epoch, number, max(sent_at, latest)]))
     return True
 
 

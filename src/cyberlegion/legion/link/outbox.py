@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.link.wire import Document
 from cyberlegion.legion.mail import messages
@@ -56,9 +56,9 @@ def meet(hub: Hub, host: str, our_epoch: str, their_epoch: str) -> None:
     """When either hub is a new one, that host has taken nothing of ours, whatever our roster says was
     sent. A filler puts it in step."""
     name, epochs = f"link.met.{host}", f"{our_epoch} {their_epoch}"
-    if settings.get(hub, name) != epochs:
+    if values.get(hub, name) != epochs:
         with hub.transaction():
-            settings.put(hub, name, epochs)
+            values.put(hub, name, epochs)
             if host in _sent(hub):
                 hub.change("INSERT INTO outbox (host, message, receipt) VALUES (?, 0, 'surfaced')", host)
 
@@ -67,7 +67,7 @@ def forget(hub: Hub, host: str, up_to: int) -> None:
     # If a power cut undoes this, the items are sent again, and their receiver drops them.
     with hub.transaction(durable=False):
         hub.change("DELETE FROM outbox WHERE host = ? AND number <= ?", host, up_to)
-        settings.put(hub, _SENT, json.dumps({**_sent(hub), host: up_to}))
+        values.put(hub, _SENT, json.dumps({**_sent(hub), host: up_to}))
 
 
 def latest(hub: Hub) -> dict[str, int]:
@@ -81,5 +81,5 @@ def backlog(hub: Hub) -> int:
 
 
 def _sent(hub: Hub) -> dict[str, int]:
-    found: dict[str, int] = json.loads(settings.get(hub, _SENT) or "{}")
+    found: dict[str, int] = json.loads(values.get(hub, _SENT) or "{}")
     return found

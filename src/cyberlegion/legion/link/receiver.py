@@ -18,7 +18,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.link import arrivals, wire
 from cyberlegion.legion.link.wire import Malformed, Part
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import delivery
 
 _CONSUMER = "hub"

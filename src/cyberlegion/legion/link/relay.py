@@ -24,7 +24,7 @@ from nats.js import JetStreamContext
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
-from cyberlegion.legion.hub import bells, settings
+from cyberlegion.legion.hub import bells, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import exits
 from cyberlegion.legion.link import outbox, rosters, server, state, wire
@@ -67,7 +67,7 @@ class Relay:
             except BlockingIOError:
                 message = "this hub's link is running already"
                 raise CodedError("link-running", message, ["cyberlegion mux doctor"]) from None
-            settings.put(self._hub, state.STATE_SETTING, "connecting")
+            values.put(self._hub, state.STATE_SETTING, "connecting")
             with bells.Listener(self._hub, LINK, LINK) as bell, contextlib.suppress(asyncio.CancelledError):
                 asyncio.run(self._keep_connected(bell))
 
@@ -104,7 +104,7 @@ class Relay:
             js = client.jetstream(timeout=_ANSWER_WITHIN)
             await server.claim(js, self._name, self._identity, force=self._force)
             self._force = False
-            settings.put(self._hub, NAME_SETTING, self._name)
+            values.put(self._hub, NAME_SETTING, self._name)
             live = await client.subscribe(wire.ROSTERS)
             await self._load_rosters(js)
             self._enter("connected", server.shown(self._servers.urls[attempt % len(self._servers.urls)]))
@@ -213,7 +213,7 @@ class Relay:
         if self._state != (event, detail):
             self._state = event, detail
             with contextlib.suppress(CodedError):
-                settings.put(
+                values.put(
                     self._hub, state.STATE_SETTING, event if event == "connected" else f"{event}: {detail}"
                 )
             self._report(event, detail)

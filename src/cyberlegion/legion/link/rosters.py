@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.link import arrivals, outbox, wire
 from cyberlegion.legion.link.wire import Document
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.addresses import as_known_here
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 
 _SEEN = "link.seen."
 # So that a roster fits in one NATS message. Exited units are the first to be left out.
@@ -66,7 +67,7 @@ def keep(hub: Hub, name: str, host: str, roster: Document, seen_at: int) -> list
     """Bring that host's rows up to date. Gives the units whose status changed."""
     with hub.transaction(durable=False):
         in_step = is_in_step(hub, name, host, roster)
-        settings.put(hub, _SEEN + host, seen_at)
+        values.put(hub, _SEEN + host, seen_at)
         known = {unit.id: unit for unit in registry.select(hub, "host = ?", host)}
         before = {unit.id: unit.status for unit in known.values()}
         listed = {f"{unit['id']}@{host}": unit for unit in roster["units"]}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.hub import bells, settings
+from cyberlegion.legion.hub import bells, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.link import outbox
@@ -24,7 +24,7 @@ def describe(hub: Hub) -> Payload | None:
     folder = os.path.join(hub.root, SET_ASIDE)
     return {
         "name": name,
-        "state": settings.get(hub, STATE_SETTING) if bells.listeners(hub, LINK, LINK) else "stopped",
+        "state": values.get(hub, STATE_SETTING) if bells.listeners(hub, LINK, LINK) else "stopped",
         "backlog": outbox.backlog(hub),
         "setAside": len(os.listdir(folder)) if os.path.isdir(folder) else 0,
     }
@@ -32,12 +32,12 @@ def describe(hub: Hub) -> Payload | None:
 
 def forget_identity(hub: Hub) -> None:
     """For a backup, which may one day be written over the original's own file."""
-    settings.put(hub, _ID_SETTING, None)
+    values.put(hub, _ID_SETTING, None)
 
 
 def identity(hub: Hub) -> str:
     """What tells this hub from every other. A copy of it is another file, and so another hub."""
     with hub.transaction():
-        if settings.get(hub, _ID_SETTING) is None:
-            settings.put(hub, _ID_SETTING, mint())
-        return f"{settings.get(hub, _ID_SETTING)}-{os.stat(hub.path).st_ino}"
+        if values.get(hub, _ID_SETTING) is None:
+            values.put(hub, _ID_SETTING, mint())
+        return f"{values.get(hub, _ID_SETTING)}-{os.stat(hub.path).st_ino}"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.session import Session
 from cyberlegion.legion.units import registry
 
 TYPE_CHECKING = False
@@ -44,12 +44,12 @@ class Filter:
         )
 
 
-def asked(session: Session, threads: Sequence[str], source: str | None) -> Filter:
+def asked(actor: Actor, threads: Sequence[str], source: str | None) -> Filter:
     """`source` is a REF if it names a unit, and otherwise a label. `NAME@label` is always a label."""
     if source is None:
         return Filter(threads)
     try:
-        return Filter(threads, sender=session.address(source).id)
+        return Filter(threads, sender=actor.address(source).id)
     except CodedError as error:
         if error.code != "unit-not-found":
             raise

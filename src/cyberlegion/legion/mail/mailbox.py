@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.session import Session
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,15 +64,15 @@ def involving(hub: Hub, unit_id: str, limit: int, chars: int) -> list[Message]:
     return messages.select(hub, f"{where} ORDER BY seq DESC LIMIT ?2", unit_id, limit, body=_start(chars))
 
 
-def thread(session: Session, token: str, limit: int | None) -> tuple[list[Message], int]:
+def thread(actor: Actor, token: str, limit: int | None) -> tuple[list[Message], int]:
     """The latest messages of a thread, in order. A confined caller sees only its own part."""
     where, parameters = "thread = ?", [token]
-    if session.owner:
-        session.me()  # A thread needs no identity, but a wrong one is still named.
-    if session.confined:
-        where, parameters = "thread = ? AND ? IN (sender, recipient)", [token, session.me().id]
-    found = messages.select(session.hub, f"{where} ORDER BY seq DESC LIMIT ?", *parameters, limit or -1)
-    return found[::-1], messages.count(session.hub, where, *parameters)
+    if actor.owner:
+        actor.me()  # A thread needs no identity, but a wrong one is still named.
+    if actor.confined:
+        where, parameters = "thread = ? AND ? IN (sender, recipient)", [token, actor.me().id]
+    found = messages.select(actor.hub, f"{where} ORDER BY seq DESC LIMIT ?", *parameters, limit or -1)
+    return found[::-1], messages.count(actor.hub, where, *parameters)
 
 
 def read(hub: Hub, me: Unit, message_id: str) -> Message:
@@ -95,7 +95,7 @@ def prepare_ack(hub: Hub, found: Sequence[Message]) -> None:
     if found:
         with hub.transaction(durable=False):
             # SQLite skips a write that changes no byte, so the value must be a new one.
-            settings.put(hub, "ack.probe", mint())
+            values.put(hub, "ack.probe", mint())
 
 
 def delete(hub: Hub, me: Unit, ids: Sequence[str]) -> list[Message]:

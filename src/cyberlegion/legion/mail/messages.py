@@ -6,7 +6,7 @@ import sqlite3
 
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant, now
-from cyberlegion.legion.hub import quiet
+from cyberlegion.legion.hub import quiet_marks
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 
@@ -90,7 +90,7 @@ def insert(hub: Hub, body: str, **columns: object) -> Message:
     with hub.transaction():
         message = Message(hub.change(sql, *columns.values())[0])
         hub.change("INSERT INTO bodies VALUES (?, ?)", message.seq, body)
-        quiet.lift_for(hub, message.recipient)
+        quiet_marks.lift_for(hub, message.recipient)
     return message
 
 
@@ -118,5 +118,5 @@ def erase(hub: Hub, where: str, *parameters: object) -> None:
 def reassign(hub: Hub, old_unit: str, new_unit: str) -> None:
     with hub.transaction():
         hub.change("UPDATE messages SET recipient = ? WHERE recipient = ?", new_unit, old_unit)
-        quiet.lift_for(hub, new_unit)
+        quiet_marks.lift_for(hub, new_unit)
         hub.change("UPDATE messages SET sender = ? WHERE sender = ?", new_unit, old_unit)

@@ -7,7 +7,7 @@ from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 IDLE = "is idle without replying"
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import unicodedata
 
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 _INDEXED_UP_TO = "search.seq"
 _BATCH = 200
@@ -59,12 +59,12 @@ def _either_case(character: str) -> str:
 def _catch_up(hub: Hub) -> None:
     """In short transactions, so that senders are never kept waiting for long."""
     newest = hub.value("SELECT max(seq) FROM messages") or 0
-    while settings.get(hub, _INDEXED_UP_TO) is None or settings.get(hub, _INDEXED_UP_TO) < newest:
+    while values.get(hub, _INDEXED_UP_TO) is None or values.get(hub, _INDEXED_UP_TO) < newest:
         with hub.transaction(durable=False):
             for statement in _CACHE:
                 hub.change(statement)
-            start = settings.get(hub, _INDEXED_UP_TO) or 0
+            start = values.get(hub, _INDEXED_UP_TO) or 0
             end = max(start, min(start + _BATCH, newest))
             batch = f"SELECT seq, {_TEXT} FROM messages WHERE seq > ? AND seq <= ?"
             hub.change(f"INSERT INTO search (rowid, text) {batch}", start, end)
-            settings.put(hub, _INDEXED_UP_TO, end)
+            values.put(hub, _INDEXED_UP_TO, end)

@@ -6,14 +6,15 @@ import os
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.text import MIB, too_large
+from cyberlegion.legion.actor import Actor, forbidden
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.session import Session, forbidden
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,14 +63,14 @@ def check_body(body: str, name: str, *, may_be_blank: bool = False) -> None:
         raise CodedError("usage-error", f"{name} is empty")
 
 
-def store(session: Session, draft: Draft) -> list[tuple[Message, Unit]]:
+def store(actor: Actor, draft: Draft) -> list[tuple[Message, Unit]]:
     """One message for each recipient, on disk when this returns. The caller then rings."""
-    hub = session.hub
-    me = _sender(session, draft)
+    hub = actor.hub
+    me = _sender(actor, draft)
     if not os.path.exists(hub.path):
-        _address(session, draft, me)  # Nobody is registered, so this fails, and no hub is made for it.
+        _address(actor, draft, me)  # Nobody is registered, so this fails, and no hub is made for it.
     with hub.transaction():
-        recipients, thread = _address(session, draft, me)
+        recipients, thread = _address(actor, draft, me)
         return [
             (
                 messages.insert(
@@ -95,22 +96,22 @@ def announce(hub: Hub, recipient: str) -> None:
     bells.ring(hub, recipient)
 
 
-def _sender(session: Session, draft: Draft) -> Unit | None:
+def _sender(actor: Actor, draft: Draft) -> Unit | None:
     if draft.label is None:
         try:
-            return session.me()
+            return actor.me()
         except CodedError as error:
-            if error.code == "not-registered" and not session.confined:
+            if error.code == "not-registered" and not actor.confined:
                 error.message = "you are not a unit; register, or send under a label with --from LABEL"
             raise
-    if session.confined:
+    if actor.confined:
         raise forbidden("send under a label; leave out --from")
-    if session.owner:
+    if actor.owner:
         raise CodedError("usage-error", "--from and --owner can't be used together")
-    holder = registry.get(session.hub, draft.label) or registry.by_handle(session.hub, draft.label)
+    holder = registry.get(actor.hub, draft.label) or registry.by_handle(actor.hub, draft.label)
     if holder is None or holder.status == "closed":
         return None
-    me = session.find_me()
+    me = actor.find_me()
     if me and me.id == holder.id:
         return me
     fix = "use --owner" if holder.status == "standing" else "choose another label"
@@ -118,39 +119,39 @@ def _sender(session: Session, draft: Draft) -> Unit | None:
     raise CodedError("handle-taken", message, ["cyberlegion unit who"])
 
 
-def _address(session: Session, draft: Draft, me: Unit | None) -> tuple[list[Unit], str | None]:
-    units = [unit for ref in draft.to for unit in _expand(session, ref, me)]
+def _address(actor: Actor, draft: Draft, me: Unit | None) -> tuple[list[Unit], str | None]:
+    units = [unit for ref in draft.to for unit in _expand(actor, ref, me)]
     thread = draft.thread
     if draft.reply_to:
-        original = _original(session, draft.reply_to, me)
+        original = _original(actor, draft.reply_to, me)
         if thread not in (None, original.thread):
             message = f"--thread differs from the thread of the message answered, {quoted(original.thread)}"
             raise CodedError("usage-error", message)
         thread = original.thread
-        units = units or [registry.require_open(_return_address(session.hub, original, me))]
+        units = units or [registry.require_open(_return_address(actor.hub, original, me))]
     return list({unit.id: unit for unit in units}.values()), thread
 
 
-def _expand(session: Session, ref: str, me: Unit | None) -> list[Unit]:
+def _expand(actor: Actor, ref: str, me: Unit | None) -> list[Unit]:
     if ref == "@children":
-        members = registry.select(session.hub, "spawned_by = ? ORDER BY rowid", (me or session.me()).id)
+        members = registry.select(actor.hub, "spawned_by = ? ORDER BY rowid", (me or actor.me()).id)
     elif ref == "@all":
         members = registry.select(
-            session.hub,
+            actor.hub,
             "host ISNULL AND repo IS ? AND id IS NOT ? ORDER BY rowid",
-            session.repo(),
+            actor.repo(),
             me and me.id,
         )
     else:
-        return [registry.require_open(session.address(ref))]
+        return [registry.require_open(actor.address(ref))]
     if running := [unit for unit in members if liveness.status(unit) not in ENDED]:
         return running
     raise CodedError("unit-not-found", f"{ref} has no running unit in it", ["cyberlegion unit who"])
 
 
-def _original(session: Session, message_id: str, me: Unit | None) -> Message:
-    for message in messages.headers(session.hub, "id = ?", message_id):
-        if not session.confined or (me and me.id in (message.recipient, message.sender)):
+def _original(actor: Actor, message_id: str, me: Unit | None) -> Message:
+    for message in messages.headers(actor.hub, "id = ?", message_id):
+        if not actor.confined or (me and me.id in (message.recipient, message.sender)):
             return message
     raise CodedError(
         "message-not-found", f"there is no message {quoted(message_id)} to answer", ["cyberlegion mail inbox"]

@@ -18,7 +18,8 @@ from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.base import Harness
 from cyberlegion.legion.harnesses.wiring import SIGNATURES, Entry, OwnFile, Site
-from cyberlegion.legion.session import Session
 from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, Mismatch, merge
 from cyberlegion.legion.setup.settings_file import SettingsFile
 from cyberlegion.mux import programs, repository
@@ -96,30 +96,28 @@ def _shared_file(
     return done, None if is_spent else file.formatted(settings)
 
 
-def project_of(session: Session) -> str:
-    checkout = repository.locate(session.cwd)
-    return checkout.root if checkout else session.cwd
+def project_of(actor: Actor) -> str:
+    checkout = repository.locate(actor.cwd)
+    return checkout.root if checkout else actor.cwd
 
 
-def installed(session: Session) -> list[Harness]:
+def installed(actor: Actor) -> list[Harness]:
     """The harnesses on the caller's PATH, and the one that it runs in."""
-    agent = session.caller.agent
+    agent = actor.caller.agent
     return [
         harness
         for harness in map(harnesses.load, harnesses.NAMES)
         if harness.events
-        and (
-            (agent and agent.harness == harness.name) or programs.which(harness.name, session.env.get("PATH"))
-        )
+        and ((agent and agent.harness == harness.name) or programs.which(harness.name, actor.env.get("PATH")))
     ]
 
 
-def detect(session: Session, project: str | None) -> Harness:
+def detect(actor: Actor, project: str | None) -> Harness:
     """The harness that the caller runs in, else the only one installed, else the only one that the
     project uses."""
-    if agent := session.caller.agent:
+    if agent := actor.caller.agent:
         return harnesses.load(agent.harness)
-    found = installed(session)
+    found = installed(actor)
     used = [
         it
         for it in map(harnesses.load, harnesses.NAMES)
@@ -136,14 +134,14 @@ def detect(session: Session, project: str | None) -> Harness:
     )
 
 
-def survey(session: Session, space: str | None) -> list[Payload]:
+def survey(actor: Actor, space: str | None) -> list[Payload]:
     """For each installed harness, how its hooks stand in the project and in the user's settings."""
     rows = []
-    for harness in installed(session):
+    for harness in installed(actor):
         row: Payload = {"harness": harness.name}
-        for scope, project in (("project", project_of(session)), ("user", None)):
+        for scope, project in (("project", project_of(actor)), ("user", None)):
             try:
-                row[scope] = Plan(harness, Site(project, session.env, space)).state
+                row[scope] = Plan(harness, Site(project, actor.env, space)).state
             except CodedError:
                 row[scope] = "unreadable"
         rows.append(row)

@@ -5,7 +5,7 @@ No local handle holds an `@`, so another machine can never pass for one of our u
 
 from __future__ import annotations
 
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 
 NAME_SETTING = "link.name"
@@ -14,7 +14,7 @@ LINK = "link"
 
 
 def own_name(hub: Hub) -> str | None:
-    name: str | None = settings.get(hub, NAME_SETTING)
+    name: str | None = values.get(hub, NAME_SETTING)
     return name
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.caller import Agent, Caller, id_alias
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 
 def identify(hub: Hub, caller: Caller, *, new_context: bool = False) -> Unit | None:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import os
 
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.mux import processes
 from cyberlegion.mux.processes import Process
 

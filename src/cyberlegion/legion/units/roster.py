@@ -8,7 +8,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 FIELDS = (
     "id handle harness status statusAt pane agent repo cwd worktree branch "

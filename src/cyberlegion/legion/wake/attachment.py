@@ -9,15 +9,15 @@ from __future__ import annotations
 import json
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.hub import bells, quiet, settings
+from cyberlegion.legion.hub import bells, quiet_marks, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.panes import PaneRef
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cyberlegion.legion.session import Session
+    from cyberlegion.legion.actor import Actor
 
 _SETTING = "attached"
 _NOTIFIED_UP_TO = "attached.seq"
@@ -37,36 +37,36 @@ class Attached:
 
 
 def attached(hub: Hub) -> Attached | None:
-    stored = settings.get(hub, _SETTING)
+    stored = values.get(hub, _SETTING)
     return Attached(*json.loads(stored)) if stored else None
 
 
-def attach(session: Session) -> Attached:
+def attach(actor: Actor) -> Attached:
     from cyberlegion.mux.backends import backend_here
 
-    caller = session.caller
+    caller = actor.caller
     pane = next((pane for pane in backend_here(caller.here).panes() if pane.key == caller.pane_key), None)
     if pane is None:
         message = "can't tell which pane you are in; run this from a shell in that pane"
         raise CodedError("pane-not-found", message, ["cyberlegion mux doctor"])
     stored = (pane.ref.as_list(), pane.key, liveness.stamp_of(pane.pid))
-    with session.hub.transaction():
-        settings.put(session.hub, _SETTING, json.dumps(stored))
-        settings.put(session.hub, _NOTIFIED_UP_TO, session.hub.value("SELECT max(seq) FROM messages"))
+    with actor.hub.transaction():
+        values.put(actor.hub, _SETTING, json.dumps(stored))
+        values.put(actor.hub, _NOTIFIED_UP_TO, actor.hub.value("SELECT max(seq) FROM messages"))
         # The standing units' unread mail is news to the agent here.
-        if agent := host(session.hub):
-            quiet.lift_for(session.hub, agent.id)
-    if agent:
-        bells.ring(session.hub, agent.id, "watcher")
+        if here := agent(actor.hub):
+            quiet_marks.lift_for(actor.hub, here.id)
+    if here:
+        bells.ring(actor.hub, here.id, "watcher")
     return Attached(*stored)
 
 
 def detach(hub: Hub) -> None:
     if attached(hub):
-        settings.put(hub, _SETTING, None)
+        values.put(hub, _SETTING, None)
 
 
-def host(hub: Hub) -> Unit | None:
+def agent(hub: Hub) -> Unit | None:
     """The agent in the attached pane, if its hooks are there to show the mail."""
     pane = attached(hub)
     if pane is None or pane.is_gone:
@@ -77,7 +77,7 @@ def host(hub: Hub) -> Unit | None:
 
 def mailboxes(hub: Hub, unit: Unit) -> list[str]:
     """The units whose mail is shown to this one: itself, and if it is the host, the standing ones."""
-    found = host(hub) if unit.pane_key else None
+    found = agent(hub) if unit.pane_key else None
     standing = (
         registry.select(hub, "status = 'standing' AND host ISNULL") if found and found.id == unit.id else []
     )
@@ -109,7 +109,7 @@ def notify(hub: Hub) -> tuple[str, str | None]:
         shown, why = False, "the attached pane is gone"
     if newest:
         with hub.transaction(durable=False):
-            settings.put(hub, _NOTIFIED_UP_TO, newest)
+            values.put(hub, _NOTIFIED_UP_TO, newest)
     return ("rung", None) if shown else ("unreachable", why)
 
 
@@ -117,5 +117,5 @@ def _unnotified(hub: Hub) -> int | None:
     sql = """SELECT max(seq) FROM messages
              WHERE recipient IN (SELECT id FROM units WHERE status = 'standing' AND host ISNULL)
              AND seq > ? AND acked_at IS NULL AND NOT quiet"""
-    newest: int | None = hub.value(sql, settings.get(hub, _NOTIFIED_UP_TO) or 0)
+    newest: int | None = hub.value(sql, values.get(hub, _NOTIFIED_UP_TO) or 0)
     return newest

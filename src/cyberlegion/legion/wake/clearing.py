@@ -6,8 +6,8 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
-from cyberlegion.legion.wake.doorbell import Keyboard
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake.keyboard import Keyboard
 
 
 def clear(hub: Hub, unit: Unit) -> None:

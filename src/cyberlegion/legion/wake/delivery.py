@@ -11,13 +11,13 @@ import time
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
-from cyberlegion.legion.hub import bells, quiet
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.hub import bells, quiet_marks
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages, sending
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.session import Session
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ _SEE_AWAIT = 0.25
 _SEE_WATCHER = 4.0
 
 
-def send(session: Session, draft: sending.Draft) -> list[Payload]:
-    hub = session.hub
-    stored = sending.store(session, draft)
+def send(actor: Actor, draft: sending.Draft) -> list[Payload]:
+    hub = actor.hub
+    stored = sending.store(actor, draft)
     started = time.monotonic()
     # Every recipient is rung before any is waited for.
     pending = [_guarded(_ring, hub, message, unit, started) for message, unit in stored]
@@ -59,7 +59,7 @@ def nudge(hub: Hub, unit: Unit) -> Outcome:
     asked = now()
     with hub.transaction():
         registry.update(hub, unit, nudged_at=asked)
-        quiet.lift_for(hub, unit.id)
+        quiet_marks.lift_for(hub, unit.id)
     bells.ring(hub, unit.id, "watcher")
 
     def taken() -> bool:
@@ -77,14 +77,14 @@ def announce(hub: Hub, recipient: str) -> None:
     elif unit and unit.status == "standing":
         from cyberlegion.legion.wake import attachment
 
-        if host := attachment.host(hub):
+        if host := attachment.agent(hub):
             sending.announce(hub, host.id)
         elif attachment.has_news(hub):
             _guarded(attachment.notify, hub)
     elif unit and not unit.pending:
-        from cyberlegion.legion.wake import watchers
+        from cyberlegion.legion.wake import watcher_start
 
-        _guarded(watchers.ensure, hub, unit)
+        _guarded(watcher_start.ensure, hub, unit)
 
 
 def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | Callable[[], Outcome]:
@@ -104,7 +104,7 @@ def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | C
     if unit.status == "standing":
         from cyberlegion.legion.wake import attachment
 
-        if (host := attachment.host(hub)) is None:
+        if (host := attachment.agent(hub)) is None:
             return _notify(hub, message)
         unit = host
         sending.announce(hub, host.id)
@@ -136,12 +136,12 @@ def _is_awaited(hub: Hub, message: Message) -> bool:
 
 
 def _held(hub: Hub, message: Message) -> Outcome | None:
-    from cyberlegion.legion.wake import loops
+    from cyberlegion.legion.wake import reply_loops
 
-    told = loops.hold_if_looping(hub, message)
+    told = reply_loops.hold_if_looping(hub, message)
     for spawner in told or []:
         announce(hub, spawner)
-    return None if told is None else ("off", loops.WHY)
+    return None if told is None else ("off", reply_loops.WHY)
 
 
 def _notify(hub: Hub, message: Message) -> Outcome:
@@ -162,11 +162,11 @@ def _out_of_reach(hub: Hub, unit: Unit) -> Outcome | None:
     if unit.harness in (None, "command"):
         return "unreachable", "it is not an agent, and is not waiting for mail"
     if not bells.listeners(hub, unit.id, "watcher"):
-        from cyberlegion.legion.wake import watchers
+        from cyberlegion.legion.wake import watcher_start
 
         if unit.pending:
             return "deferred", "it is still starting"
-        if not watchers.ensure(hub, unit):
+        if not watcher_start.ensure(hub, unit):
             return "unreachable", "it has no watcher, and sees its mail at its next prompt"
     return None
 

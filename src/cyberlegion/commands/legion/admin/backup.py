@@ -10,8 +10,8 @@ from cyberlegion.legion.admin.backups import back_up
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    return back_up(session.hub, session.path(call["path"]))
+    actor = context.actor(call)
+    return back_up(actor.hub, actor.path(call["path"]))
 
 
 COMMAND = Command(

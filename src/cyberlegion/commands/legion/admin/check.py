@@ -11,7 +11,7 @@ from cyberlegion.legion.link import state as link_state
 
 
 def run(call: Call) -> Payload:
-    hub = context.session(call).hub
+    hub = context.actor(call).hub
     problems, leftovers = checking.problems(hub), checking.leftovers(hub)
     for row in problems:
         if row["fix"].startswith("cyberlegion "):

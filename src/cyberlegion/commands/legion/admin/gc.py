@@ -10,7 +10,7 @@ from cyberlegion.legion.admin.collecting import collect
 
 
 def run(call: Call) -> Payload:
-    counts = collect(context.session(call).hub, call["older_than"], apply=call["apply"])
+    counts = collect(context.actor(call).hub, call["older_than"], apply=call["apply"])
     if any(counts.values()) and not call["apply"]:
         call.suggest(call.again(apply=True))
     return {"applied": call["apply"], **counts}

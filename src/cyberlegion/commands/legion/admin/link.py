@@ -29,7 +29,7 @@ def run(call: Call) -> None:
     def report(event: Payload) -> None:
         call.emit({**event, "at": instant(now())})
 
-    Relay(context.session(call).hub, name, servers, report, force=call["force"]).run()
+    Relay(context.actor(call).hub, name, servers, report, force=call["force"]).run()
 
 
 COMMAND = Command(

@@ -13,10 +13,10 @@ from cyberlegion.legion.hub.location import hub_root
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    target = Hub(hub_root(call["to"], session.env, session.cwd)) if call["to"] else session.hub
+    actor = context.actor(call)
+    target = Hub(hub_root(call["to"], actor.env, actor.cwd)) if call["to"] else actor.hub
     call.finally_(target.close)
-    report = migrate(hub_root(call["from"], session.env, session.cwd), target, dry_run=call["dry_run"])
+    report = migrate(hub_root(call["from"], actor.env, actor.cwd), target, dry_run=call["dry_run"])
     if call["dry_run"]:
         call.suggest(call.again(dry_run=False))
     elif report["units"]:

@@ -10,8 +10,8 @@ from cyberlegion.legion.mail import mailbox, messages
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    hub, me = session.hub, session.me()
+    actor = context.actor(call)
+    hub, me = actor.hub, actor.me()
     found = mailbox.all_unread(hub, me) if call["all"] else mailbox.received(hub, me, call["id"])
     mailbox.prepare_ack(hub, found)
     if found:
@@ -26,5 +26,6 @@ COMMAND = Command(
     one_of=["ID --all"],
     shape=record("count acked"),
     effect="write",
+    confined=True,
     examples=["cyberlegion mail ack ID", "cyberlegion mail ack --all"],
 )

@@ -14,9 +14,9 @@ from cyberlegion.legion.mail import filters, waiting
 def run(call: Call) -> Payload:
     if call["all"] and not call["thread"]:
         raise CodedError("missing-argument", "--all waits for one message on each --thread, and needs them")
-    session = context.session(call)
-    wanted = filters.asked(session, call["thread"], call["from"])
-    waiter = waiting.Waiter(session.hub, session.me().id, wanted, each=call["all"])
+    actor = context.actor(call)
+    wanted = filters.asked(actor, call["thread"], call["from"])
+    waiter = waiting.Waiter(actor.hub, actor.me().id, wanted, each=call["all"])
     call.finally_(waiter.close)
     if found := waiter.wait(call["timeout"], call["max_wait"]):
         call.after_output(waiter.consume)
@@ -38,5 +38,6 @@ COMMAND = Command(
     ],
     shape=Shape(messages=shared.IN_FULL),
     effect="write",
+    confined=True,
     examples=["cyberlegion mail await --thread TOKEN --timeout 30m", "cyberlegion mail await --max-wait 30s"],
 )

@@ -10,8 +10,8 @@ from cyberlegion.legion.mail import mailbox
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    deleted = mailbox.delete(session.hub, session.me(), call["id"])
+    actor = context.actor(call)
+    deleted = mailbox.delete(actor.hub, actor.me(), call["id"])
     return {"count": len(deleted), "deleted": [message.id for message in deleted]}
 
 

@@ -12,10 +12,10 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.contract.shape import record
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.hooks import handling, payloads
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.units.caller import Caller
-from cyberlegion.legion.wake import hooks, payloads
 
 _PATIENCE = 2.0
 _START_A_TURN = 2
@@ -40,17 +40,18 @@ def _serve(call: Call) -> None:
     if (event := harness.hear(call["event"], payload)) is None:
         return
     caller = Caller(os.environ, (harness, event.session))
-    # Some harnesses run the hooks in another's settings too, and would wait for its doorbell.
+    # Some harnesses run the hooks in another's settings too, and would wait for its waiting hook.
     if caller.lineage and harnesses.running_as(caller.lineage[0]) not in (None, harness):
         return
-    if event.moment == "doorbell":
-        from cyberlegion.legion.wake import rewake
+    if event.moment == "wait":
+        from cyberlegion.legion.hooks import waiting_hook
+        from cyberlegion.legion.wake.ringing import SENTENCE
 
-        if rewake.wait(hub, caller):
-            print(rewake.SENTENCE, file=sys.stderr)
+        if waiting_hook.wait(hub, caller):
+            print(SENTENCE, file=sys.stderr)
             call.exit_status = _START_A_TURN
-    elif unit := hooks.session_unit(hub, caller, event, call.cwd):
-        hooks.handle(hub, unit, event, lambda text: _print(harness.tell(event, text)))
+    elif unit := handling.session_unit(hub, caller, event, call.cwd):
+        handling.handle(hub, unit, event, lambda text: _print(harness.tell(event, text)))
 
 
 def _print(output: str) -> None:

@@ -11,13 +11,13 @@ from cyberlegion.legion.mail import filters, mailbox
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    me = session.me()
-    wanted = filters.asked(session, call["thread"], call["from"])
-    found, count = mailbox.inbox(session.hub, me, wanted, unread_only=call["unread"], limit=call.limit)
+    actor = context.actor(call)
+    me = actor.me()
+    wanted = filters.asked(actor, call["thread"], call["from"])
+    found, count = mailbox.inbox(actor.hub, me, wanted, unread_only=call["unread"], limit=call.limit)
     if found and found[0].acked_at is None:
         call.suggest("cyberlegion mail read", found[0].id, "--ack")
-    return {"unread": mailbox.unread_count(session.hub, me.id), **shared.listing(call, found, count)}
+    return {"unread": mailbox.unread_count(actor.hub, me.id), **shared.listing(call, found, count)}
 
 
 COMMAND = Command(
@@ -31,5 +31,6 @@ COMMAND = Command(
     limited=True,
     shape=shared.LISTED,
     effect="read",
+    confined=True,
     examples=["cyberlegion mail inbox --unread", "cyberlegion mail inbox --from reviewer"],
 )

@@ -17,5 +17,6 @@ COMMAND = Command(
     run,
     shape=record("thread", raw="thread"),
     effect="read",
+    confined=True,
     examples=["cyberlegion mail mint"],
 )

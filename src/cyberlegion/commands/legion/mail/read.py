@@ -11,12 +11,12 @@ from cyberlegion.legion.mail import mailbox, messages
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    me = session.me()
-    message = mailbox.read(session.hub, me, call["id"])
+    actor = context.actor(call)
+    me = actor.me()
+    message = mailbox.read(actor.hub, me, call["id"])
     if call["ack"]:
-        mailbox.prepare_ack(session.hub, mailbox.received(session.hub, me, [message.id]))
-        call.after_output(lambda: messages.mark_acked(session.hub, [message]))
+        mailbox.prepare_ack(actor.hub, mailbox.received(actor.hub, me, [message.id]))
+        call.after_output(lambda: messages.mark_acked(actor.hub, [message]))
         return shared.consumed(call, [message])[0]
     if message.recipient == me.id and message.acked_at is None:
         call.suggest("cyberlegion mail ack", message.id)
@@ -29,5 +29,6 @@ COMMAND = Command(
     args=[Arg("ID", "The message", required=True), Arg("--ack", "Mark it as dealt with")],
     shape=shared.ONE_MESSAGE,
     effect="write",
+    confined=True,
     examples=["cyberlegion mail read ID --ack"],
 )

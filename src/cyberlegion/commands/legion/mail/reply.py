@@ -12,11 +12,11 @@ from cyberlegion.legion.wake import delivery
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
+    actor = context.actor(call)
     draft = Draft(
-        shared.body(call, session), subject=call["subject"], reply_to=call["id"], quiet=call["no_nudge"]
+        shared.body(call, actor), subject=call["subject"], reply_to=call["id"], quiet=call["no_nudge"]
     )
-    return {"count": 1, "sent": delivery.send(session, draft)}
+    return {"count": 1, "sent": delivery.send(actor, draft)}
 
 
 COMMAND = Command(
@@ -26,5 +26,6 @@ COMMAND = Command(
     one_of=["--body --body-file"],
     shape=shared.SENT,
     effect="write",
+    confined=True,
     examples=["cyberlegion mail reply ID --body 'Fixed; the tests pass'"],
 )

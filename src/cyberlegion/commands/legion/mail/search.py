@@ -15,8 +15,8 @@ def run(call: Call) -> Payload:
     text = " ".join(call["text"])
     if not text.strip():
         raise CodedError("usage-error", "TEXT can't be empty")
-    session = context.session(call)
-    return shared.listing(call, *search(session.hub, session.me(), text, call.limit))
+    actor = context.actor(call)
+    return shared.listing(call, *search(actor.hub, actor.me(), text, call.limit))
 
 
 COMMAND = Command(
@@ -26,5 +26,6 @@ COMMAND = Command(
     limited=True,
     shape=shared.LISTED,
     effect="read",
+    confined=True,
     examples=["cyberlegion mail search 'flaky test'"],
 )

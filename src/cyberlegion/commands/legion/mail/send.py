@@ -12,9 +12,9 @@ from cyberlegion.legion.wake import delivery
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
+    actor = context.actor(call)
     draft = Draft(
-        shared.body(call, session),
+        shared.body(call, actor),
         to=call["to"],
         subject=call["subject"],
         thread=call["thread"],
@@ -22,7 +22,7 @@ def run(call: Call) -> Payload:
         label=call["from"],
         quiet=call["no_nudge"],
     )
-    sent = delivery.send(session, draft)
+    sent = delivery.send(actor, draft)
     return {"count": len(sent), "sent": sent}
 
 
@@ -39,6 +39,7 @@ COMMAND = Command(
     one_of=["--body --body-file"],
     shape=shared.SENT,
     effect="write",
+    confined=True,
     examples=[
         "cyberlegion mail send --to reviewer --body 'Ready for a look'",
         "cyberlegion mail send --to @children --subject 'New plan' --body-file plan.md",

@@ -12,8 +12,8 @@ from cyberlegion.legion.mail.messages import FIELDS
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    return shared.listing(call, *mailbox.sent(session.hub, session.me(), call.limit))
+    actor = context.actor(call)
+    return shared.listing(call, *mailbox.sent(actor.hub, actor.me(), call.limit))
 
 
 COMMAND = Command(
@@ -22,5 +22,6 @@ COMMAND = Command(
     limited=True,
     shape=Shape(messages=Table(FIELDS, "id toHandle thread body state")),
     effect="read",
+    confined=True,
     examples=["cyberlegion mail sent --limit 10"],
 )

@@ -7,8 +7,8 @@ from cyberlegion.commands.declare import Arg
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import PAGE, Payload, Shape, Table
 from cyberlegion.contract.text import read_body
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail.messages import FIELDS, Message
-from cyberlegion.legion.session import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,11 +28,11 @@ IN_FULL = Table(FIELDS, "id sender subject thread body", width=PAGE)
 ONE_MESSAGE = Shape(IN_FULL)
 
 
-def body(call: Call, session: Session) -> str:
+def body(call: Call, actor: Actor) -> str:
     from cyberlegion.legion.mail.sending import BODY_LIMIT
 
     text: str | None = call["body"]
-    return read_body(session.readable(call["body_file"]), BODY_LIMIT) if text is None else text
+    return read_body(actor.readable(call["body_file"]), BODY_LIMIT) if text is None else text
 
 
 def listing(call: Call, found: Sequence[Message], count: int) -> Payload:

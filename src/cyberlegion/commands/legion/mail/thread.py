@@ -12,7 +12,7 @@ from cyberlegion.legion.mail.messages import FIELDS
 
 
 def run(call: Call) -> Payload:
-    return shared.listing(call, *mailbox.thread(context.session(call), call["token"], call.limit))
+    return shared.listing(call, *mailbox.thread(context.actor(call), call["token"], call.limit))
 
 
 COMMAND = Command(
@@ -22,5 +22,6 @@ COMMAND = Command(
     limited=True,
     shape=Shape(messages=Table(FIELDS, "id sender toHandle subject body", width=400)),
     effect="read",
+    confined=True,
     examples=["cyberlegion mail thread TOKEN"],
 )

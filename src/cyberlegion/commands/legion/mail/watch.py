@@ -11,10 +11,10 @@ from cyberlegion.legion.mail import filters, waiting
 
 
 def run(call: Call) -> None:
-    session = context.session(call)
-    wanted = filters.asked(session, call["thread"], call["from"])
+    actor = context.actor(call)
+    wanted = filters.asked(actor, call["thread"], call["from"])
     try:
-        for message in waiting.stream(session.hub, session.me(), wanted):
+        for message in waiting.stream(actor.hub, actor.me(), wanted):
             call.full_help = [command_line("cyberlegion mail read", message.id, "--full")]
             call.emit(message.describe())
     except KeyboardInterrupt:
@@ -28,5 +28,6 @@ COMMAND = Command(
     streams=True,
     shape=shared.ONE_MESSAGE,
     effect="read",
+    confined=True,
     examples=["cyberlegion mail watch --format json"],
 )

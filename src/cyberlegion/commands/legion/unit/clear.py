@@ -11,9 +11,9 @@ from cyberlegion.legion.wake.clearing import clear
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    unit = session.unit(call["ref"])
-    clear(session.hub, unit)
+    actor = context.actor(call)
+    unit = actor.unit(call["ref"])
+    clear(actor.hub, unit)
     return {"id": unit.id, "pane": unit.pane_ref and unit.pane_ref.id}
 
 

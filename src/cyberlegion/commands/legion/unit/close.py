@@ -11,9 +11,9 @@ from cyberlegion.legion.lifecycle import closing
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
+    actor = context.actor(call)
     terms = closing.Terms(commit=call["commit"], force=call["force"], keep=call["keep_worktree"])
-    closed = closing.close(session.hub, [session.unit(ref) for ref in call["ref"]], terms, call.finally_)
+    closed = closing.close(actor.hub, [actor.unit(ref) for ref in call["ref"]], terms, call.finally_)
     survivors = [{"id": row["id"], "process": process} for row in closed for process in row["survivors"]]
     return {"count": len(closed), "closed": closed} | ({"survivors": survivors} if survivors else {})
 

@@ -7,11 +7,11 @@ from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion import context
 from cyberlegion.commands.legion.unit import shared
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.units import seats
+from cyberlegion.legion.units import panes
 
 
 def run(call: Call) -> Payload:
-    backend, ref = seats.seat(context.session(call).unit(call["ref"]))
+    backend, ref = panes.reach(context.actor(call).unit(call["ref"]))
     backend.focus(ref)
     return {"pane": ref.id}
 

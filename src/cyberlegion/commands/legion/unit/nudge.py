@@ -11,8 +11,8 @@ from cyberlegion.legion.wake import delivery
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    wake, why = delivery.nudge(session.hub, session.unit(call["ref"]))
+    actor = context.actor(call)
+    wake, why = delivery.nudge(actor.hub, actor.unit(call["ref"]))
     return {"wake": wake, "why": why}
 
 

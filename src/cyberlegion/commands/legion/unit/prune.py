@@ -10,7 +10,7 @@ from cyberlegion.legion.lifecycle.pruning import prune
 
 
 def run(call: Call) -> Payload:
-    pruned = prune(context.session(call).hub)
+    pruned = prune(context.actor(call).hub)
     for row in pruned:
         if row["outcome"] == "stuck":
             call.suggest("cyberlegion unit close", row["id"], "--keep-worktree")

@@ -8,13 +8,13 @@ from cyberlegion.commands.legion import context
 from cyberlegion.commands.legion.unit import shared
 from cyberlegion.commands.options import LINES, SCREEN, screen
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.units import seats
+from cyberlegion.legion.units import panes
 
 
 def run(call: Call) -> Payload:
-    unit = context.session(call).unit(call["ref"])
+    unit = context.actor(call).unit(call["ref"])
     ref = unit.pane_ref
-    return screen(call, ref.id if ref else None, lambda lines: seats.read(unit, lines))
+    return screen(call, ref.id if ref else None, lambda lines: panes.read(unit, lines))
 
 
 COMMAND = Command(

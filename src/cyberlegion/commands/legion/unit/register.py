@@ -9,10 +9,10 @@ from cyberlegion.commands.legion.unit import shared
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, record
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.lifecycle import registering
 from cyberlegion.legion.lifecycle.adopting import adopt
-from cyberlegion.legion.units import enrolment
 from cyberlegion.legion.units.caller import ID_VARIABLE
-from cyberlegion.legion.wake import watchers
+from cyberlegion.legion.wake import watcher_start
 
 
 def run(call: Call) -> Payload:
@@ -20,21 +20,21 @@ def run(call: Call) -> Payload:
         raise CodedError(
             "usage-error", "--owner acts as a unit that exists; make one with --standing --handle"
         )
-    session = context.session(call)
+    actor = context.actor(call)
     if call["standing"]:
-        unit = enrolment.register_standing(session.hub, call["handle"] or "owner", session.cwd)
+        unit = registering.register_standing(actor.hub, call["handle"] or "owner", actor.cwd)
         call.suggest("cyberlegion mail inbox --owner", unit.handle)
-        return shared.describe(session.hub, unit)
+        return shared.describe(actor.hub, unit)
     if call["adopt"]:
-        unit = adopt(session, call["adopt"], call["handle"])
+        unit = adopt(actor, call["adopt"], call["handle"])
     else:
-        unit = enrolment.register(
-            session.hub, session.caller, session.cwd, handle=call["handle"], harness=call["harness"]
+        unit = registering.register(
+            actor.hub, actor.caller, actor.cwd, handle=call["handle"], harness=call["harness"]
         )
-    watchers.ensure(session.hub, unit)
+    watcher_start.ensure(actor.hub, unit)
     # A caller with neither a pane nor a harness can only be recognised by the variable.
-    hint = {} if session.find_me() else {"export": f"{ID_VARIABLE}={unit.id}"}
-    return shared.describe(session.hub, unit) | hint
+    hint = {} if actor.find_me() else {"export": f"{ID_VARIABLE}={unit.id}"}
+    return shared.describe(actor.hub, unit) | hint
 
 
 COMMAND = Command(

@@ -12,9 +12,9 @@ from cyberlegion.legion.lifecycle.resuming import resume
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    unit, attach = resume(session, session.unit(call["ref"]), call["at"])
-    return shared.describe(session.hub, unit) | ({"attach": attach} if attach else {})
+    actor = context.actor(call)
+    unit, attach = resume(actor, actor.unit(call["ref"]), call["at"])
+    return shared.describe(actor.hub, unit) | ({"attach": attach} if attach else {})
 
 
 COMMAND = Command(

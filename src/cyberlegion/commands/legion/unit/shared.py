@@ -7,7 +7,7 @@ from cyberlegion.contract.shape import Payload, Table
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import mailbox
 from cyberlegion.legion.units import roster
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 REF = Arg("REF", "A unit's id, handle or worktree branch", required=True)
 FIELDS = f"{roster.FIELDS} unread"

@@ -11,11 +11,11 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, record
 from cyberlegion.contract.text import read_body
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.location import home
 from cyberlegion.legion.lifecycle import spawning
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail.sending import BODY_LIMIT
-from cyberlegion.legion.session import Session
 from cyberlegion.legion.units import roster
 
 TYPE_CHECKING = False
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
 def run(call: Call) -> Payload:
     if call["timeout"] is not None and not call["wait"]:
         raise CodedError("usage-error", "--timeout goes with --wait")
-    session = context.session(call)
-    definition = _definition(call, session)
+    actor = context.actor(call)
+    definition = _definition(call, actor)
     request = spawning.Request(
         Recipe.of(
             definition,
-            session,
+            actor,
             harness=call["harness"],
             model=call["model"],
             args=call["args"],
@@ -39,7 +39,7 @@ def run(call: Call) -> Payload:
         ),
         call["task"]
         if call["task"] is not None
-        else read_body(session.readable(call["brief_file"]), BODY_LIMIT),
+        else read_body(actor.readable(call["brief_file"]), BODY_LIMIT),
         agent=definition.name if definition else None,
         handle=call["handle"],
         at=call["at"] or "tab",
@@ -51,13 +51,13 @@ def run(call: Call) -> Payload:
         wake=not call["no_wake"],
         wait=call["wait"],
     )
-    unit, attach = spawning.spawn(session, request)
+    unit, attach = spawning.spawn(actor, request)
     reply = None
     if call["wait"]:
-        message, waiter = spawning.await_reply(session.hub, unit, call["timeout"])
+        message, waiter = spawning.await_reply(actor.hub, unit, call["timeout"])
         call.finally_(waiter.close)
         call.after_output(waiter.consume)
-        reply, unit = shared.consumed(call, [message])[0], session.unit(unit.id)
+        reply, unit = shared.consumed(call, [message])[0], actor.unit(unit.id)
         call.suggest("cyberlegion unit close", unit.id)
     elif not call["report_to"]:
         call.suggest("cyberlegion mail await --thread", unit.thread)
@@ -66,14 +66,14 @@ def run(call: Call) -> Payload:
     }
 
 
-def _definition(call: Call, session: Session) -> Definition | None:
+def _definition(call: Call, actor: Actor) -> Definition | None:
     if not (call["agent"] or call["agent_file"]):
         return None
     from cyberlegion.legion.agents import catalog, definition
 
     if call["agent_file"]:
         return definition.load(call["agent_file"])
-    return catalog.find(call["agent"], session.cwd, home(session.env))
+    return catalog.find(call["agent"], actor.cwd, home(actor.env))
 
 
 COMMAND = Command(

@@ -11,7 +11,7 @@ from cyberlegion.legion.units import roster
 
 
 def run(call: Call) -> Payload:
-    hub = context.session(call).hub
+    hub = context.actor(call).hub
     units, count = roster.listed(hub, pruned=call["all"], limit=call.limit)
     listing = call.listing("units", [shared.describe(hub, unit) for unit in units], count)
     if call["all"]:
@@ -28,5 +28,6 @@ COMMAND = Command(
     limited=True,
     shape=Shape(units=shared.ROWS, hosts=Table("name units seenAt")),
     effect="read",
+    confined=True,
     examples=["cyberlegion unit who", "cyberlegion unit who --fields handle,status,branch"],
 )

@@ -10,8 +10,8 @@ from cyberlegion.contract.shape import Payload, record
 
 
 def run(call: Call) -> Payload:
-    session = context.session(call)
-    return shared.describe(session.hub, session.me())
+    actor = context.actor(call)
+    return shared.describe(actor.hub, actor.me())
 
 
 COMMAND = Command(
@@ -19,5 +19,6 @@ COMMAND = Command(
     run,
     shape=record(shared.FIELDS, "id handle harness status spawnedBy brief"),
     effect="read",
+    confined=True,
     examples=["cyberlegion unit whoami"],
 )

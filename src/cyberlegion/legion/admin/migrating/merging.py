@@ -24,11 +24,12 @@ from cyberlegion.legion.admin.migrating.records import (
     digest,
     token,
 )
-from cyberlegion.legion.hub import settings
+from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import registering
 from cyberlegion.legion.mail import messages, sending
-from cyberlegion.legion.units import enrolment, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units import registry
+from cyberlegion.legion.units.record import Unit
 
 _Record = TypeVar("_Record", UnitRecord, MessageRecord)
 _BATCH_RECORDS = 500
@@ -76,11 +77,11 @@ class _Merger:
         """A unit is known by its id and birth; a stand-in, which has no birth, by its id and source."""
         by_source = _key("unit", record.id, self._root)
         by_birth = _key("unit", record.id, record.created_at) if record.created_at else by_source
-        unit_id = settings.get(self._hub, by_birth)
+        unit_id = values.get(self._hub, by_birth)
         if unit_id is None:
-            unit_id = self._place(record, registry.get(self._hub, settings.get(self._hub, by_source)))
+            unit_id = self._place(record, registry.get(self._hub, values.get(self._hub, by_source)))
         for key in (by_birth, by_source):
-            settings.put(self._hub, key, unit_id)
+            values.put(self._hub, key, unit_id)
         self._unit_ids[record.id] = unit_id
 
     def link_unit(self, record: UnitRecord) -> None:
@@ -97,7 +98,7 @@ class _Merger:
         copy = self._copies[content]
         self._copies[content] += 1
         key = _key("message", content, copy)
-        message_id = settings.get(self._hub, key)
+        message_id = values.get(self._hub, key)
         if message_id is None:
             namesake = next(iter(messages.select(self._hub, "id = ?", record.id)), None)
             message_id = record.id
@@ -106,7 +107,7 @@ class _Merger:
                     message_id = token(key)
                     self._report.resolve("message-id", message_id, record.id, message_id)
                 self._insert_message(record, message_id)
-            settings.put(self._hub, key, message_id)
+            values.put(self._hub, key, message_id)
         self._message_ids[record.id] = message_id
         if record.acked_at:
             sql = (
@@ -147,7 +148,7 @@ class _Merger:
         handle = record.handle
         closed = record.status == "closed"
         if not _is_name(handle) or not (closed or self._is_free(handle)):
-            handle = enrolment.free_handle(self._hub, handle or "recovered", token(unit_id))
+            handle = registering.free_handle(self._hub, handle or "recovered", token(unit_id))
         if not record.created_at:
             self._report.resolve("recovered", unit_id, None, handle)
         elif handle != record.handle:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.backends import backend_of
 
 TYPE_CHECKING = False
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cyberlegion.mux.panes import PaneRef
 
 
-def seat(unit: Unit) -> tuple[Backend, PaneRef]:
+def reach(unit: Unit) -> tuple[Backend, PaneRef]:
     ref = registry.require_open(unit).pane_ref
     if ref is None:
         raise CodedError("pane-not-found", f"{quoted(unit.handle)} has no pane", ["cyberlegion unit who"])
@@ -28,5 +28,5 @@ def read(unit: Unit, lines: int | None) -> tuple[str, bool]:
     if unit.status == "exited" and unit.last_output and unit.spawned:
         kept = unit.last_output.split("\n")
         return "\n".join(kept[-(lines or 0) :]), len(kept) > (lines or len(kept))
-    backend, ref = seat(unit)
+    backend, ref = reach(unit)
     return backend.read(ref, lines)

@@ -17,8 +17,8 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.screens import BLOCKED, UNKNOWN, Sight
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import liveness, seats
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units import liveness, panes
+from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux import processes
 from cyberlegion.mux.driving import PASTE_PAUSE
 
@@ -45,7 +45,7 @@ class Keyboard:
         self._hub = hub
         self._unit = unit
         self._harness = harnesses.load(unit.harness)
-        self._backend, self._ref = seats.seat(unit)
+        self._backend, self._ref = panes.reach(unit)
         # Whether our text may be sitting in the composer, unsent.
         self.left_text = False
         self.entered_at = 0

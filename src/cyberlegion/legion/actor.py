@@ -9,7 +9,7 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cyberlegion.legion.units.caller import Caller
 
 
-class Session:
+class Actor:
     def __init__(
         self,
         env: Mapping[str, str],

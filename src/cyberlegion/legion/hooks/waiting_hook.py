@@ -13,11 +13,9 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.caller import Caller
-from cyberlegion.legion.units.registry import Unit
+from cyberlegion.legion.units.record import Unit
 
 ROLE = "rewake"
-# What every kind of doorbell says. It holds nothing of any sender's.
-SENTENCE = "You have cyberlegion mail. Check your inbox."
 
 _CHECK_EVERY = 60.0
 _REGISTERED_WITHIN = 3.0

@@ -7,25 +7,26 @@ import time
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.times import now
 from cyberlegion.legion.harnesses.screens import UNKNOWN, Sight
-from cyberlegion.legion.hub import bells, quiet
+from cyberlegion.legion.hub import bells, quiet_marks
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import exits
 from cyberlegion.legion.mail import notices
 from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.registry import Unit
-from cyberlegion.legion.wake import attachment, rules
-from cyberlegion.legion.wake.doorbell import Keyboard
-from cyberlegion.legion.wake.ringer import Ringer
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.wake.keyboard import Keyboard
+from cyberlegion.legion.watcher import rules
+from cyberlegion.legion.watcher.waking import Waker
 
 # Seconds until the next look. Hooks ring for most changes, so a hooked agent needs few.
 _EAGER, _OFTEN, _SOMETIMES, _SELDOM = 0.25, 1.0, 3.0, 30.0
 _EAGER_FOR = 20.0
 
 
-class Minder:
+class Tracker:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._ringer = Ringer(hub)
+        self._waker = Waker(hub)
         self._keyboard: Keyboard | None = None
         self._seat: tuple[str | None, ...] = ()
         self._seen: tuple[str, list[str]] = ("", [])
@@ -36,7 +37,7 @@ class Minder:
         """Returns the seconds for which nothing needs doing, unless the bell rings."""
         sight = self._look(unit)
         self._believe(unit, sight)
-        waiting = self._ringer.attend(unit, self._keyboard, sight)
+        waiting = self._waker.attend(unit, self._keyboard, sight)
         age = (now() - unit.status_at) / 1000
         if (
             age >= rules.SETTLE
@@ -81,7 +82,7 @@ class Minder:
                 registry.update(
                     self._hub, unit, status=status, conversed=unit.conversed or status == "working"
                 )
-                quiet.lift_for(self._hub, unit.id)
+                quiet_marks.lift_for(self._hub, unit.id)
         bells.ring(self._hub, unit.id, "spawner")
 
     def _tell(self, unit: Unit) -> None:

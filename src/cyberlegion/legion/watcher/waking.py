@@ -18,10 +18,11 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages, waiting
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import Unit
-from cyberlegion.legion.wake import attachment, rewake, rules
-from cyberlegion.legion.wake.doorbell import Keyboard, obstacle
-from cyberlegion.legion.wake.rewake import SENTENCE
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.wake.keyboard import Keyboard, obstacle
+from cyberlegion.legion.wake.ringing import SENTENCE
+from cyberlegion.legion.watcher import rules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ _LONGEST_BACKOFF = 30.0
 _OVERDUE_MS = 10_000
 
 
-class Ringer:
+class Waker:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._tried: set[str] = set()
@@ -100,7 +101,7 @@ class Ringer:
             doubtful=overdue and sight.state == "unknown",
             rewake="rewake" not in self._tried
             and not sight.sessionless
-            and bool(bells.listeners(hub, unit.id, rewake.ROLE)),
+            and bool(bells.listeners(hub, unit.id, "rewake")),
             # After Esc, Codex keeps its queue until the person sends something.
             queue="queue" not in self._tried
             and bool(unit.hooked and unit.conversed and not unit.interrupted),
@@ -113,7 +114,7 @@ class Ringer:
             return self._type(keyboard, sight)
         self._tried.add(way)
         if way == "rewake":
-            bells.ring(hub, unit.id, rewake.ROLE)
+            bells.ring(hub, unit.id, "rewake")
             self._next_try = time.monotonic() + _REWAKE_PATIENCE
         elif not self._queue(unit):
             return self._try(unit, keyboard, sight, overdue)

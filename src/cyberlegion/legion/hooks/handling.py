@@ -10,15 +10,16 @@ import os
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion.harnesses.base import Event
-from cyberlegion.legion.hub import bells, quiet
+from cyberlegion.legion.hooks import surfacing
+from cyberlegion.legion.hub import bells, quiet_marks
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import mailbox, messages
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.caller import Caller
 from cyberlegion.legion.units.identity import identify
-from cyberlegion.legion.units.registry import Unit
-from cyberlegion.legion.wake import attachment, surfacing
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import attachment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,9 +57,9 @@ def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | Non
     )
     if is_current or event.moment == "end":
         return unit
-    from cyberlegion.legion.units import enrolment
+    from cyberlegion.legion.lifecycle import registering
 
-    return enrolment.register(hub, caller, event.cwd or cwd, new_context=event.replaces_context)
+    return registering.register(hub, caller, event.cwd or cwd, new_context=event.replaces_context)
 
 
 def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> None:
@@ -81,7 +82,7 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
     except BaseException:
         with hub.transaction(durable=False):
             messages.mark(hub, fresh, "surfaced_at = NULL")
-            quiet.lift(hub, unit.hook_key)
+            quiet_marks.lift(hub, unit.hook_key)
         raise
     finally:
         if event.moment != "tool" or unit.status != before:
@@ -89,10 +90,10 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
 
 
 def _rouse_watcher(hub: Hub, unit: Unit, event: Event) -> None:
-    from cyberlegion.legion.wake import watchers
+    from cyberlegion.legion.wake import watcher_start
 
     if event.moment != "end":
-        watchers.ensure(hub, unit)
+        watcher_start.ensure(hub, unit)
     bells.ring(hub, unit.id, "watcher")
     bells.ring(hub, unit.id, "spawner")
 
@@ -180,14 +181,14 @@ def _mark_quiet(hub: Hub, unit: Unit) -> None:
     """The hook command passes its process on to us, so our parent is the harness whose mark this is."""
     key = os.getppid()
     if unit.hook_key != key:
-        quiet.lift(hub, unit.hook_key)
+        quiet_marks.lift(hub, unit.hook_key)
         registry.update(hub, unit, hook_key=key)
     # A daemon's sessions share one mark. One of them that is idle will have a prompt before a tool call.
     sharing = registry.select(hub, "hook_key = ? AND status IN ('working', 'blocked')", key)
     if sharing and not any(_has_news(hub, each) for each in sharing):
-        quiet.make(hub, key)
+        quiet_marks.make(hub, key)
     else:
-        quiet.lift(hub, key)
+        quiet_marks.lift(hub, key)
 
 
 def _has_news(hub: Hub, unit: Unit) -> bool:

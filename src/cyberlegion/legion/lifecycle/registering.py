@@ -10,7 +10,8 @@ from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.units import liveness, registry
 from cyberlegion.legion.units.caller import Caller, id_alias
 from cyberlegion.legion.units.identity import identify
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.mux import repository
 
 TYPE_CHECKING = False

@@ -17,8 +17,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units.registry import Unit
-from cyberlegion.legion.wake.loops import HELD
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake.reply_loops import HELD
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

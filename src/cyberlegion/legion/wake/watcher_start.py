@@ -9,7 +9,8 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 
 
 def command(verb: str, hub: Hub, unit_id: str) -> list[str]:

@@ -18,15 +18,17 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.text import reason
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import exits, recipe, terminal
+from cyberlegion.legion.lifecycle import exits, recipe
 from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import ENDED, Unit
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.watcher import terminal
 from cyberlegion.mux import processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cyberlegion.legion.lifecycle.minder import Minder
+    from cyberlegion.legion.watcher.tracking import Tracker
 
 ROLE = "watcher"
 _AFTER_A_FAULT = 5.0
@@ -107,7 +109,7 @@ class _Rounds:
         self._unit_id = unit.id
         self._bell = bell
         self._due = 0.0
-        self._minder: Minder | None = None
+        self._tracker: Tracker | None = None
         self.unit: Unit | None = unit
 
     def wait(self, descriptor: int | None, at_most: float | None = None) -> bool:
@@ -139,17 +141,17 @@ class _Rounds:
         if unit is None or unit.status in ENDED or unit.pending:
             return _AFTER_A_FAULT
         # For a sender whose sandbox keeps it from the multiplexer.
-        if attachment.has_news(hub) and not attachment.host(hub):
+        if attachment.has_news(hub) and not attachment.agent(hub):
             attachment.notify(hub)
         if unit.spawned:
             _find_own_pane(hub, unit)
         if unit.harness == "command":
             return _FOR_A_SCRIPT
-        if self._minder is None:
-            from cyberlegion.legion.lifecycle.minder import Minder
+        if self._tracker is None:
+            from cyberlegion.legion.watcher.tracking import Tracker
 
-            self._minder = Minder(hub)
-        return self._minder.attend(unit)
+            self._tracker = Tracker(hub)
+        return self._tracker.attend(unit)
 
 
 def _note_start(hub: Hub, unit: Unit, process: str | None) -> None:
