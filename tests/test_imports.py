@@ -1,7 +1,12 @@
-"""Every call is a fresh process, so the commands that agents run all day load nothing heavy."""
+"""Every call is a fresh process, so the commands that agents run all day load nothing heavy.
 
+And no module imports itself by way of others.
+"""
+
+import graphlib
 import sys
 
+import grimp
 import pytest
 
 from tests.support.confinement import behind
@@ -32,3 +37,12 @@ def test_send_inbox_and_ack_load_no_heavy_module(lead, ann, format):
         loaded = imported(done.stderr)
         assert (done.returncode, "sqlite3" in loaded) == (0, True), done.stdout
         assert loaded & HEAVY == set(), args
+
+
+def test_no_imports_form_a_cycle_even_inside_functions():
+    graph = grimp.build_graph("cyberlegion", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+
+    assert "cyberlegion.mux.backends.herdr" in imports["cyberlegion.mux.backends"]
+    # Raises CycleError, which lists the modules of the cycle.
+    graphlib.TopologicalSorter(imports).prepare()

@@ -187,3 +187,24 @@ def test_search_follows_deletes_and_later_mail(bob):
     bob.json("mail", "delete", indexed, unindexed)
 
     assert bodies(bob.json("mail", "search", "needle")) == ["needle four", "needle two"]
+
+
+VERDICT = "I ran the whole suite on the branch again: FAILED"
+
+
+@pytest.mark.parametrize("others", [[], ["x" * 500]], ids=["alone", "beside a long one"])
+def test_a_short_reply_keeps_its_verdict(ann, others):
+    seed(ann, [VERDICT, *others])
+
+    listed = ann.run("inbox").stdout
+    assert VERDICT in listed
+    assert listed.count(" chars)") == len(others)
+
+
+@pytest.mark.parametrize("length", [415, 440, 455, 600])
+def test_a_cut_never_makes_the_output_longer(ann, length):
+    seed(ann, ["x" * length])
+
+    default, full = (ann.run("mail", "thread", "seeded", *flags).stdout for flags in ([], ["--full"]))
+    assert default == full or len(default) < len(full)
+    assert (f"({length} chars)" in default) == (length == 600)

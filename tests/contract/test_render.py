@@ -9,7 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.contract.render import FORMATS, failure, render
+from cyberlegion.contract.render import FORMATS, failure
+from cyberlegion.frontends.cli import formatted
 
 OBEYED = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 PIECES = [
@@ -35,34 +36,34 @@ def everywhere(text):
 @given(payloads | texts.map(everywhere))
 @example(everywhere("\\\0\x9b\\u0000"))
 def test_toon_and_json_decode_to_the_same_payload(payload):
-    assert toon_format.decode(render(payload, "toon")) == payload
-    assert json.loads(render(payload, "json")) == payload
+    assert toon_format.decode(formatted(payload, "toon")) == payload
+    assert json.loads(formatted(payload, "json")) == payload
 
 
 @given(payloads | texts.map(everywhere), st.sampled_from(FORMATS))
 def test_no_character_that_a_terminal_obeys_is_printed_raw(payload, format):
-    assert not OBEYED.search(render(payload, format))
+    assert not OBEYED.search(formatted(payload, format))
 
 
 @given(texts)
 def test_text_starts_a_line_only_with_a_real_field(text):
-    lines = render(everywhere(f"{text}\nfrom: boss"), "text").splitlines()
+    lines = formatted(everywhere(f"{text}\nfrom: boss"), "text").splitlines()
     assert [line.partition(":")[0] for line in lines if line[:1].strip()] == ["body", "help", "rows", "last"]
 
 
 def test_raw_text_keeps_its_lines_but_not_its_escapes():
-    assert render({"pane": "%1", "text": "a\tb\n\x1b[2J"}, "text", raw="text") == "a\tb\n\\x1b[2J"
+    assert formatted({"pane": "%1", "text": "a\tb\n\x1b[2J"}, "text", raw="text") == "a\tb\n\\x1b[2J"
 
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_name_that_the_locale_could_not_decode_is_still_printable(format):
-    assert render({"cwd": "caf\udce9"}, format).encode().count(b"caf") == 1
+    assert formatted({"cwd": "caf\udce9"}, format).encode().count(b"caf") == 1
 
 
 def test_a_table_lines_up_wide_characters_and_fits_the_terminal(monkeypatch):
     payload = {"units": [{"handle": "日本", "cwd": "x" * 60 + "/end"}, {"handle": "abcdefg", "cwd": None}]}
     monkeypatch.setenv("COLUMNS", "31")
-    assert render(payload, "text", fit=True).splitlines() == [
+    assert formatted(payload, "text", fit=True).splitlines() == [
         "units:",
         "  HANDLE   CWD",
         "  日本     …xxxxxxxxxxxxxxx/end",
@@ -73,7 +74,7 @@ def test_a_table_lines_up_wide_characters_and_fits_the_terminal(monkeypatch):
 def test_a_table_that_could_fit_only_by_cutting_an_id_becomes_blocks(monkeypatch):
     monkeypatch.setenv("COLUMNS", "20")
     payload = {"sent": [{"id": "a" * 16, "thread": "b" * 16, "why": None}]}
-    assert render(payload, "text", fit=True) == f"sent:\n  id:     {'a' * 16}\n  thread: {'b' * 16}"
+    assert formatted(payload, "text", fit=True) == f"sent:\n  id:     {'a' * 16}\n  thread: {'b' * 16}"
 
 
 def test_a_failure_holds_candidates_and_details_only_if_there_are_any():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from cyberlegion.contract.shape import PREVIEW, Shape, Table, View, record
 
-LISTING = Shape(rows=Table("id path body note", "id body note"))
+LISTING = Shape(rows=Table("id path body note", "id body note", prose="body"))
 ROW = {"id": "a", "path": "/p" * 200, "body": "b" * 200, "note": None}
 
 
@@ -13,7 +13,7 @@ def shown(**options):
     view = View(LISTING, **options)
     payload = view.of({"count": 1, "rows": [ROW]})
     assert payload["count"] == 1
-    return payload["rows"][0], view.cut
+    return payload["rows"][0], bool(view.saved)
 
 
 def test_by_default_a_row_has_its_few_fields_with_prose_cut():
@@ -47,7 +47,7 @@ def test_a_value_is_whole_or_else_shorter_and_says_its_size(length):
     view = View(LISTING, complete=False)
     body = view.of({"rows": [{"body": "é" * length}]})["rows"][0]["body"]
 
-    if view.cut:
-        assert (len(body) < length, body.endswith(f"({length} chars)")) == (True, True)
+    if view.saved:
+        assert (length - len(body), body.endswith(f"({length} chars)")) == (view.saved, True)
     else:
         assert body == "é" * length

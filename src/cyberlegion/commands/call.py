@@ -100,17 +100,26 @@ class Call:
 
     def emit(self, payload: Payload) -> None:
         """Write one payload: the command's only one, or the next record of a stream."""
-        view = View(
-            self.command.shape, complete=self["format"] == "json", fields=self._fields(), full=self["full"]
-        )
-        shown = view.of(payload)
-        if view.cut:
-            self._help.extend([self.again(full=True)] if self.full_help is None else self.full_help)
+        shown = self._shown(payload)
         if self._help:
             shown["help"] = [carry(self.program, self._values, line) for line in dict.fromkeys(self._help)]
             self._help.clear()
         self._write(shown)
         self.printed = True
+
+    def _shown(self, payload: Payload) -> Payload:
+        """Prose is cut only if that saves more than the help on how to see the rest would add."""
+        shape, complete, fields = self.command.shape, self["format"] == "json", self._fields()
+        view = View(shape, complete=complete, fields=fields, full=self["full"])
+        shown = view.of(payload)
+        if not view.saved:
+            return shown
+        hints = [self.again(full=True)] if self.full_help is None else self.full_help
+        added = [carry(self.program, self._values, line) for line in hints if line not in self._help]
+        if view.saved <= sum(len(f"help[1]: {line}\n") for line in added):
+            return View(shape, complete=complete, fields=fields, full=True).of(payload)
+        self._help.extend(hints)
+        return shown
 
     def run(self, frontend: Callable[[Call], object] | None = None) -> None:
         """`answer`, `settle` and `close`. A frontend that writes later takes these steps itself."""

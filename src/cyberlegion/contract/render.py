@@ -1,7 +1,7 @@
-"""The one renderer: a payload becomes TOON, JSON or text.
+"""A payload becomes TOON or JSON, for agents and programs.
 
-Whatever the format, a character that a terminal would obey is printed as an escape. TOON and JSON
-decode back to the very same text.
+A character that a terminal would obey is printed as an escape. Both formats decode back to the
+very same text.
 """
 
 from __future__ import annotations
@@ -20,12 +20,8 @@ FORMATS = ("toon", "json", "text")
 UNESCAPED = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 
 
-def render(payload: Payload, format: str, *, raw: str | None = None, fit: bool = False) -> str:
-    """The text to print, without a final newline. `fit` cuts a table for people to the terminal's width."""
-    if format == "text":
-        from cyberlegion.contract.tables import for_people
-
-        return for_people(payload, raw, fit=fit)
+def render(payload: Payload, format: str) -> str:
+    """The text to print, without a final newline."""
     if format == "json":
         return _json(payload)
     return _toon(payload)

@@ -16,17 +16,21 @@ Payload = dict[str, "Any"]
 PREVIEW = 40
 PAGE = 4000
 
-# Only prose is cut: half an id or half a path is of no use to anyone.
-_PROSE = ("subject", "description", "body", "instructions")
 _SHORTEST = 8
 
 
 class Table:
-    """The records under one key of a payload: all their fields, and those shown by default."""
+    """The records under one key of a payload: all their fields, and those shown by default.
 
-    def __init__(self, fields: str, shown: str | None = None, *, width: int = PREVIEW) -> None:
+    Only the fields in `prose` are cut, to `width`: half an id or half a path is of no use to anyone.
+    """
+
+    def __init__(
+        self, fields: str, shown: str | None = None, *, prose: str = "", width: int = PREVIEW
+    ) -> None:
         self.fields = fields.split()
         self.shown = shown.split() if shown else self.fields
+        self.prose = prose.split()
         self.width = width
 
 
@@ -52,13 +56,15 @@ class Shape:
         return all(table.width < PAGE for table in self.tables.values())
 
 
-def record(fields: str, shown: str | None = None, *, raw: str | None = None, **tables: Table) -> Shape:
+def record(
+    fields: str, shown: str | None = None, *, prose: str = "", raw: str | None = None, **tables: Table
+) -> Shape:
     """The shape of a payload that is one record, perhaps with others inside it."""
-    return Shape(Table(fields, shown, width=PAGE), raw=raw, **tables)
+    return Shape(Table(fields, shown, prose=prose, width=PAGE), raw=raw, **tables)
 
 
 class View:
-    """One caller's way of looking at payloads. `cut` says whether `of` has shortened a value."""
+    """One caller's way of looking at payloads. `saved` is the number of characters that `of` has cut."""
 
     def __init__(
         self, shape: Shape, *, complete: bool, fields: Sequence[str] = (), full: bool = False
@@ -67,7 +73,7 @@ class View:
         self._complete = complete
         self._fields = fields
         self._full = full or complete
-        self.cut = False
+        self.saved = 0
 
     def of(self, payload: Payload) -> Payload:
         shape = self._shape
@@ -89,7 +95,7 @@ class View:
             shown = {name: row.get(name) for name in table.shown if keep_null or row.get(name) is not None}
         if not self._full:
             width = table.width
-            for name in (name for name in _PROSE if name in shown):
+            for name in (name for name in table.prose if name in shown):
                 shown[name] = self._shorten(shown[name], width)
                 # A preview's width is for all the prose of its row.
                 if table.width <= PREVIEW:
@@ -100,7 +106,9 @@ class View:
         if not isinstance(value, str):
             return value
         note = f"… ({len(value)} chars)"
-        if len(value) <= width + len(note):
+        saving = len(value) - width - len(note)
+        # A short text often ends in its verdict, which is worth more than a few characters.
+        if saving <= len(note):
             return value
-        self.cut = True
+        self.saved += saving
         return value[:width] + note

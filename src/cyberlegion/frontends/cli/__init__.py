@@ -57,7 +57,7 @@ def _answer(request: Request, argv: Sequence[str]) -> int:
     if call and call.printed and not call.command.streams:
         print(f"{error.code}: {error.message}", file=sys.stderr)
     else:
-        _print(render(failure(error), request.values.get("format", "toon")))
+        _print(formatted(failure(error), request.values.get("format", "toon")))
     return error.exit_status
 
 
@@ -98,13 +98,22 @@ def coded(cause: BaseException, program: Program, values: Mapping[str, object]) 
     return CodedError("internal-error", message, home)
 
 
+def formatted(payload: Payload, format: str, *, raw: str | None = None, fit: bool = False) -> str:
+    """The text to print, without a final newline. `fit` cuts a table for people to the terminal's width."""
+    if format == "text":
+        from cyberlegion.frontends.text_layout import for_people
+
+        return for_people(payload, raw, fit=fit)
+    return render(payload, format)
+
+
 def _show(request: Request, payload: Payload) -> None:
     format = request.values.get("format", "toon")
     command = request.program.load(request.path)
     if command.shape.bare and format == "toon":
         format = "text"
     fit = command.shape.is_preview and not request.values.get("full")
-    text = render(payload, format, raw=command.shape.raw, fit=fit)
+    text = formatted(payload, format, raw=command.shape.raw, fit=fit)
     # A blank line keeps the records of a stream apart; in JSON each is one line already.
     _print(text + "\n" if command.streams and format != "json" else text)
 

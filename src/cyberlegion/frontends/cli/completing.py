@@ -13,9 +13,9 @@ from cyberlegion.commands.completion.offers import SOURCES, Candidates
 from cyberlegion.commands.declare import Arg
 from cyberlegion.commands.index import Program
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.contract.tables import inert
 from cyberlegion.frontends.cli import quoting
 from cyberlegion.frontends.cli.parser import Request
+from cyberlegion.frontends.text_layout import inert
 
 # Stands in for the word at the cursor. No real argument can hold a NUL.
 _CURSOR = "\0"

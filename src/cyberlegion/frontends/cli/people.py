@@ -11,7 +11,7 @@ from typing import Any
 
 from cyberlegion.commands.call import Call
 from cyberlegion.contract.shape import PREVIEW, Payload, Table
-from cyberlegion.contract.tables import terminal_width
+from cyberlegion.frontends.text_layout import terminal_width
 
 # A time goes after the field that it is the time of.
 _TIMES = {"sentAt": ("sender", "toHandle"), "statusAt": ("status",)}

@@ -11,9 +11,9 @@ from mcp import types
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.index import LEGION
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.contract.render import failure, render
+from cyberlegion.contract.render import failure
 from cyberlegion.contract.shape import Payload
-from cyberlegion.frontends.cli import coded
+from cyberlegion.frontends.cli import coded, formatted
 from cyberlegion.frontends.mcp.client import ToolActor
 from cyberlegion.frontends.mcp.tools import Tool, as_call
 from cyberlegion.legion.mail.waiting import Interrupter
@@ -50,7 +50,7 @@ class Job:
             lines = error.help or (known.command.examples[:2] if known else ["cyberlegion mail inbox"])
             error.help = [as_call(line, self._tools) for line in lines]
             payload, raw = failure(error), None
-        text = render(payload, self._values.get("format", "toon"), raw=raw)
+        text = formatted(payload, self._values.get("format", "toon"), raw=raw)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=not self._succeeded)
 
     def end(self, *, written: bool) -> None:

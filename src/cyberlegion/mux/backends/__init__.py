@@ -5,34 +5,26 @@ A backend's module offers `connect(socket)`, where None means the multiplexer's 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.mux.backends.base import DOCTOR, Backend
+from cyberlegion.mux.detect import Surroundings
+from cyberlegion.mux.panes import PaneRef
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from cyberlegion.mux.backends.base import Backend
-    from cyberlegion.mux.detect import Surroundings
-    from cyberlegion.mux.panes import PaneRef
-
-_MODULES = {
-    "tmux": "cyberlegion.mux.backends.tmux",
-    "herdr": "cyberlegion.mux.backends.herdr",
-}
-
-DOCTOR = ("cyber-mux doctor",)
+_NAMES = ("tmux", "herdr")
 
 
 def supported(name: str) -> bool:
     """Whether that multiplexer can be driven."""
-    return name in _MODULES
+    return name in _NAMES
 
 
 def backend_here(here: Surroundings) -> Backend:
     """The backend for the server that the caller sits in."""
     if here.mux == "none":
         cause = "CYBER_MUX is none" if here.via == "override" else "this is not running in a multiplexer"
-        raise CodedError("no-mux", f"{cause}; run it inside {' or '.join(_MODULES)}", DOCTOR)
+        raise CodedError("no-mux", f"{cause}; run it inside {' or '.join(_NAMES)}", DOCTOR)
     if supported(here.mux) and here.socket is None and here.server is not None:
         # The default server might be another one, with other panes under the same ids.
         raise CodedError("no-mux", f"this runs inside {here.mux}, but its socket is unknown", DOCTOR)
@@ -52,11 +44,13 @@ def default_backend(unset: Sequence[str] = ()) -> Backend:
 
 
 def _connect(mux: str, socket: str | None) -> Backend:
-    if not supported(mux):
-        raise CodedError(
-            "backend-unsupported",
-            f"{mux} is recognised but can't be driven; use {' or '.join(_MODULES)}",
-            DOCTOR,
-        )
-    backend: Backend = __import__(_MODULES[mux], fromlist=["connect"]).connect(socket)
-    return backend
+    if mux == "tmux":
+        from cyberlegion.mux.backends import tmux
+
+        return tmux.connect(socket)
+    if mux == "herdr":
+        from cyberlegion.mux.backends import herdr
+
+        return herdr.connect(socket)
+    message = f"{mux} is recognised but can't be driven; use {' or '.join(_NAMES)}"
+    raise CodedError("backend-unsupported", message, DOCTOR)

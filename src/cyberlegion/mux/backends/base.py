@@ -12,6 +12,9 @@ from collections.abc import Mapping, Sequence
 
 from cyberlegion.mux.panes import Layout, Pane, PaneRef, Screen
 
+# The help of every error that is about the multiplexer itself.
+DOCTOR = ("cyber-mux doctor",)
+
 
 class Backend(ABC):
     name: str

@@ -24,7 +24,7 @@ COMMAND = Command(
     "List the definitions that can be used here",
     run,
     shape=Shape(
-        agents=Table(lookup.RESOLVED, "name harness model description"),
+        agents=Table(lookup.RESOLVED, "name harness model description", prose="description instructions"),
         broken=Table("name path code message", "name code message"),
     ),
     effect="read",

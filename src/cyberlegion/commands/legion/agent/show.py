@@ -17,7 +17,7 @@ def run(call: Call) -> Payload:
 COMMAND = Command(
     "Show a definition, with its unknown keys",
     run,
-    shape=record(FIELDS),
+    shape=record(FIELDS, prose="description instructions"),
     effect="read",
     args=lookup.ARGS,
     one_of=lookup.ONE_OF,

@@ -20,7 +20,7 @@ COMMAND = Command(
     "List what you sent, newest first: stored, surfaced or acked",
     run,
     limited=True,
-    shape=Shape(messages=Table(FIELDS, "id toHandle thread body state")),
+    shape=Shape(messages=Table(FIELDS, "id toHandle thread body state", prose="subject body")),
     effect="read",
     confined=True,
     examples=["cyberlegion mail sent --limit 10"],

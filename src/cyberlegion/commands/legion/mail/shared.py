@@ -23,8 +23,8 @@ WRITING = (
 FROM = Arg("--from REF", "Only from this unit or label")
 
 SENT = Shape(sent=Table("id to toHandle thread wake why", "id to thread wake why"))
-LISTED = Shape(messages=Table(FIELDS, "id sender subject body read", width=28))
-IN_FULL = Table(FIELDS, "id sender subject thread body", width=PAGE)
+LISTED = Shape(messages=Table(FIELDS, "id sender subject body read", prose="subject body", width=28))
+IN_FULL = Table(FIELDS, "id sender subject thread body", prose="subject body", width=PAGE)
 ONE_MESSAGE = Shape(IN_FULL)
 
 

@@ -20,7 +20,7 @@ COMMAND = Command(
     run,
     args=[Arg("TOKEN", "The thread", required=True)],
     limited=True,
-    shape=Shape(messages=Table(FIELDS, "id sender toHandle subject body", width=400)),
+    shape=Shape(messages=Table(FIELDS, "id sender toHandle subject body", prose="subject body", width=400)),
     effect="read",
     confined=True,
     examples=["cyberlegion mail thread TOKEN"],

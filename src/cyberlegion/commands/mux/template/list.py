@@ -40,7 +40,9 @@ COMMAND = Command(
     run,
     shape=Shape(
         templates=Table(
-            "name source shadowed tabs panes description path", "name source shadowed panes description"
+            "name source shadowed tabs panes description path",
+            "name source shadowed panes description",
+            prose="description",
         ),
         broken=Table("name path code message", "name code message"),
     ),

@@ -21,7 +21,7 @@ def run(call: Call) -> Payload:
 COMMAND = Command(
     "Print a template. With --format json, the output is itself a template",
     run,
-    shape=record("name description arrange root panes tabs"),
+    shape=record("name description arrange root panes tabs", prose="description"),
     effect="read",
     args=[*lookup.ARGS, Arg("--desugar", "Show flat lists as the splits that they stand for")],
     one_of=lookup.ONE_OF,

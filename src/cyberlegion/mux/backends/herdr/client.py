@@ -14,7 +14,7 @@ from collections.abc import Mapping
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.text import reason
-from cyberlegion.mux.backends import DOCTOR
+from cyberlegion.mux.backends.base import DOCTOR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

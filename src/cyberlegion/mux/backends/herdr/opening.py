@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.mux.backends import DOCTOR
+from cyberlegion.mux.backends.base import DOCTOR
 from cyberlegion.mux.backends.checks import check_opening
 from cyberlegion.mux.backends.herdr import records
 from cyberlegion.mux.backends.herdr.client import Client, encode, given

@@ -10,8 +10,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
-from cyberlegion.mux.backends import DOCTOR
-from cyberlegion.mux.backends.base import Backend
+from cyberlegion.mux.backends.base import DOCTOR, Backend
 from cyberlegion.mux.backends.checks import check_opening
 from cyberlegion.mux.backends.tmux import geometry, opening
 from cyberlegion.mux.backends.tmux.client import (

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.text import reason
 from cyberlegion.mux import programs
-from cyberlegion.mux.backends import DOCTOR
+from cyberlegion.mux.backends.base import DOCTOR
 from cyberlegion.mux.backends.tmux.syntax import Command, line
 
 # Paths, labels and screens can hold any character, so only a random word can mark a place in the output.

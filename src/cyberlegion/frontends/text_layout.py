@@ -10,19 +10,16 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from cyberlegion.contract.render import UNESCAPED
+from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import ago
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from cyberlegion.contract.shape import Payload
 
 _CONTROL = re.compile(f"[\0-\x08\x0b-\x1f{UNESCAPED}\ud800-\udfff]")
 _GAP = "  "
 
+# Fields go by name, wherever they occur: an error's details and candidates have no declaration to ask.
 _PREVIEWS = ("preview", "description")
 _PATHS = ("cwd", "dir", "file", "path", "repo", "root", "worktree")
 # How narrow a column may be made.
@@ -48,14 +45,14 @@ def inert(text: str) -> str:
 def _record(record: Mapping[str, object], width: int | None, fit: bool) -> Iterator[str]:
     names = {key: f"{_cell('', name)}:" for key, name in _labels(list(record)).items()}
     pad = max((len(names[key]) for key, value in record.items() if not _is_nested(value)), default=0)
-    inner = width and max(width - len(_GAP), 1)
+    inner = max(width - len(_GAP), 1) if width else None
     for key, value in record.items():
         if isinstance(value, Mapping) and value:
             lines = list(_record(value, inner, fit))
         elif isinstance(value, list) and value:
             lines = list(_list(value, inner, fit))
         else:
-            lines = _lines(key, value, width and width - pad - 1)
+            lines = _lines(key, value, width - pad - 1 if width else None)
             if len(lines) == 1 or key not in _DOCUMENTS:
                 for index, line in enumerate(lines):
                     yield f"{'' if index else names[key]:<{pad}} {line}".rstrip()
@@ -100,7 +97,8 @@ def _list(items: Sequence[Any], width: int | None, fit: bool) -> Iterator[str]:
         yield from table
     else:
         for index, row in enumerate(items):
-            yield from [""] * bool(index)
+            if index:
+                yield ""
             yield from _record({key: value for key, value in row.items() if value is not None}, width, fit)
 
 
