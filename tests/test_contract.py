@@ -19,6 +19,7 @@ from cyberlegion.commands.index import LEGION, PROGRAMS
 from cyberlegion.contract.errors import CODES
 from cyberlegion.frontends.cli import main
 from cyberlegion.frontends.cli.parser import Request
+from tests.released.promises import check_payload
 from tests.support.mail import seed
 from tests.support.scripts import LINGER, script
 
@@ -309,6 +310,8 @@ def test_success_and_failure_keep_the_contract_in_every_format(lead, name):
         assert error["help"]
         assert not re.search("--help|Traceback|sqlite|fatal:", error["message"])
         check_help(error["help"], flags)
+        if format == "json":
+            check_payload(f"{name} (failing)", payload)
 
     for format, flags in world.ways(name) if case.works is not NEEDS_A_HARNESS else []:
         status, output = world.run(name, case.works, format, flags)
@@ -323,6 +326,7 @@ def test_success_and_failure_keep_the_contract_in_every_format(lead, name):
         check_lists(payload, shape, format)
         if format == "json":
             check_keys(payload, shape, case.keys)
+            check_payload(name, payload)
         assert (" chars)" in output) == any("--full" in line for line in payload.get("help", []))
 
 
