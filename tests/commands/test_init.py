@@ -92,6 +92,26 @@ def test_a_stale_path_is_reported_and_repaired_in_place(legion, settings):
     assert fix not in legion.json("mux", "doctor").get("help", [])
 
 
+def test_doctor_advises_only_for_the_callers_harness_and_for_stale_wiring(legion, tmp_path):
+    programs = tmp_path / "programs"
+    programs.mkdir()
+    for name in ("claude", "codex", "gemini"):
+        (programs / name).touch(0o755)
+    person = legion.but(PATH=f"{programs}:{legion.env['PATH']}")
+    agent = person.but(CLAUDE_CODE_SESSION_ID="a-session")
+
+    def advice(caller):
+        doctor = caller.json("mux", "doctor")
+        assert {"claude", "codex", "gemini"} <= {row["harness"] for row in doctor["wiring"]}
+        return [line.removeprefix("cyberlegion init --harness ") for line in doctor.get("help", [])]
+
+    assert (advice(person), advice(agent)) == ([], ["claude"])
+    for scope in ([], ["--user"]):
+        file = Path(person.json(*CLAUDE, *scope)["hooks"][0]["file"])
+        file.write_text(file.read_text().replace(legion.argv()[0], "/old/venv/bin/cyberlegion"))
+    assert advice(person) == ["claude", "claude --user"]
+
+
 def test_a_hook_that_the_user_put_in_our_group_is_kept(legion, settings):
     legion.json(*CLAUDE)
     edited = json.loads(settings.read_text())

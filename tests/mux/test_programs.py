@@ -15,23 +15,19 @@ def test_large_input_and_both_outputs_do_not_deadlock():
     assert (finished.status, finished.stdout, finished.stderr) == (0, data, data)
 
 
-def test_status_folder_and_environment(tmp_path):
-    finished = run(
-        ["/bin/sh", "-c", 'pwd; echo "$V$HOME"; exit 3'], b"unread" * 99_999, {"V": "v"}, str(tmp_path)
-    )
-    assert (finished.status, finished.stdout.decode()) == (3, f"{tmp_path}\nv\n")
+def test_status_and_environment():
+    finished = run(["/bin/sh", "-c", 'echo "$V$HOME"; exit 3'], b"unread" * 99_999, {"V": "v"})
+    assert (finished.status, finished.stdout.decode()) == (3, "v\n")
 
 
-def test_a_missing_program_or_folder_raises(tmp_path):
+def test_a_missing_program_raises():
     with pytest.raises(FileNotFoundError):
         run(["no-such-program"])
-    with pytest.raises(FileNotFoundError):
-        run(["true"], cwd=str(tmp_path / "missing"))
 
 
 def test_a_timeout_ends_the_program(tmp_path):
     with pytest.raises(TimeoutError):
-        run(["sh", "-c", "echo $$ > pid; exec sleep 600"], cwd=str(tmp_path), timeout=1)
+        run(["sh", "-c", 'echo $$ > "$0"; exec sleep 600', str(tmp_path / "pid")], timeout=1)
     assert inspect(int((tmp_path / "pid").read_text())) is None
 
 

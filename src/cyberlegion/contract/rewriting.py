@@ -17,7 +17,7 @@ _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_
 def formatted_like(old: str, document: object) -> str:
     indent = re.search(r"\n([ \t]+)\S", old[:4096])
     text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
-    return text + "\n" * (not old or old.endswith("\n"))
+    return f"{text}\n" if not old or old.endswith("\n") else text
 
 
 def encoded_like(old: bytes, text: str) -> bytes:

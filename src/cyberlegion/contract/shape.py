@@ -28,6 +28,7 @@ class Table:
     def __init__(
         self, fields: str, shown: str | None = None, *, prose: str = "", width: int = PREVIEW
     ) -> None:
+        # Not a dataclass: that import would add over 5% to a send.
         self.fields = fields.split()
         self.shown = shown.split() if shown else self.fields
         self.prose = prose.split()

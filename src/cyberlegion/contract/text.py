@@ -18,7 +18,13 @@ MIB = 1024 * 1024
 
 
 def read_file(path: str, limit: int) -> str:
-    """The text of a file of at most `limit` bytes, with its line ends made LF."""
+    """The text of a file of at most `limit` bytes, with its line ends made LF.
+
+    Only a regular file is opened: a pipe or a terminal could keep us waiting for ever.
+    """
+    if os.path.exists(path) and not os.path.isfile(path):
+        kind = "a folder" if os.path.isdir(path) else "a pipe, socket or device"
+        raise CodedError("path-not-found", f"can't read {path}: it is {kind}; use a regular file")
     try:
         with open(path, "rb") as file:
             return read_stream(file, limit, path).replace("\r\n", "\n")

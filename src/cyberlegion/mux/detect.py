@@ -9,14 +9,11 @@ This is on the path of every send, so it starts no program and imports nothing o
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux import processes
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from cyberlegion.mux.processes import Process
+from cyberlegion.mux.processes import Process
 
 # name: (its process names in lower case, the variable naming its socket, the one naming its pane).
 # Those that run inside a terminal come before those that are one, as they are likelier to be innermost.
@@ -56,6 +53,7 @@ class Surroundings:
     only if the caller descends from it.
     """
 
+    # Not a dataclass: that import would add over 5% to a send.
     __slots__ = ("mux", "via", "socket", "pane", "key", "server")
 
     def __init__(

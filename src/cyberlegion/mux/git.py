@@ -29,6 +29,7 @@ _SETTINGS = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0
 _TIMEOUT_SECONDS = 30 * 60
 
 _DENIED = ("Read-only file system", "Operation not permitted", "Permission denied", "insufficient permission")
+_IF_DENIED = "run this outside the sandbox or, if there is none, correct the folder's permissions"
 _CAUSES = {
     "No space left": "the disk is full",
     "dubious ownership": "another user owns the repository, and it is not listed in safe.directory",
@@ -70,7 +71,7 @@ class Git:
             return None
         # A search such as `:/words` would take a suffix for part of its pattern.
         name = self.ask("rev-parse", "--verify", "--quiet", revision) if ":" in revision else revision
-        return name and self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+        return self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}") if name else None
 
     def attempt(self, *args: str, stdin: bytes = b"") -> programs.Finished:
         place = [f"--git-dir={self._git_dir}", f"--work-tree={self.folder}"] if self._git_dir else []
@@ -79,7 +80,7 @@ class Git:
         try:
             return programs.run(argv, stdin, env | _SETTINGS | self._env, timeout=_TIMEOUT_SECONDS)
         except FileNotFoundError:
-            raise CodedError("git-failed", "git is not installed, or not on PATH") from None
+            raise CodedError("git-failed", "git is not installed, or not on PATH; install it") from None
         except TimeoutError:
             raise CodedError("git-failed", "git did not finish within 30 minutes") from None
         except OSError as error:
@@ -94,14 +95,14 @@ def records(paths: Iterable[str]) -> bytes:
 def failure(finished: programs.Finished, to: str) -> CodedError:
     complaint = finished.stderr.decode(errors="replace")
     if any(sign in complaint for sign in _DENIED):
-        return CodedError("sandbox-denied", f"git was not allowed to {to}; run this outside the sandbox")
+        return CodedError("sandbox-denied", f"git was not allowed to {to}; {_IF_DENIED}")
     cause = next((f": {cause}" for sign, cause in _CAUSES.items() if sign in complaint), "")
     return CodedError("git-failed", f"git failed to {to}{cause}")
 
 
 def require_writable(folder: str) -> None:
     if not os.access(folder, os.W_OK):
-        raise CodedError("sandbox-denied", f"{folder} is read-only here; run this outside the sandbox")
+        raise CodedError("sandbox-denied", f"{folder} is read-only here; {_IF_DENIED}")
 
 
 @contextmanager

@@ -22,6 +22,7 @@ _TAKES_CTRL = frozenset([*"abcdefghijklmnopqrstuvwxyz@[\\]^_", "space", *_MOVES,
 class Key:
     """A key press. `name` is one of `NAMES`, or a single character."""
 
+    # Not a dataclass: that import would add over 5% to `cyber-mux list`.
     __slots__ = ("name", "ctrl", "alt")
 
     def __init__(self, name: str, *, ctrl: bool = False, alt: bool = False) -> None:

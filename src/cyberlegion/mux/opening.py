@@ -12,6 +12,7 @@ from cyberlegion.mux.backends import backend_here
 from cyberlegion.mux.detect import Surroundings
 from cyberlegion.mux.panes import Pane
 
+# Templates are loaded only when one is used, since `cyber-mux open` mostly has none.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cyberlegion.mux.templates import Template

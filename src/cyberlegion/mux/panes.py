@@ -14,6 +14,7 @@ class PaneRef:
     `instance` is the backend's proof that the pane is still the one that was meant.
     """
 
+    # Not a dataclass: that import would add over 5% to `cyber-mux list`.
     __slots__ = ("mux", "socket", "instance", "id")
 
     def __init__(self, mux: str, socket: str, instance: str, id: str) -> None:

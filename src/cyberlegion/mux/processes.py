@@ -19,6 +19,7 @@ _LARGEST_PID = 2**31 - 1
 class Process:
     """A process as it was just seen. `started` is opaque, and stays the same when the clock is set."""
 
+    # Not a dataclass: that import would add over 5% to a send.
     __slots__ = ("pid", "parent", "session", "name", "started", "zombie")
 
     def __init__(

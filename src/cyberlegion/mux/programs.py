@@ -1,6 +1,7 @@
-"""Running another program to its end, without the cost of importing `subprocess`.
+"""Running a program to its end. It gets three pipes, no other file of ours, and never outlives the call.
 
-The program gets pipes for its three streams and no other file of ours. It never outlives the call.
+`subprocess` would add over 5% to `cyber-mux list`. It would also wait for whatever a git hook leaves
+in the background, and would kill git before it could drop its locks.
 """
 
 from __future__ import annotations
@@ -8,10 +9,7 @@ from __future__ import annotations
 import os
 import select
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 # The same on Linux and macOS. The `signal` module would bring `enum` with it.
 _SIGKILL, _SIGPIPE, _SIGTERM, _SIGXFSZ = 9, 13, 15, 25
@@ -21,6 +19,7 @@ _CHUNK = 1 << 16
 class Finished:
     """How a program ended. `status` is negative if a signal ended it."""
 
+    # Not a dataclass: that import would add over 5% to `cyber-mux list`.
     __slots__ = ("status", "stdout", "stderr")
 
     def __init__(self, status: int, stdout: bytes, stderr: bytes) -> None:
@@ -44,19 +43,13 @@ def run(
     argv: Sequence[str],
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
-    cwd: str | None = None,
     timeout: float = 30,
 ) -> Finished:
     """Run `argv`. Raises `OSError` if it can't start, and `TimeoutError` if it had to be ended."""
     env = os.environ if env is None else env
-    program = which(argv[0], env.get("PATH"), cwd or "")
+    program = which(argv[0], env.get("PATH"))
     if program is None:
         raise FileNotFoundError(2, "No such program", argv[0])
-    if cwd is not None:
-        # Python's posix_spawn can't set the folder, and changing our own would race with other threads.
-        os.stat(os.path.join(cwd, "."))
-        argv = ["/bin/sh", "-c", 'cd -P "$0" && exec "$@"', os.path.abspath(cwd), program, *argv[1:]]
-        program = argv[0]
 
     (its_stdin, feed), (stdout, its_stdout), (stderr, its_stderr) = os.pipe(), os.pipe(), os.pipe()
     its_ends = (its_stdin, its_stdout, its_stderr)

@@ -16,6 +16,7 @@ class Checkout:
     `git_dir` holds what is private to this worktree, and `common_dir` what all of them share.
     """
 
+    # Not a dataclass: that import would add over 5% to a send.
     __slots__ = ("root", "main", "branch", "git_dir", "common_dir")
 
     def __init__(self, root: str, main: str, branch: str | None, git_dir: str, common_dir: str) -> None:

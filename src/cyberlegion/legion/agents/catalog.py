@@ -7,8 +7,11 @@ lists, never joined to a path. One bad file never hides the others.
 
 from __future__ import annotations
 
+import difflib
 import os
 import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from cyberlegion.contract import text
 from cyberlegion.contract.errors import CodedError, command_line, quoted
@@ -16,24 +19,18 @@ from cyberlegion.legion.agents import definition
 from cyberlegion.legion.agents.definition import Definition
 from cyberlegion.legion.agents.faults import Fault, InvalidDefinition
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    Path = str | os.PathLike[str]
+Path = str | os.PathLike[str]
 
 _SUBFOLDERS = (".agents/agents", ".claude/agents")
 
 
+@dataclass(frozen=True)
 class Broken:
     """A file that gave no definition, or a folder that could not be listed."""
 
-    __slots__ = ("name", "path", "error")
-
-    def __init__(self, name: str, path: str, error: CodedError) -> None:
-        self.name = name
-        self.path = path
-        self.error = error
+    name: str
+    path: str
+    error: CodedError
 
 
 def folders(cwd: Path, home: Path) -> list[str]:
@@ -137,8 +134,6 @@ def _best(wanted: str, matches: list[Definition | Broken]) -> Definition:
 
 
 def _not_found(wanted: str, known: set[str], folder: Path | None) -> CodedError:
-    import difflib
-
     folded = {name.casefold(): name for name in sorted(known)}
     close = [folded[name] for name in difflib.get_close_matches(wanted.casefold(), folded)]
     hint = f"; did you mean {' or '.join(map(quoted, close))}?" if close else ""

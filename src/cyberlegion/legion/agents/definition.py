@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import stat
 import unicodedata
+from dataclasses import dataclass, field
 
 from cyberlegion.contract import text
 from cyberlegion.contract.errors import CodedError, quoted
@@ -36,46 +37,20 @@ _HARNESS_SPELLINGS = {
 }
 
 
+@dataclass(kw_only=True)
 class Definition:
     """A template for a unit. None leaves a choice to whoever spawns it."""
 
-    __slots__ = (
-        "name",
-        "description",
-        "harness",
-        "model",
-        "effort",
-        "warm",
-        "interactive",
-        "instructions",
-        "path",
-        "extra",
-    )
-
-    def __init__(
-        self,
-        *,
-        name: str,
-        description: str = "",
-        harness: str | None = None,
-        model: str | None = None,
-        effort: str | None = None,
-        warm: bool = False,
-        interactive: bool = False,
-        instructions: str = "",
-        path: str,
-        extra: dict[str, object] | None = None,
-    ) -> None:
-        self.name = name
-        self.description = description
-        self.harness = harness
-        self.model = model
-        self.effort = effort
-        self.warm = warm
-        self.interactive = interactive
-        self.instructions = instructions
-        self.path = path
-        self.extra = extra or {}
+    name: str
+    description: str = ""
+    harness: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    warm: bool = False
+    interactive: bool = False
+    instructions: str = ""
+    path: str
+    extra: dict[str, object] = field(default_factory=dict)
 
 
 def load(path: str | os.PathLike[str]) -> Definition:

@@ -10,6 +10,7 @@ the size of the text.
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from itertools import accumulate
 
 from cyberlegion.contract.errors import quoted
@@ -44,15 +45,13 @@ _BRACKET = re.compile(rf"(?<![\w\\])(?:{_QUOTED})|\s#.*|([\[{{])|([\]}}])")
 _TAG = re.compile(r"<(/?)(examples?|commentary)\b", re.IGNORECASE)
 
 
+@dataclass
 class Entry:
     """A key and its unread value: what follows the colon, then the lines that continue it."""
 
-    __slots__ = ("key", "line", "lines")
-
-    def __init__(self, key: str, line: int, lines: list[str]) -> None:
-        self.key = key
-        self.line = line
-        self.lines = lines
+    key: str
+    line: int
+    lines: list[str]
 
 
 def split(text: str) -> tuple[list[Entry], str, list[Fault]]:

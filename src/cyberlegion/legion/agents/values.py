@@ -2,24 +2,23 @@
 
 Scalars stay as written: YAML's guesses (`no` is false, `4.10` is 4.1) are never applied. Values are built
 from the parser's events, so no tag constructs anything, and the limits on depth and on what aliases expand
-to hold before the work is done. PyYAML is loaded only for a value that needs it.
+to hold before the work is done. PyYAML is loaded only for a value that needs it: importing it takes as long
+as starting Python, and `spawn --agent` would pay for that.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from cyberlegion.contract.errors import quoted
 from cyberlegion.contract.text import MIB
 from cyberlegion.legion.agents.faults import Fault
+from cyberlegion.legion.agents.front_matter import Entry
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from yaml import Event
-
-    from cyberlegion.legion.agents.front_matter import Entry
 
 MAX_DEPTH = 32
 MAX_VALUES = 20_000

@@ -23,8 +23,10 @@ def supported(name: str) -> bool:
 def backend_here(here: Surroundings) -> Backend:
     """The backend for the server that the caller sits in."""
     if here.mux == "none":
-        cause = "CYBER_MUX is none" if here.via == "override" else "this is not running in a multiplexer"
-        raise CodedError("no-mux", f"{cause}; run it inside {' or '.join(_NAMES)}", DOCTOR)
+        if here.via == "override":
+            raise CodedError("no-mux", "CYBER_MUX is none; unset it to use a multiplexer", DOCTOR)
+        message = f"this is not running in a multiplexer; run it inside {' or '.join(_NAMES)}"
+        raise CodedError("no-mux", message, DOCTOR)
     if supported(here.mux) and here.socket is None and here.server is not None:
         # The default server might be another one, with other panes under the same ids.
         raise CodedError("no-mux", f"this runs inside {here.mux}, but its socket is unknown", DOCTOR)

@@ -6,6 +6,7 @@ would run other commands than were meant. A name is only compared with what a fo
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 import unicodedata
@@ -36,7 +37,6 @@ class Entry(NamedTuple):
         return reading.load(self.regular_file())
 
     def regular_file(self) -> str:
-        # Opening a pipe would wait for ever.
         if not os.path.isfile(self.path):
             raise invalid(self.path, [Fault(TOP, "it is not a file, or is a broken link", "remove it")])
         return self.path
@@ -125,8 +125,6 @@ def _comparable(name: str) -> str:
 
 
 def _not_found(wanted: str, entries: list[Entry]) -> CodedError:
-    import difflib
-
     known = {entry.name.casefold(): entry.name for entry in entries}
     close = [known[name] for name in difflib.get_close_matches(wanted.casefold(), known)]
     hint = f"; did you mean {' or '.join(map(quoted, close))}?" if close else ""

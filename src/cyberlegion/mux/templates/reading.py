@@ -6,6 +6,7 @@ only grows: a key that is accepted here stays accepted, with the same meaning.
 
 from __future__ import annotations
 
+import difflib
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -192,7 +193,7 @@ class Reader:
 
     def _line(self, fields: Fields, at: str, key: str) -> str | None:
         text = self._text(fields, at, key)
-        return text and text.strip()
+        return None if text is None else text.strip()
 
     def _text(self, fields: Fields, at: str, key: str) -> str | None:
         value = fields.get(key)
@@ -246,7 +247,5 @@ def _described(value: object) -> str:
 
 
 def _nearest(word: str, known: Sequence[str]) -> str:
-    import difflib
-
     close = difflib.get_close_matches(word[:80], known, n=1)
     return f"did you mean {quoted(close[0])}?" if close else f"use one of {', '.join(known)}"

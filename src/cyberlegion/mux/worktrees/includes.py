@@ -14,7 +14,7 @@ import tempfile
 
 from cyberlegion.contract.text import MIB, read_file
 from cyberlegion.mux.git import Git, failure, records
-from cyberlegion.mux.worktrees.site import Site
+from cyberlegion.mux.worktrees.on_disk import OnDisk
 
 _RECORD = "cyber-mux-ignored.json"
 
@@ -22,50 +22,50 @@ _RECORD = "cyber-mux-ignored.json"
 def patterns(source: str) -> str:
     """The text of that checkout's `.worktreeinclude`, if it has one."""
     path = os.path.join(source, ".worktreeinclude")
-    return read_file(path, MIB) if os.path.isfile(path) else ""
+    return read_file(path, MIB) if os.path.exists(path) else ""
 
 
-def copy_into(site: Site) -> None:
+def copy_into(on_disk: OnDisk) -> None:
     """Make the copies, and record them beside the ignored files that checkout hooks made."""
-    source = site.worktree.source
-    by_hooks = ignored_files(site)
+    source = on_disk.worktree.source
+    by_hooks = ignored_files(on_disk)
     copies = {}
-    for path in _ignored(site.git, [path for path in _named(source) if _is_free(site.path, path)]):
-        target = os.path.join(site.path, path)
+    for path in _ignored(on_disk.git, [path for path in _named(source) if _is_free(on_disk.path, path)]):
+        target = os.path.join(on_disk.path, path)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         shutil.copy2(os.path.join(source, path), target, follow_symlinks=False)
         copies[path] = _digest(target)
-    with open(os.path.join(site.private_dir, _RECORD), "w") as file:
+    with open(os.path.join(on_disk.private_dir, _RECORD), "w") as file:
         json.dump({"copies": copies, "by_hooks": by_hooks}, file)
 
 
-def copies(site: Site) -> dict[str, str]:
+def copies(on_disk: OnDisk) -> dict[str, str]:
     """Each copy's path, and its digest when it was made."""
-    return _record(site)[0]
+    return _record(on_disk)[0]
 
 
-def changed_copies(site: Site) -> list[str]:
+def changed_copies(on_disk: OnDisk) -> list[str]:
     """The copies whose content is new. One that was deleted holds nothing to lose."""
     return [
         path
-        for path, digest in copies(site).items()
-        if _digest(os.path.join(site.path, path)) not in (digest, None)
+        for path, digest in copies(on_disk).items()
+        if _digest(os.path.join(on_disk.path, path)) not in (digest, None)
     ]
 
 
-def new_ignored_files(site: Site) -> list[str]:
+def new_ignored_files(on_disk: OnDisk) -> list[str]:
     """The ignored files that were not there when the worktree was made."""
-    copied, by_hooks = _record(site)
-    return sorted(set(ignored_files(site)).difference(copied, by_hooks))
+    copied, by_hooks = _record(on_disk)
+    return sorted(set(ignored_files(on_disk)).difference(copied, by_hooks))
 
 
-def ignored_files(site: Site) -> list[str]:
-    return site.git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", to="list files")
+def ignored_files(on_disk: OnDisk) -> list[str]:
+    return on_disk.git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", to="list files")
 
 
-def _record(site: Site) -> tuple[dict[str, str], list[str]]:
+def _record(on_disk: OnDisk) -> tuple[dict[str, str], list[str]]:
     try:
-        record = json.loads(site.note(_RECORD))
+        record = json.loads(on_disk.note(_RECORD))
     except ValueError:
         # Someone else made the worktree, or we were stopped before the record was written.
         return {}, []

@@ -13,8 +13,8 @@ from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.git import Git, failure, locked, require_writable
 from cyberlegion.mux.repository import checkout_at, locate
 from cyberlegion.mux.worktrees import includes
+from cyberlegion.mux.worktrees.on_disk import UNFINISHED, OnDisk, default_parent, file_errors, registration
 from cyberlegion.mux.worktrees.record import Worktree
-from cyberlegion.mux.worktrees.site import UNFINISHED, Site, default_parent, file_errors, registration
 
 
 def plan(
@@ -23,7 +23,7 @@ def plan(
     """The worktree that `create` would make. A relative `path` starts at `cwd`."""
     checkout = locate(cwd)
     if checkout is None:
-        raise CodedError("not-a-repository", f"{cwd} is not in a git repository")
+        raise CodedError("not-a-repository", f"{cwd} is not in a git repository; run this from one")
     if name in ("", ".", "..") or "/" in name or "\0" in name:
         raise _conflict(f"{quoted(name)} can't be the name of a worktree")
     if path is not None and (not path or "\0" in path):
@@ -58,47 +58,47 @@ def plan(
 def create(worktree: Worktree) -> None:
     """Make the planned worktree, with its `.worktreeinclude` copies."""
     with file_errors("make the worktree"):
-        site = Site(worktree)
-        with locked(site.common_dir):
-            _claim(site)
+        on_disk = OnDisk(worktree)
+        with locked(on_disk.common_dir):
+            _claim(on_disk)
             try:
-                _check_out(site)
+                _check_out(on_disk)
             except BaseException:
                 _undo(worktree)
                 raise
         try:
-            site = Site(worktree)
-            includes.copy_into(site)
-            with locked(site.common_dir):
-                os.unlink(os.path.join(site.private_dir, "locked"))
+            on_disk = OnDisk(worktree)
+            includes.copy_into(on_disk)
+            with locked(on_disk.common_dir):
+                os.unlink(os.path.join(on_disk.private_dir, "locked"))
         except BaseException:
-            with locked(site.common_dir):
+            with locked(on_disk.common_dir):
                 _undo(worktree)
             raise
 
 
-def _claim(site: Site) -> None:
+def _claim(on_disk: OnDisk) -> None:
     """Check again, since the plan may be old, and make the branch."""
-    worktree, git = site.worktree, site.repository
+    worktree, git = on_disk.worktree, on_disk.repository
     branches = _branches(git)
     _check_branch(git, worktree.branch, branches)
-    _check_path(worktree.path, site.common_dir)
+    _check_path(worktree.path, on_disk.common_dir)
     if worktree.new_branch == (worktree.branch in branches):
         raise _conflict(f"branch {quoted(worktree.branch)} was just made or deleted by someone else")
     if worktree.new_branch:
         git.run("branch", "--no-track", "--", worktree.branch, worktree.base, to="make the branch")
 
 
-def _check_out(site: Site) -> None:
-    worktree = site.worktree
+def _check_out(on_disk: OnDisk) -> None:
+    worktree = on_disk.worktree
     add = ["worktree", "add", "--quiet", "--lock", "--reason", UNFINISHED]
-    finished = site.repository.attempt(*add, "--", worktree.path, worktree.branch)
+    finished = on_disk.repository.attempt(*add, "--", worktree.path, worktree.branch)
     if finished.status == 0:
         return
     if b"already checked out" in finished.stderr or b"already used by worktree" in finished.stderr:
         raise _conflict(f"branch {quoted(worktree.branch)} is in use in another worktree")
     # git keeps the worktree only if the checkout was done and the hook after it failed.
-    by_hook = registration(site.common_dir, worktree.path)
+    by_hook = registration(on_disk.common_dir, worktree.path)
     raise failure(
         finished, "run the repository's post-checkout hook" if by_hook else "check out the worktree"
     )
@@ -107,10 +107,10 @@ def _check_out(site: Site) -> None:
 def _undo(worktree: Worktree) -> None:
     # The failure that led here is the one to report, and `remove` can finish what is left.
     with suppress(OSError, CodedError):
-        site = Site(worktree)
-        site.erase()
+        on_disk = OnDisk(worktree)
+        on_disk.erase()
         if worktree.new_branch:
-            site.repository.ask("update-ref", "-d", f"refs/heads/{worktree.branch}", worktree.base)
+            on_disk.repository.ask("update-ref", "-d", f"refs/heads/{worktree.branch}", worktree.base)
 
 
 def _branches(git: Git) -> dict[str, str]:

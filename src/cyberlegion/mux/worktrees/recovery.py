@@ -17,9 +17,9 @@ from cyberlegion.mux import processes
 from cyberlegion.mux.git import locked
 from cyberlegion.mux.processes import Process
 from cyberlegion.mux.repository import checkout_at, locate, read_note
+from cyberlegion.mux.worktrees.on_disk import MARK, UNFINISHED, OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
 from cyberlegion.mux.worktrees.removal import saved_ref
-from cyberlegion.mux.worktrees.site import MARK, UNFINISHED, Site, file_errors
 
 _PATIENCE = 3.0
 # Editors take these locks without running git. git itself waits this long for one.
@@ -35,18 +35,18 @@ def recover(worktree: Worktree) -> None:
         raise CodedError(
             "git-failed", f"git is still at work on {worktree.path}; try again when it has ended"
         )
-    with file_errors("clear up after git"), locked(Site(worktree).common_dir):
-        site = Site(worktree)
-        _remove_stale_locks(site)
-        _remove_stub(site)
+    with file_errors("clear up after git"), locked(OnDisk(worktree).common_dir):
+        on_disk = OnDisk(worktree)
+        _remove_stale_locks(on_disk)
+        _remove_stub(on_disk)
 
 
-def _remove_stale_locks(site: Site) -> None:
-    found = {path: identity for path in _locks(site) if (identity := _identity(path))}
+def _remove_stale_locks(on_disk: OnDisk) -> None:
+    found = {path: identity for path in _locks(on_disk) if (identity := _identity(path))}
     if not found:
         return
     # Listed after the locks, so whoever holds one is among them.
-    suspects = {(git.pid, git.started) for git in _gits() if _may_be_in(site, git)}
+    suspects = {(git.pid, git.started) for git in _gits() if _may_be_in(on_disk, git)}
     settled_at = time.monotonic() + _BRIEFLY_HELD * any(path.endswith(_SHARED_LOCKS) for path in found)
 
     def unchanged() -> list[str]:
@@ -66,18 +66,20 @@ def _remove_stale_locks(site: Site) -> None:
         os.unlink(path)
 
 
-def _locks(site: Site) -> list[str]:
+def _locks(on_disk: OnDisk) -> list[str]:
     """Those that the git commands which we run on a worktree can take."""
-    worktree = site.worktree
+    worktree = on_disk.worktree
     names = [*_SHARED_LOCKS, f"refs/heads/{worktree.branch}.lock"]
-    names += glob.glob(f"{saved_ref(worktree.name)}*.lock", root_dir=site.common_dir)
-    private = glob.glob(os.path.join(glob.escape(site.private_dir), "*.lock")) if site.private_dir else []
-    return [os.path.join(site.common_dir, name) for name in names] + private
+    names += glob.glob(f"{saved_ref(worktree.name)}*.lock", root_dir=on_disk.common_dir)
+    private = (
+        glob.glob(os.path.join(glob.escape(on_disk.private_dir), "*.lock")) if on_disk.private_dir else []
+    )
+    return [os.path.join(on_disk.common_dir, name) for name in names] + private
 
 
-def _remove_stub(site: Site) -> None:
+def _remove_stub(on_disk: OnDisk) -> None:
     """git makes the private folder first, and only then writes in it whose it is."""
-    stub = os.path.join(site.common_dir, "worktrees", os.path.basename(site.path))
+    stub = os.path.join(on_disk.common_dir, "worktrees", os.path.basename(on_disk.path))
     if (
         not os.path.isdir(stub)
         or read_note(stub, "gitdir")
@@ -107,12 +109,12 @@ def _works_for(worktree: Worktree, git: Process) -> bool:
     return git.session != git.pid and (git.environ() or {}).get(MARK) == worktree.path
 
 
-def _may_be_in(site: Site, git: Process) -> bool:
+def _may_be_in(on_disk: OnDisk, git: Process) -> bool:
     folder = git.cwd()
-    if folder is None or f"{folder}/".startswith(f"{site.common_dir}/"):
+    if folder is None or f"{folder}/".startswith(f"{on_disk.common_dir}/"):
         return True
     checkout = locate(folder)
-    return checkout is not None and checkout.common_dir == site.common_dir
+    return checkout is not None and checkout.common_dir == on_disk.common_dir
 
 
 def _soon(holds: Callable[[], bool]) -> bool:

@@ -12,9 +12,9 @@ import re
 
 from cyberlegion.mux.git import Git, locked, require_writable
 from cyberlegion.mux.repository import checkout_at
-from cyberlegion.mux.worktrees import changes, nested
+from cyberlegion.mux.worktrees import changes, nested_repositories
+from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
-from cyberlegion.mux.worktrees.site import Site, file_errors
 
 SAVED = "refs/cyber-mux/saved"
 
@@ -23,19 +23,19 @@ def check_removable(worktree: Worktree, *, force: bool) -> None:
     """Raise what `remove` would, changing nothing."""
     if not _vanished(worktree):
         with file_errors("examine the worktree"):
-            _check(Site(worktree), force)
+            _check(OnDisk(worktree), force)
 
 
 def remove(worktree: Worktree, *, force: bool) -> list[str]:
     """Remove the worktree, and its branch if that is ours and merged. Gives the branch and refs kept."""
     if _vanished(worktree):
         return []
-    with file_errors("remove the worktree"), locked(Site(worktree).common_dir):
-        site = Site(worktree)
-        edited = _check(site, force)
-        refs = _save(site, edited) if site.readable else []
-        site.erase()
-        return _settle_branch(site) + refs
+    with file_errors("remove the worktree"), locked(OnDisk(worktree).common_dir):
+        on_disk = OnDisk(worktree)
+        edited = _check(on_disk, force)
+        refs = _save(on_disk, edited) if on_disk.readable else []
+        on_disk.erase()
+        return _settle_branch(on_disk) + refs
 
 
 def _vanished(worktree: Worktree) -> bool:
@@ -43,40 +43,40 @@ def _vanished(worktree: Worktree) -> bool:
     return not os.path.lexists(worktree.path) and checkout_at(worktree.main) is None
 
 
-def _check(site: Site, force: bool) -> bool:
+def _check(on_disk: OnDisk, force: bool) -> bool:
     """Raise unless all can be saved. Says whether there are edits."""
-    if files := site.foreign_files():
+    if files := on_disk.foreign_files():
         raise changes.dirty(
-            site, "is not known to git any more, so its files can't be saved; move them", files
+            on_disk, "is not known to git any more, so its files can't be saved; move them", files
         )
-    if site.has("locked") and not site.unfinished:
-        raise changes.dirty(site, "is locked; unlock it first", [])
-    if site.present:
-        changes.refuse_mid_operation(site)
-    if site.readable and (repositories := nested.with_own_work(site)):
+    if on_disk.has("locked") and not on_disk.unfinished:
+        raise changes.dirty(on_disk, "is locked; unlock it first", [])
+    if on_disk.present:
+        changes.refuse_mid_operation(on_disk)
+    if on_disk.readable and (repositories := nested_repositories.with_own_work(on_disk)):
         raise changes.dirty(
-            site, "holds other repositories with work of their own; push or move it", repositories
+            on_disk, "holds other repositories with work of their own; push or move it", repositories
         )
-    paths = changes.edits_at(site)
+    paths = changes.edits_at(on_disk)
     if paths and not force:
         count = "1 path" if len(paths) == 1 else f"{len(paths)} paths"
-        raise changes.dirty(site, f"has uncommitted edits in {count}", paths)
-    if site.private_dir or (site.worktree.new_branch and _tip(site)):
-        require_writable(site.common_dir)
-    if site.present:
-        require_writable(os.path.dirname(site.path))
+        raise changes.dirty(on_disk, f"has uncommitted edits in {count}", paths)
+    if on_disk.private_dir or (on_disk.worktree.new_branch and _tip(on_disk)):
+        require_writable(on_disk.common_dir)
+    if on_disk.present:
+        require_writable(os.path.dirname(on_disk.path))
     return bool(paths)
 
 
-def _save(site: Site, edited: bool) -> list[str]:
+def _save(on_disk: OnDisk, edited: bool) -> list[str]:
     """Put the edits, and each commit that would be stranded, under refs."""
-    git, refs = site.repository, []
+    git, refs = on_disk.repository, []
     # When the folder was deleted by hand, the index may hold the last copy of what was staged.
-    if (edited or not site.present) and (commit := changes.snapshot(site)):
-        refs.append(_keep(git, site.worktree.name, commit))
-    for commit in changes.private_commits(site):
+    if (edited or not on_disk.present) and (commit := changes.snapshot(on_disk)):
+        refs.append(_keep(git, on_disk.worktree.name, commit))
+    for commit in changes.private_commits(on_disk):
         if not _reachable(git, commit, "--branches", "--remotes", "--tags", f"--glob={SAVED}"):
-            refs.append(_keep(git, site.worktree.name, commit))
+            refs.append(_keep(git, on_disk.worktree.name, commit))
     return refs
 
 
@@ -96,10 +96,10 @@ def _keep(git: Git, name: str, commit: str) -> str:
     return ref
 
 
-def _settle_branch(site: Site) -> list[str]:
+def _settle_branch(on_disk: OnDisk) -> list[str]:
     """Delete the branch if nothing goes with it. Gives its name if it stays."""
-    worktree, git = site.worktree, site.repository
-    tip = _tip(site)
+    worktree, git = on_disk.worktree, on_disk.repository
+    tip = _tip(on_disk)
     if tip is None:
         return []
     # A branch with no commit of its own may have started from a tag, a remote or a detached HEAD.
@@ -114,8 +114,8 @@ def _settle_branch(site: Site) -> list[str]:
     return [worktree.branch]
 
 
-def _tip(site: Site) -> str | None:
-    return site.repository.commit_of(f"refs/heads/{site.worktree.branch}")
+def _tip(on_disk: OnDisk) -> str | None:
+    return on_disk.repository.commit_of(f"refs/heads/{on_disk.worktree.branch}")
 
 
 def _reachable(git: Git, commit: str, *refs: str) -> bool:

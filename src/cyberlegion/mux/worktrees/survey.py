@@ -13,8 +13,8 @@ from cyberlegion.mux import processes
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import checkout_at, locate, read_note
 from cyberlegion.mux.worktrees import changes, removal
+from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
-from cyberlegion.mux.worktrees.site import Site, file_errors
 
 FIELDS = "root branch merged dirty inUse main"
 _LIST = ["cyber-mux worktree list"]
@@ -66,13 +66,15 @@ class Survey:
     def describe(self, worktree: Worktree) -> Payload:
         """`merged` means that the main checkout's HEAD has all its commits."""
         with file_errors("examine the worktree"):
-            site = Site(worktree)
-            head = site.git.commit_of("HEAD") if site.readable else None
-            merged = head and site.repository.ask("merge-base", "--is-ancestor", head, "HEAD") is not None
+            on_disk = OnDisk(worktree)
+            head = on_disk.git.commit_of("HEAD") if on_disk.readable else None
+            merged = False
+            if head:
+                merged = on_disk.repository.ask("merge-base", "--is-ancestor", head, "HEAD") is not None
         return {
             "root": worktree.path,
             "branch": worktree.branch or None,
-            "merged": bool(merged),
+            "merged": merged,
             "dirty": bool(changes.edits(worktree)),
             "inUse": self._is_used(worktree.path),
             "main": False,

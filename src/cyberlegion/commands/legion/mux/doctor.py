@@ -21,17 +21,25 @@ def run(call: Call) -> Payload:
     actor = context.actor(call)
     caller = actor.caller
     found = diagnosis.diagnose(caller.here) | dict.fromkeys(_HUB_FIELDS.split())
-    found |= {"harness": caller.agent and caller.agent.harness, "hubRoot": actor.hub.root}
+    found |= {"harness": caller.agent.harness if caller.agent else None, "hubRoot": actor.hub.root}
     wiring = found["wiring"] = wiring_up.survey(actor, call["space"] and actor.hub.root)
-    for row in wiring:
-        if "stale" in row.values() or "wired" not in row.values():
-            call.suggest("cyberlegion init --harness", row["harness"], *["--user"] * (row["user"] == "stale"))
     try:
         actor.hub.check_writable()
         found |= _from_hub(call, actor)
     except CodedError as error:
         found["hubProblem"] = error.message
+    for row in wiring:
+        # Hooks that are heard need no `init`: a plugin or a spawn may have brought them.
+        _advise(call, row, needs_hooks=row["harness"] == found["harness"] and not found["hooksHeard"])
     return found
+
+
+def _advise(call: Call, row: Payload, *, needs_hooks: bool) -> None:
+    states = {row["project"], row["user"]}
+    if row["project"] == "stale" or (needs_hooks and states.isdisjoint({"wired", "stale"})):
+        call.suggest("cyberlegion init --harness", row["harness"])
+    if row["user"] == "stale":
+        call.suggest("cyberlegion init --harness", row["harness"], "--user")
 
 
 def _from_hub(call: Call, actor: Actor) -> Payload:

@@ -12,14 +12,10 @@ from collections.abc import Mapping, Sequence
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.mux.backends.base import Backend
 from cyberlegion.mux.backends.herdr import records
-from cyberlegion.mux.backends.herdr.client import Client, encode, not_found
+from cyberlegion.mux.backends.herdr.client import Client, Record, encode, not_found
 from cyberlegion.mux.backends.herdr.keyboard import strokes
 from cyberlegion.mux.detect import pane_key
 from cyberlegion.mux.panes import Layout, Pane, PaneRef, Screen
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from cyberlegion.mux.backends.herdr.client import Record
 
 # herdr gives no more rows than this, whatever is asked.
 _MOST_ROWS = 1000

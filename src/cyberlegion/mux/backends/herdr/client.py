@@ -16,11 +16,12 @@ from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.text import reason
 from cyberlegion.mux.backends.base import DOCTOR
 
+# `typing` would add over 5% to `cyber-mux list`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    Record = dict[str, Any]
+Record = dict[str, "Any"]
 
 _OLDEST_PROTOCOL, _OLDEST_VERSION = 20, "0.8.2"
 # herdr hangs up on a longer line without a word.

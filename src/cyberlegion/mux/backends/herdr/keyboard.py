@@ -32,7 +32,11 @@ def strokes(names: Sequence[str]) -> list[str | list[str]]:
         elif len(key.name) == 1 and not (key.ctrl or key.alt):
             text = key.name
         else:
-            name = "ctrl+" * key.ctrl + "alt+" * key.alt + ("plus" if key.name == "+" else key.name)
+            name = "plus" if key.name == "+" else key.name
+            if key.alt:
+                name = f"alt+{name}"
+            if key.ctrl:
+                name = f"ctrl+{name}"
             if runs and isinstance(runs[-1], list):
                 runs[-1].append(name)
             else:

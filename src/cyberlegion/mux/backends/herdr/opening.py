@@ -11,16 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.backends.base import DOCTOR
-from cyberlegion.mux.backends.checks import check_opening
 from cyberlegion.mux.backends.herdr import records
-from cyberlegion.mux.backends.herdr.client import Client, encode, given
+from cyberlegion.mux.backends.herdr.client import Client, Record, encode, given
 from cyberlegion.mux.backends.herdr.launcher import Launcher
+from cyberlegion.mux.backends.opening_checks import check_opening
 from cyberlegion.mux.panes import PLACEMENTS, Pane
 from cyberlegion.mux.programs import which
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from cyberlegion.mux.backends.herdr.client import Record
 
 _LEAST_SHARE, _MOST_SHARE = 0.1, 0.9
 
@@ -59,7 +55,11 @@ class Opening:
                 lambda: self._client.call("workspace.create", label=self._title, **start), bool(self._argv)
             )
         if beside is None:
-            raise CodedError("no-mux", "this is not running in a pane, so only a workspace can open", DOCTOR)
+            raise CodedError(
+                "no-mux",
+                "this is not running in a pane, so only a workspace can open; use --at workspace",
+                DOCTOR,
+            )
         target = self._client.pane(beside)
         if at == "tab":
             return self._tab(target["workspace_id"], beside)

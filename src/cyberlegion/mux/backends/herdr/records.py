@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from cyberlegion.mux.backends.herdr.client import Client
+from cyberlegion.mux.backends.herdr.client import Client, Record
 from cyberlegion.mux.detect import pane_key
 from cyberlegion.mux.panes import Layout, Pane, PaneRef, Split
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from cyberlegion.mux.backends.herdr.client import Record
 
 NAME = "herdr"
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.mux.backends.base import DOCTOR, Backend
-from cyberlegion.mux.backends.checks import check_opening
+from cyberlegion.mux.backends.opening_checks import check_opening
 from cyberlegion.mux.backends.tmux import geometry, opening
 from cyberlegion.mux.backends.tmux.client import (
     DEAF,
@@ -86,7 +86,11 @@ class Tmux(Backend):
         if at == "workspace":
             printed = self._client.run(opening.workspace(title or label, env, words), start=True)
         elif beside is None:
-            raise CodedError("no-mux", "this is not running in a pane, so only a workspace can open", DOCTOR)
+            raise CodedError(
+                "no-mux",
+                "this is not running in a pane, so only a workspace can open; use --at workspace",
+                DOCTOR,
+            )
         elif not _is_pane_id(beside):
             raise not_found(beside)
         elif at == "tab":
@@ -262,7 +266,12 @@ def _format(*fields: str) -> str:
 
 
 def _key_name(key: Key) -> str:
-    return "C-" * key.ctrl + "M-" * key.alt + _KEY_NAMES.get(key.name, key.name)
+    name = _KEY_NAMES.get(key.name, key.name)
+    if key.alt:
+        name = f"M-{name}"
+    if key.ctrl:
+        name = f"C-{name}"
+    return name
 
 
 def _is_pane_id(text: str) -> bool:

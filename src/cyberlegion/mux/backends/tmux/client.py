@@ -108,7 +108,10 @@ class Client:
         if "no space for" in complaint:
             return CodedError("mux-failed", f"pane {pane} is too small to split; open a tab instead")
         if "protocol version" in complaint:
-            return CodedError("mux-failed", "the tmux on PATH and the running server are different versions")
+            return CodedError(
+                "mux-failed",
+                "the tmux on PATH and the running server are different versions; put the server's first",
+            )
         if "usage: tmux" in complaint:
             return CodedError("backend-unsupported", "this tmux is too old; 3.2 or later is needed", DOCTOR)
         return CodedError("mux-failed", "tmux did not do what was asked")

@@ -5,6 +5,8 @@ A divider is one cell thick and belongs to neither side, so a ratio is a share o
 
 from __future__ import annotations
 
+import re
+
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.panes import Layout, Split
 
@@ -33,8 +35,6 @@ def new_pane_cells(printed: str, pane: str, direction: str, ratio: float) -> int
 
 def _boxes(printed: str) -> list[_Box]:
     """Every box, the whole window first."""
-    import re
-
     boxes: list[_Box] = []
     inside: list[_Box] = []
     for width, height, pane, opens, closes in re.findall(

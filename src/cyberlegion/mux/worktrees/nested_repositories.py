@@ -13,23 +13,27 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import Checkout, checkout_at
 from cyberlegion.mux.worktrees.changes import status
-from cyberlegion.mux.worktrees.site import Site
+from cyberlegion.mux.worktrees.on_disk import OnDisk
 
 
-def with_own_work(site: Site) -> list[str]:
+def with_own_work(on_disk: OnDisk) -> list[str]:
     """Their paths: relative for those in the worktree, absolute for those only in git's folder."""
     found = []
     checked = set()
-    if site.present:
-        for checkout in _checkouts(site.path):
+    if on_disk.present:
+        for checkout in _checkouts(on_disk.path):
             checked.add(checkout.git_dir)
-            path = os.path.relpath(checkout.root, site.path)
+            path = os.path.relpath(checkout.root, on_disk.path)
             linked_worktree = checkout.git_dir != checkout.common_dir
-            if linked_worktree or _has_edits(checkout) or _has_commits(checkout.git_dir, _pinned(site, path)):
+            if (
+                linked_worktree
+                or _has_edits(checkout)
+                or _has_commits(checkout.git_dir, _pinned(on_disk, path))
+            ):
                 found.append(path)
-        found += _filled_placeholders(site)
+        found += _filled_placeholders(on_disk)
     # A submodule's commits outlive its folder, in the worktree's private one.
-    for folder, names, files in os.walk(os.path.join(site.private_dir, "modules")):
+    for folder, names, files in os.walk(os.path.join(on_disk.private_dir, "modules")):
         if "HEAD" in files and "objects" in names:
             names[:] = [name for name in names if name == "modules"]
             if os.path.realpath(folder) not in checked and _has_commits(folder, []):
@@ -58,17 +62,17 @@ def _has_commits(git_dir: str, elsewhere: list[str]) -> bool:
     return Git(git_dir, git_dir).ask(*unpushed) != ""
 
 
-def _pinned(site: Site, path: str) -> list[str]:
+def _pinned(on_disk: OnDisk, path: str) -> list[str]:
     """The commit that the submodule was at from the start, which came from elsewhere."""
-    commit = site.git.ask("rev-parse", "--verify", "--quiet", f"{site.worktree.base}:{path}")
+    commit = on_disk.git.ask("rev-parse", "--verify", "--quiet", f"{on_disk.worktree.base}:{path}")
     return [commit] if commit else []
 
 
-def _filled_placeholders(site: Site) -> list[str]:
+def _filled_placeholders(on_disk: OnDisk) -> list[str]:
     """Folders of submodules that were never checked out. git overlooks any file written there."""
-    rows = site.git.paths("ls-files", "-z", "--stage", to="list the submodules")
+    rows = on_disk.git.paths("ls-files", "-z", "--stage", to="list the submodules")
     paths = [row.partition("\t")[2] for row in rows if row.startswith("160000 ")]
-    folders = {path: os.path.join(site.path, path) for path in paths}
+    folders = {path: os.path.join(on_disk.path, path) for path in paths}
     return [
         path
         for path, folder in folders.items()

@@ -33,7 +33,7 @@ _OPERATIONS = {
 }
 
 
-class Site:
+class OnDisk:
     """`private_dir` is the worktree's folder in the repository, or empty if it is not registered."""
 
     def __init__(self, worktree: Worktree) -> None:
