@@ -14,7 +14,7 @@ from tests.support.mail import seed
 
 HEAVY = {
     *("dataclasses", "logging", "subprocess", "importlib.metadata", "typing", "contextlib", "argparse"),
-    *("psutil", "yaml", "tomlkit", "toon_format", "mcp", "textual", "nats"),
+    *("psutil", "yaml", "tomllib", "toon_format", "mcp", "textual", "nats"),
 }
 # Elsewhere than on Linux, only psutil can tell who the caller is.
 LIGHT_HERE = sys.platform == "linux"

@@ -8,6 +8,7 @@ import pytest
 
 from cyberlegion.contract import installation
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.allowance import MAIL
 from cyberlegion.legion.harnesses.wiring import Site
 from tests.e2e.team import Team
 from tests.support.git import git
@@ -57,7 +58,7 @@ def test_wired_hooks_serve_a_session_that_a_person_started(rig, harness, scope, 
     monkeypatch.setattr(installation, "executable", lambda: [str(counting)])
     site = Site(str(team.repo) if scope == "project" else None, rig.env, hub)
     copilot = harnesses.load(harness)
-    files = {own.file: own.text for own in (*copilot.wiring(site), *copilot.allowance(site))}
+    files = {own.file: own.text for own in (*copilot.wiring(site), *copilot.allowance(site, MAIL))}
     # Copilot also runs the hooks in a project's settings for Claude Code.
     claude = {"hooks": harnesses.load("claude").hook_groups(hub)}
     files[team.repo / ".claude/settings.local.json"] = json.dumps(claude)

@@ -3,7 +3,6 @@
 import subprocess
 
 import pytest
-import tomlkit
 
 from tests.e2e.team import PATIENCE, Team
 from tests.e2e.test_leads import start, units
@@ -18,9 +17,9 @@ def with_server(rig, harness, **settings):
     add = [rig.bin / harness, "mcp", "add", *scope, "cyberlegion", "--", team.lead.argv()[-1], "mcp"]
     subprocess.run([*rig.prefix, *add], env=rig.env, cwd=team.repo, check=True, stdin=subprocess.DEVNULL)
     if harness == "codex":
-        config = tomlkit.parse(rig.harnesses[harness].config.read_text())
+        config = rig.harnesses[harness].settings()
         config["mcp_servers"]["cyberlegion"].update(required=True, **settings)
-        rig.harnesses[harness].config.write_text(tomlkit.dumps(config))
+        rig.harnesses[harness].save(config)
     team.outside.json("unit", "register", "--standing", "--handle", "boss")
     return team
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.allowance import MAIL
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.mux.panes import Screen
 from tests.e2e.team import Team
@@ -83,7 +84,7 @@ def test_a_model_that_it_lacks_is_not_replaced_by_its_default(rig, harness):
 def test_one_that_a_person_started_is_registered_woken_and_allowed_mail(rig, harness):
     team = Team(rig)
     opencode, site = harnesses.load(harness), Site(str(team.repo), rig.env)
-    place([*opencode.wiring(site), *opencode.allowance(site)])
+    place([*opencode.wiring(site), *opencode.allowance(site, MAIL)])
     rig.model.on(harness, r"When dealt with: (.*--confined mail ack \w+)", run=r"\1")
 
     rig.tmux.run("set-environment", "-g", "CYBERLEGION_ROOT", str(team.lead.hub))

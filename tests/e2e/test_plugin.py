@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-import tomlkit
 
 from tests.e2e.team import Team
 from tests.e2e.test_install import check
@@ -35,10 +34,9 @@ def test_the_plugin_installs_as_the_manual_says_and_its_skills_are_offered(rig, 
     team = Team(rig)
     for name in (".claude-plugin", "plugin"):
         shutil.copytree(ROOT / name, rig.folder / "checkout" / name)
-    config = rig.harnesses["codex"].config
-    settings = tomlkit.parse(config.read_text())
+    settings = rig.harnesses["codex"].settings()
     del settings["features"]["plugins"]
-    config.write_text(tomlkit.dumps(settings))
+    rig.harnesses["codex"].save(settings)
 
     for line in command_lines((ROOT / "docs/legate.md").read_text()):
         if line.startswith(harness):

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.harnesses.base import Order
 from cyberlegion.legion.harnesses.copilot import HARNESS
+from cyberlegion.legion.harnesses.launching import Order
 from tests.support import recordings
 
 FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
@@ -33,38 +32,8 @@ def look(name, old, new):
     return HARNESS.look(screen)
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        f"{installation.absolute()} --confined mail read abc --ack --full",
-        f"{MAIL} reply abc --body 'Done; see `x` & $(y) > z.\n\nIt'\\''s café'\n",
-        f'{MAIL} send --to=lead --body "it\'s \\"done\\"; \\$5"',
-    ],
-)
-def test_plain_confined_mail_is_allowed(command):
-    assert json.loads(consent(command)) == {"behavior": "allow"}
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        *("", "cyberlegion mail inbox", "cyberlegion --confined spawn", f"{MAIL}box x"),
-        *(f"{start}{MAIL} inbox" for start in ("./", "A=b ", "true; ")),
-        *(
-            f"{MAIL} inbox {rest}"
-            for rest in (
-                *("; true", "&& true", "&", "| cat", "\ntrue", "> file", "< file", "<(true)", "$HOME"),
-                *("`true`", '"$(true)"', '"`true`"', '"\\\\$(true)"', "*", "~", "{a,b}", "'open"),
-                *("\\'; true \\'", "# '\ntrue\n'", "$'\\''; true #'", "'\x03'"),
-            )
-        ),
-    ],
-)
-def test_anything_else_is_left_to_the_person(command):
-    assert consent(command) is None
-
-
 def test_only_a_bare_request_of_the_shell_tool_is_answered():
+    assert json.loads(consent(f"{MAIL} inbox")) == {"behavior": "allow"}
     assert consent(f"{MAIL} inbox", tool="server-run") is None
     assert consent(f"{MAIL} inbox", requestSandboxBypass=True) is None
 

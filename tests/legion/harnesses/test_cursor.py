@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.allowance import MAIL
 from cyberlegion.legion.harnesses.cursor import HARNESS
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle.recipe import Recipe
@@ -66,7 +67,7 @@ def test_init_allows_confined_mail_and_can_take_it_all_back(cli):
     hooks = json.loads((folder / "hooks.json").read_text())
     assert (hooks["version"], len(hooks["hooks"]["stop"])) == (1, 1)
     permissions = json.loads((folder / "cli-config.json").read_text())["permissions"]
-    assert permissions["allow"][1:] == ["Shell(cyberlegion:--confined mail *)"]
+    assert permissions["allow"][1::2] == [f"Shell(cyberlegion:--confined {verb} *)" for verb in MAIL.verbs]
     assert permissions["deny"] == []
     cli.json(*init, "--remove")
     assert not [path for path in folder.glob("*") if "cyberlegion" in path.read_text()]

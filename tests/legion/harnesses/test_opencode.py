@@ -5,7 +5,8 @@ import json
 import pytest
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.harnesses.base import Order
+from cyberlegion.legion.harnesses.allowance import MAIL
+from cyberlegion.legion.harnesses.launching import Order
 from cyberlegion.legion.harnesses.opencode import HARNESS
 from cyberlegion.legion.harnesses.wiring import SIGNATURES, Site
 
@@ -53,6 +54,7 @@ def test_what_would_be_dropped_is_refused(given, code):
     ],
 )
 def test_init_writes_signed_plugins_where_opencode_looks(site, folder):
-    for own, signature in zip([*HARNESS.wiring(site), *HARNESS.allowance(site)], SIGNATURES, strict=True):
+    files = [*HARNESS.wiring(site), *HARNESS.allowance(site, MAIL)]
+    for own, signature in zip(files, SIGNATURES, strict=True):
         assert own.file.startswith(folder)
         assert [each for each in SIGNATURES if each in own.text] == [signature]

@@ -4,8 +4,9 @@ The system's temp folder is not writable from that sandbox. Scratch hubs live th
 be within reach in a way that no user's hub is.
 """
 
-import tomlkit
+import tomllib
 
+from cyberlegion.legion.harnesses import toml
 from tests.support.harnesses.base import MODULES, Harness
 
 
@@ -22,6 +23,12 @@ class Codex(Harness):
     def config(self):
         return self.home / ".codex/config.toml"
 
+    def settings(self):
+        return tomllib.loads(self.config.read_text())
+
+    def save(self, settings):
+        self.config.write_text("".join(_lines(settings)))
+
     def prepare(self, url):
         provider = {"name": "mock", "base_url": url, "env_key": "MOCK_API_KEY", "wire_api": "responses"}
         online_features = ("plugins", "remote_plugin", "daemon_updates", "in_app_updates", "apps")
@@ -36,13 +43,25 @@ class Codex(Harness):
             "sandbox_workspace_write": {"exclude_slash_tmp": True},
         }
         self.config.parent.mkdir()
-        self.config.write_text(tomlkit.dumps(settings))
+        self.save(settings)
         return {"MOCK_API_KEY": "dummy"}
 
     def trust(self, folder):
-        settings = tomlkit.parse(self.config.read_text()).unwrap()
+        settings = self.settings()
         settings.setdefault("projects", {})[str(folder)] = {"trust_level": "trusted"}
-        self.config.write_text(tomlkit.dumps(settings))
+        self.save(settings)
 
     def argv(self, prompt):
         return [self.name, "--no-daemon", "--", prompt]
+
+
+def _lines(table, path=()):
+    """Each table gets a header, as in a file that Codex wrote."""
+    tables = {name: value for name, value in table.items() if isinstance(value, dict)}
+    if path:
+        yield f"[{'.'.join(map(toml.key, path))}]\n"
+    for name, value in table.items():
+        if name not in tables:
+            yield f"{toml.key(name)} = {toml.inline(value)}\n"
+    for name, value in tables.items():
+        yield from _lines(value, (*path, name))

@@ -10,6 +10,7 @@ from cyberlegion.commands.legion import context
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, Shape, Table
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.allowance import MAIL
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.setup import skills, wiring_up
 from cyberlegion.legion.wake import attachment
@@ -25,7 +26,7 @@ def run(call: Call) -> Payload:
     harness = harnesses.load(call["harness"]) if call["harness"] else wiring_up.detect(actor, project)
     site = Site(project, actor.env, call["space"] and actor.hub.root)
     needs_attach = not call["remove"] and not attachment.attached(actor.hub)
-    plan = wiring_up.Plan(harness, site, allow_mail=call["allow_mail"], remove=call["remove"])
+    plan = wiring_up.Plan(harness, site, grant=[MAIL] if call["allow_mail"] else [], remove=call["remove"])
     skills_plan = None if call["no_skills"] else skills.Plan(harness, site, remove=call["remove"])
     hooks = plan.carry_out(dry_run=call["dry_run"])
     copies = skills_plan.carry_out(dry_run=call["dry_run"]) if skills_plan else []
@@ -43,7 +44,7 @@ COMMAND = Command(
         Arg("--harness NAME", ", ".join(_WITH_HOOKS) + " (default: detected)", choices=_WITH_HOOKS),
         Arg("--dir DIR", "The project (default: this repository)", "path"),
         Arg("--user", "Use your own settings, for every project"),
-        Arg("--allow-mail", "Also let it run `cyberlegion --confined mail` unprompted"),
+        Arg("--allow-mail", "Also let it run `cyberlegion --confined mail` and `who` unprompted"),
         Arg("--no-skills", "Leave the skills alone, as when the plugin gives them"),
         Arg("--dry-run", "Only say what would change"),
         Arg("--remove", "Take out everything that init added"),

@@ -11,9 +11,11 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Mapping
     from typing import Any, Literal
 
+    from cyberlegion.legion.harnesses.allowance import Allowance
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
@@ -21,67 +23,6 @@ if TYPE_CHECKING:
 
     # `wait` is the waiting hook, which sleeps in the background and starts a turn by the way that it ends.
     Moment = Literal["start", "prompt", "tool", "permission", "stop", "interrupt", "end", "wait"]
-
-# Linux refuses a single argument of 128 KiB.
-LONGEST_ARGUMENT = 128 * 1024 - 1
-
-
-class Order:
-    """What a unit is to be started with.
-
-    `cwd` is its folder, or while its worktree is yet to be made, the main checkout. `folder` is
-    where its `Launch.files` will be, `resume` the session to continue, and `env` the spawner's
-    environment with the unit's own variables.
-    """
-
-    def __init__(
-        self,
-        *,
-        hub: str,
-        cwd: str,
-        folder: str,
-        handle: str,
-        prompt: str | None,
-        resume: str | None,
-        model: str | None,
-        effort: str | None,
-        instructions: str | None,
-        args: Sequence[str],
-        env: Mapping[str, str],
-    ) -> None:
-        self.hub = hub
-        self.cwd = cwd
-        self.folder = folder
-        self.handle = handle
-        self.prompt = prompt
-        self.resume = resume
-        self.model = model
-        self.effort = effort
-        self.instructions = instructions
-        self.args = args
-        self.env = env
-
-
-class Launch:
-    """A program and its arguments, the files that they name, and the session id if we know it.
-
-    `links` are symbolic links among those files. A target that ends in `/` is a folder, made if need be.
-    """
-
-    def __init__(
-        self,
-        argv: Sequence[str],
-        *,
-        env: Mapping[str, str] | None = None,
-        files: Mapping[str, str] | None = None,
-        links: Mapping[str, str] | None = None,
-        session: str | None = None,
-    ) -> None:
-        self.argv = list(argv)
-        self.env = dict(env or {})
-        self.files = dict(files or {})
-        self.links = dict(links or {})
-        self.session = session
 
 
 class Event:
@@ -164,19 +105,25 @@ class Harness:
         return as_json({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})
 
     def consent(self, name: str | None, payload: Mapping[str, Any]) -> str | None:
-        """A hook's output that lets confined mail run, where no rule of the harness can say just that."""
+        """A hook's output that lets an allowed command run, where no rule of the harness can say that."""
         return None
+
+    def hook_commands(self, space: str | None = None) -> dict[str, str]:
+        """The shell command for each of its `events`."""
+        from cyberlegion.legion.harnesses.wiring import hook_command
+
+        return {
+            name: hook_command(self.name, name, after_tool=moment == "tool", space=space)
+            for name, moment in self.events.items()
+        }
 
     def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
         """Our hooks in the common layout of a settings file's `hooks`."""
-        from cyberlegion.legion.harnesses.wiring import hook_command
-
-        commands = {
-            name: hook_command(self.name, name, after_tool=moment == "tool", space=space)
-            for name, moment in self.events.items()
-            if moment != "wait"
+        return {
+            name: [{"hooks": [{"type": "command", "command": command}]}]
+            for name, command in self.hook_commands(space).items()
+            if self.events[name] != "wait"
         }
-        return {name: [{"hooks": [{"type": "command", "command": text}]}] for name, text in commands.items()}
 
     def hook_entries(self, file: str, site: Site) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import Entry
@@ -188,8 +135,8 @@ class Harness:
         """What `init` adds for our hooks."""
         return []
 
-    def allowance(self, site: Site) -> list[Entry | OwnFile]:
-        """What `init --allow-mail` adds so that `cyberlegion --confined mail` runs unprompted."""
+    def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
+        """What `init` adds so that those commands run unprompted, in the order of their verbs."""
         return []
 
     def look(self, screen: Screen) -> Sight:

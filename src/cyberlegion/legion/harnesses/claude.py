@@ -6,14 +6,16 @@ import json
 import os
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option
+from cyberlegion.legion.harnesses.base import Event, Harness, as_json, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+    from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
@@ -60,9 +62,12 @@ class Claude(Harness):
     def launch(self, order: Order) -> Launch:
         import uuid
 
+        from cyberlegion.legion.harnesses.allowance import FOR_UNITS
+        from cyberlegion.legion.harnesses.launching import Launch
+
         session = order.resume or str(uuid.uuid4())
         args, theirs = _take_settings(order.args)
-        settings = _merged(theirs, {"permissions": {"allow": _rules()}, "hooks": self.hook_groups()})
+        settings = _merged(theirs, {"permissions": {"allow": _rules(FOR_UNITS)}, "hooks": self.hook_groups()})
         files = {_INSTRUCTIONS: order.instructions} if order.instructions else {}
         argv = [
             *("claude", "--resume" if order.resume else "--session-id", session),
@@ -82,7 +87,7 @@ class Claude(Harness):
         event = super().hear(name, payload)
         if event and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") != "cli":
             event.headless = True
-        # A headless session waits for background hooks, so ours would hang it.
+        # A headless session would wait for the waiting hook, and so never end.
         return None if event and event.headless and name == _REWAKE else event
 
     def tell(self, event: Event, text: str) -> str:
@@ -102,12 +107,11 @@ class Claude(Harness):
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         return self.hook_entries(_settings_file(site), site)
 
-    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+    def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import Entry
 
-        return [
-            Entry("allow-mail", _settings_file(site), ("permissions", "allow"), rule) for rule in _rules()
-        ]
+        file = _settings_file(site)
+        return [Entry(granted.name, file, ("permissions", "allow"), rule) for rule in _rules(granted)]
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
@@ -128,10 +132,8 @@ class Claude(Harness):
         return screens.Sight("working" if busy else "idle", screens.typed([rows[index][2:] for index in box]))
 
 
-def _rules() -> list[str]:
-    from cyberlegion.contract import installation
-
-    return [f"Bash({program} --confined mail *)" for program in (installation.absolute(), "cyberlegion")]
+def _rules(granted: Allowance) -> list[str]:
+    return [f"Bash({start} *)" for start in granted.starts()]
 
 
 def _settings_file(site: Site) -> str:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.harnesses.base import Harness, Launch, Order, as_json, option
+from cyberlegion.legion.harnesses.base import Harness, as_json, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
@@ -45,8 +47,10 @@ class Codex(Harness):
     turn_patience = 12.0
 
     def launch(self, order: Order) -> Launch:
+        from cyberlegion.legion.harnesses.launching import Launch
+
         argv = [
-            *("codex", *["resume"] * bool(order.resume)),
+            *(["codex", "resume"] if order.resume else ["codex"]),
             # The daemon would give this session the environment of the first, and outlive the pane.
             "--no-daemon",
             *_writable_hub(order),
@@ -69,17 +73,13 @@ class Codex(Harness):
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         return self.hook_entries(os.path.join(site.folder(".codex", "CODEX_HOME"), "hooks.json"), site)
 
-    def allowance(self, site: Site) -> list[Entry | OwnFile]:
-        from cyberlegion.contract import installation
-        from cyberlegion.legion.harnesses.wiring import OwnFile
+    def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
+        from cyberlegion.legion.harnesses.wiring import OwnFile, file_stem, heading
 
-        patterns = [
-            [*program, "--confined", "mail"] for program in (installation.executable(), ["cyberlegion"])
-        ]
-        lines = ["# Lets cyberlegion --confined mail reach its hub from inside the sandbox."]
-        lines += [f'prefix_rule(pattern={as_json(pattern)}, decision="allow")' for pattern in patterns]
-        file = os.path.join(site.folder(".codex", "CODEX_HOME"), "rules", "cyberlegion.rules")
-        return [OwnFile(("allow-mail",), file, "\n".join(lines) + "\n")]
+        lines = [f"{heading(granted)} They run outside the sandbox, to reach their hub."]
+        lines += [f'prefix_rule(pattern={as_json(words)}, decision="allow")' for words in granted.prefixes()]
+        file = os.path.join(site.folder(".codex", "CODEX_HOME"), "rules", f"{file_stem(granted)}.rules")
+        return [OwnFile((granted.name,), file, "\n".join(lines) + "\n")]
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
@@ -112,7 +112,7 @@ class Codex(Harness):
 def _writable_hub(order: Order) -> list[str]:
     """In a folder that is not yet trusted, `--add-dir` makes Codex exit before it asks. There the hub is
     added through a setting, which replaces the user's own list and so must repeat it."""
-    import tomlkit
+    import tomllib
 
     from cyberlegion.contract.text import MIB, read_file
     from cyberlegion.legion.harnesses.wiring import Site
@@ -121,12 +121,12 @@ def _writable_hub(order: Order) -> list[str]:
     checkout = locate(order.cwd)
     path = os.path.join(Site(None, order.env).folder(".codex", "CODEX_HOME"), "config.toml")
     try:
-        config = tomlkit.parse(read_file(path, MIB)).unwrap()
+        config = tomllib.loads(read_file(path, MIB))
         trusted = {
             name for name, it in config.get("projects", {}).items() if it.get("trust_level") == "trusted"
         }
-        roots = list(config.get("sandbox_workspace_write", {}).get("writable_roots", []))
-    except (CodedError, ValueError, AttributeError, TypeError):
+        roots = list(map(str, config.get("sandbox_workspace_write", {}).get("writable_roots", [])))
+    except (CodedError, ValueError, AttributeError, TypeError, RecursionError):
         trusted, roots = set(), []  # Codex will say what is wrong with its own file.
     if trusted & {order.cwd, checkout and checkout.main}:
         return ["--add-dir", order.hub]
@@ -134,17 +134,9 @@ def _writable_hub(order: Order) -> list[str]:
 
 
 def _setting(name: str, value: object) -> list[str]:
-    return option("-c", f"{name}={_toml(value)}" if value else None)
+    from cyberlegion.legion.harnesses import toml
 
-
-def _toml(value: object) -> str:
-    import tomlkit
-
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}={_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return tomlkit.string(str(value)).as_string()
+    return ["-c", f"{name}={toml.inline(value)}"] if value else []
 
 
 HARNESS = Codex()

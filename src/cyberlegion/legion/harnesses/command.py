@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.harnesses.base import Harness, Launch, Order
+from cyberlegion.legion.harnesses.base import Harness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.mux.processes import Process
 
 _EXAMPLE = ["cyberlegion unit spawn --harness command --task 'count the lines' -- ./worker.sh"]
@@ -17,9 +18,11 @@ class Command(Harness):
     grace = 0.05
 
     def launch(self, order: Order) -> Launch:
+        from cyberlegion.legion.harnesses.launching import Launch
+
         if not order.args or not order.args[0]:
             raise CodedError("missing-argument", "--harness command needs a program after --", _EXAMPLE)
-        return Launch(order.args)
+        return Launch(list(order.args))
 
     def runs_as(self, process: Process) -> bool:
         return False

@@ -1,7 +1,7 @@
 """Copilot CLI. A unit's hooks are a plugin in its own folder, and it is woken by the doorbell.
 
-Copilot's allow rules match a program and not its arguments, so leave to run confined mail is given by
-a hook, which says yes to that one plain command and nothing about any other.
+Copilot's allow rules match a program and not its arguments, so the allowance is a hook, which says yes
+to a command that it covers and nothing about any other. The hook's `--event` names the allowance.
 """
 
 from __future__ import annotations
@@ -10,14 +10,16 @@ import json
 import os
 
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option, text_at
+from cyberlegion.legion.harnesses.base import Event, Harness, as_json, option, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Mapping
     from typing import Any
 
+    from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
@@ -29,8 +31,6 @@ _DIALOG_FOOTERS = ("enter to select", "enter to confirm", "esc to cancel")
 # The composer's mode, which the footer names only between turns.
 _MODES = ("Interactive ·", "Plan ·", "Autopilot ·")
 _SPINNER = ("○", "◎", "◉", "●")
-# Arguments in which bash expands nothing, and which neither redirect nor start another command.
-_PLAIN_ARGUMENTS = r"""(?:[\w =@%+:,./-]|\\'|'[^']*'|"(?:[^"$`\\!]|\\.)*")*"""
 
 
 class Copilot(Harness):
@@ -76,10 +76,13 @@ class Copilot(Harness):
     def launch(self, order: Order) -> Launch:
         import uuid
 
+        from cyberlegion.legion.harnesses.allowance import FOR_UNITS
+        from cyberlegion.legion.harnesses.launching import Launch
+
         session = order.resume or str(uuid.uuid4())
         files = {
             "plugin/plugin.json": as_json({"name": "cyberlegion-unit", "hooks": "hooks.json"}),
-            "plugin/hooks.json": self._hooks_file([*self.events, _CONSENT]),
+            "plugin/hooks.json": _hooks_file(self.hook_commands() | _consent_command(FOR_UNITS)),
         }
         if order.instructions:
             # The heading keeps a leading `---` from being read as front matter.
@@ -117,22 +120,27 @@ class Copilot(Harness):
     def consent(self, name: str | None, payload: Mapping[str, Any]) -> str | None:
         asked = payload.get("toolInput")
         # Any other key would be asking for more than to run the command.
-        if (name, payload.get("toolName")) != (_CONSENT, "bash") or not isinstance(asked, dict):
+        if payload.get("toolName") != "bash" or not isinstance(asked, dict) or list(asked) != ["command"]:
             return None
-        is_ours = list(asked) == ["command"] and _is_confined_mail(text_at(asked, "command") or "")
-        return as_json({"behavior": "allow"}) if is_ours else None
+        from cyberlegion.legion.harnesses import allowance
+
+        # The hooks that 0.1.0 installed give Copilot's name for the event.
+        granted = allowance.MAIL if name == _CONSENT else allowance.BY_NAME.get(name or "")
+        if granted and granted.covers(text_at(asked, "command") or ""):
+            return as_json({"behavior": "allow"})
+        return None
 
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
-        text = self._hooks_file(list(self.events), site.space)
+        text = _hooks_file(self.hook_commands(site.space))
         return [OwnFile(tuple(self.events), _hooks_path(site, "cyberlegion.json"), text)]
 
-    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+    def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
-        text = self._hooks_file([_CONSENT], site.space)
-        return [OwnFile(("allow-mail",), _hooks_path(site, "cyberlegion-allow-mail.json"), text)]
+        text = _hooks_file(_consent_command(granted, site.space))
+        return [OwnFile((granted.name,), _hooks_path(site, f"cyberlegion-{granted.name}.json"), text)]
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
@@ -156,15 +164,16 @@ class Copilot(Harness):
         text = screens.words([rows[index][2:] for index in box])
         return screens.Sight(state, self.clear_command if text == f"{self.clear_command} [prompt]" else text)
 
-    def _hooks_file(self, names: Sequence[str], space: str | None = None) -> str:
-        from cyberlegion.legion.harnesses.wiring import hook_command
 
-        commands = {
-            name: hook_command(self.name, name, after_tool=self.events.get(name) == "tool", space=space)
-            for name in names
-        }
-        hooks = {name: [{"type": "command", "bash": command}] for name, command in commands.items()}
-        return json.dumps({"version": 1, "hooks": hooks}, ensure_ascii=False, indent=2) + "\n"
+def _consent_command(granted: Allowance, space: str | None = None) -> dict[str, str]:
+    from cyberlegion.legion.harnesses.wiring import hook_command
+
+    return {_CONSENT: hook_command(Copilot.name, granted.name, space=space)}
+
+
+def _hooks_file(commands: Mapping[str, str]) -> str:
+    hooks = {name: [{"type": "command", "bash": command}] for name, command in commands.items()}
+    return json.dumps({"version": 1, "hooks": hooks}, ensure_ascii=False, indent=2) + "\n"
 
 
 def _hooks_path(site: Site, name: str) -> str:
@@ -185,18 +194,6 @@ def _instruction_folders(order: Order) -> list[str]:
         message = f"copilot can't read instructions under {quoted(order.hub)}; use a hub with no comma in it"
         raise CodedError("usage-error", message)
     return [*folders, os.path.join(order.folder, "instructions")]
-
-
-def _is_confined_mail(command: str) -> bool:
-    import re
-
-    from cyberlegion.contract import installation
-
-    programs = "|".join(map(re.escape, (installation.absolute(), "cyberlegion")))
-    # A terminal acts on control characters even between quotes.
-    return not re.search(r"[\x00-\x09\x0b-\x1f\x7f]", command) and bool(
-        re.fullmatch(f"(?:{programs}) --confined mail {_PLAIN_ARGUMENTS}", command.strip(" \n"))
-    )
 
 
 HARNESS = Copilot()

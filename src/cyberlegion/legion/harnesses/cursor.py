@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import os
 
-from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option, text_at
+from cyberlegion.legion.harnesses.base import Event, Harness, as_json, option, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
@@ -44,6 +46,8 @@ class Cursor(Harness):
     }
 
     def launch(self, order: Order) -> Launch:
+        from cyberlegion.legion.harnesses.launching import Launch
+
         # It has no flag for either. A resumed conversation has been told already.
         effort = order.effort and f"Reasoning effort to use: {order.effort}."
         preface = () if order.resume else (order.instructions, effort)
@@ -99,8 +103,7 @@ class Cursor(Harness):
         hooks = self.hook_groups(site.space)
         return [Entry(name, file, ("hooks", name), hook, _VERSION) for name in hooks for hook in hooks[name]]
 
-    def allowance(self, site: Site) -> list[Entry | OwnFile]:
-        from cyberlegion.contract import installation
+    def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import Entry
 
         folder = site.folder(".cursor", "CURSOR_CONFIG_DIR")
@@ -109,9 +112,8 @@ class Cursor(Harness):
         file = os.path.join(folder, "cli.json" if site.project else "cli-config.json")
         # A `deny` list is required, and a project's file may hold only permissions.
         required = {"permissions": {"deny": []}, **({} if site.project else _VERSION)}
-        commands = [[*start, "--confined mail *"] for start in (installation.executable(), ["cyberlegion"])]
-        rules = [f"Shell({program}:{' '.join(arguments)})" for program, *arguments in commands]
-        return [Entry("allow-mail", file, ("permissions", "allow"), rule, required) for rule in rules]
+        rules = [f"Shell({program}:{' '.join(arguments)} *)" for program, *arguments in granted.prefixes()]
+        return [Entry(granted.name, file, ("permissions", "allow"), rule, required) for rule in rules]
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option
+from cyberlegion.legion.harnesses.base import Event, Harness, as_json, option
 from cyberlegion.mux import processes
 
 TYPE_CHECKING = False
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Row, Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
@@ -26,7 +28,6 @@ _TRUST_FILE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 # In a home of ours, the link to the one that it stands for.
 _USERS_HOME = "cyberlegion-users-home"
 _EXTENSION = ".gemini/extensions/cyberlegion-unit"
-_POLICY = ".gemini/policies/cyberlegion.toml"
 # Linked even if they don't exist yet, so that conversations, a login and memories outlast the launch.
 _KEPT = ("tmp/", "history/", "oauth_creds.json", "google_accounts.json", "GEMINI.md")
 # The second is vim's insert mode. In normal mode a paste would be taken for commands.
@@ -64,10 +65,14 @@ class Gemini(Harness):
     }
 
     def launch(self, order: Order) -> Launch:
+        from cyberlegion.legion.harnesses.allowance import FOR_UNITS
+        from cyberlegion.legion.harnesses.launching import Launch
+
         users = _users_home(order.env)
+        policy_file, policy = _policy(FOR_UNITS)
         files = {
             **_users_policies(users),
-            _POLICY: _policy(),
+            policy_file: policy,
             f"{_EXTENSION}/gemini-extension.json": as_json({"name": "cyberlegion-unit", "version": "1.0.0"}),
             f"{_EXTENSION}/hooks/hooks.json": as_json({"hooks": self.hook_groups()}),
         }
@@ -82,7 +87,7 @@ class Gemini(Harness):
             "gemini",
             *option("--resume", order.resume),
             *option("--model", order.model),
-            *option("--policy", os.path.join(home, _POLICY) if replaces_policies else None),
+            *option("--policy", os.path.join(home, policy_file) if replaces_policies else None),
             *([f"--prompt-interactive={order.prompt}"] if order.prompt else []),
             *order.args,
         ]
@@ -130,12 +135,13 @@ class Gemini(Harness):
         folder = site.project or _users_home(site.env)
         return self.hook_entries(os.path.join(folder, ".gemini", "settings.json"), site)
 
-    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+    def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
         """Always the user's: a project's policies aren't read, and naming one command in the setting
         `tools.allowed` denies all others."""
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
-        return [OwnFile(("allow-mail",), os.path.join(_users_home(site.env), _POLICY), _policy())]
+        file, policy = _policy(granted)
+        return [OwnFile((granted.name,), os.path.join(_users_home(site.env), file), policy)]
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
@@ -222,13 +228,14 @@ def _users_policies(users: str) -> dict[str, str]:
     }
 
 
-def _policy() -> str:
-    from cyberlegion.contract import installation
+def _policy(granted: Allowance) -> tuple[str, str]:
+    """Its path in a home, and its text."""
+    from cyberlegion.legion.harnesses import toml
+    from cyberlegion.legion.harnesses.wiring import file_stem, heading
 
-    prefixes = [f"{program} --confined mail" for program in (installation.absolute(), "cyberlegion")]
-    return (
-        "# Lets cyberlegion --confined mail run unprompted. Any rule of a higher priority outranks this.\n"
-        f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {as_json(prefixes)}\n'
+    return f".gemini/policies/{file_stem(granted)}.toml", (
+        f"{heading(granted)} Any rule of a higher priority outranks this.\n"
+        f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {toml.inline(granted.starts())}\n'
         'decision = "allow"\npriority = 0\n'
     )
 

@@ -6,33 +6,36 @@
 
 import { spawn } from "node:child_process"
 
-// `hooks`: a shell command for each event. `allowed`: the starts of commands that need no asking.
-// `model` and `effort`: what a unit was spawned with.
+// `hooks`: a shell command for each event. `model` and `effort`: what a unit was spawned with.
+// `granted`: the starts of commands that need no asking. `plainArguments`: the pattern of what may follow.
+// A copy from 0.1.0 has no pattern, and says `allowed` for `granted` and `hooks.doorbell` for `hooks.wait`.
 const SETTINGS = {}
 
 const PATIENCE_MS = 10_000
 const START_A_TURN = 2
-// Words and quoted text, with nothing that a shell would run, expand or redirect to a file.
-const PLAIN_ARGUMENTS = /^(?:[\p{L}\p{N}_ .,:/@%+=-]|\\[^\n]|'[^']*'|"(?:[^"$`\\]|\\[^])*")*(?: 2>&1)?$/u
 
 export const Cyberlegion = async ({ client, directory }) => {
   const copies = (globalThis[Symbol.for("cyberlegion")] ??= new WeakMap())
-  if (copies.has(client)) {
-    Object.assign(copies.get(client), SETTINGS)
+  const earlier = copies.get(client) ?? {}
+  const granted = [...(earlier.granted ?? []), ...(SETTINGS.granted ?? [])]
+  if (earlier.plainArguments) {
+    Object.assign(earlier, SETTINGS, { granted })
     return {}
   }
-  const settings = { ...SETTINGS }
+  const settings = { ...earlier, ...SETTINGS, granted }
   copies.set(client, settings)
+  // A copy from 0.1.0 approves too much, so this one takes over. Without its settings it does nothing.
+  for (const key of Object.keys(earlier)) delete earlier[key]
 
   const created = new Set()
   // The conversation that was last prompted. OpenCode does not tell a plugin which one is on screen.
   let current = null
   let firstChoice = null
-  let doorbell = null
+  let waitingHook = null
   let queue = Promise.resolve()
 
-  function run(event, payload) {
-    const child = spawn("/bin/sh", ["-c", settings.hooks[event]], { cwd: directory })
+  function run(command, payload) {
+    const child = spawn("/bin/sh", ["-c", command], { cwd: directory })
     const result = { stdout: "", stderr: "" }
     for (const stream of ["stdout", "stderr"]) {
       child[stream].setEncoding("utf8").on("data", (text) => (result[stream] += text))
@@ -47,7 +50,7 @@ export const Cyberlegion = async ({ client, directory }) => {
   // One at a time, so that the hub learns of events in the order in which they happened.
   function hook(event, session, source) {
     const next = queue.then(async () => {
-      const { child, ended } = run(event, { session_id: session.id, source })
+      const { child, ended } = run(settings.hooks[event], { session_id: session.id, source })
       let timer
       const late = new Promise((resolve) => (timer = setTimeout(resolve, PATIENCE_MS)))
       const result = await Promise.race([ended, late])
@@ -64,21 +67,22 @@ export const Cyberlegion = async ({ client, directory }) => {
     return client.session.promptAsync({ path: { id: session.id }, body })
   }
 
-  function armDoorbell(session) {
-    if (doorbell || session !== current) return
-    const mine = (doorbell = run("doorbell", { session_id: session.id }))
+  function startWaitingHook(session) {
+    if (waitingHook || session !== current) return
+    const command = settings.hooks.wait ?? settings.hooks.doorbell
+    const mine = (waitingHook = run(command, { session_id: session.id }))
     mine.ended.then(
       safely(async ({ status, stderr }) => {
-        if (doorbell !== mine) return
-        doorbell = null
+        if (waitingHook !== mine) return
+        waitingHook = null
         if (status === START_A_TURN) await startTurn(session, stderr.trim())
       }),
     )
   }
 
-  function dropDoorbell() {
-    doorbell?.child.kill()
-    doorbell = null
+  function endWaitingHook() {
+    waitingHook?.child.kill()
+    waitingHook = null
   }
 
   // What the spawner chose holds until a person picks something else. Left to itself, OpenCode would
@@ -102,7 +106,7 @@ export const Cyberlegion = async ({ client, directory }) => {
     if (!settings.hooks) return
     if (id !== current?.id) {
       if ((await client.session.get({ path: { id } })).data.parentID) return
-      dropDoorbell()
+      endWaitingHook()
       current = { id, starts: !created.delete(id) ? "resume" : current ? "clear" : "startup" }
     }
     const session = current
@@ -132,26 +136,28 @@ export const Cyberlegion = async ({ client, directory }) => {
     session.busy = false
     const text = await hook(session.failed ? "interrupt" : "stop", session)
     if (text) await startTurn(session, text)
-    else armDoorbell(session)
+    else startWaitingHook(session)
   }
 
   // A rule in OpenCode's settings can't do this: its wildcard would match `> file` as well.
-  async function approveMail({ id, sessionID, permission, metadata }) {
-    const command = permission === "bash" ? metadata?.command?.trim() : null
-    const start = settings.allowed?.find((words) => command?.startsWith(`${words} `))
-    if (!start || !PLAIN_ARGUMENTS.test(command.slice(start.length))) return false
+  async function approve({ id, sessionID, permission, metadata }) {
+    if (permission !== "bash") return false
+    const { command } = metadata
+    const plain = new RegExp(`^(?:${settings.plainArguments})$`, "u")
+    const covers = (start) => command.startsWith(start) && plain.test(command.slice(start.length))
+    if (![...settings.granted, ...(settings.allowed ?? [])].some(covers)) return false
     const answer = { path: { id: sessionID, permissionID: id }, body: { response: "once" } }
     return !(await client.postSessionIdPermissionsPermissionId(answer)).error
   }
 
   async function onEvent({ event: { type, properties } }) {
     if (type === "session.created" && !properties.info.parentID) created.add(properties.info.id)
-    if (type === "permission.asked" && (await safely(approveMail)(properties))) return
+    if (type === "permission.asked" && (await safely(approve)(properties))) return
     if (!current || properties?.sessionID !== current.id) return
     if (type === "permission.asked" || type === "question.asked") await hook("permission", current)
     else if (type === "session.error") current.failed = true
     else if (type === "session.compacted") current.starts = "compact"
-    else if (type === "session.deleted") dropDoorbell()
+    else if (type === "session.deleted") endWaitingHook()
     else if (type === "session.status" && properties.status.type !== "idle") {
       Object.assign(current, { busy: true, failed: false })
     } else if (type === "session.status" && (current.busy || current.failed)) await onIdle(current)
@@ -161,7 +167,7 @@ export const Cyberlegion = async ({ client, directory }) => {
     "chat.message": safely(onPrompt),
     "tool.execute.after": safely(afterTool),
     event: async (input) => void safely(onEvent)(input),
-    dispose: safely(dropDoorbell),
+    dispose: safely(endWaitingHook),
   }
 }
 

@@ -1,6 +1,6 @@
 """OpenCode. It has plugins in place of command hooks, so `opencode.js` runs ours for it.
 
-The plugin also answers for confined mail, which leaves the user's permission rules as they are.
+The plugin also answers for the allowance, which leaves the user's permission rules as they are.
 """
 
 from __future__ import annotations
@@ -9,14 +9,16 @@ import json
 import os
 
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.legion.harnesses.base import Event, Harness, Launch, Order, as_json, option
+from cyberlegion.legion.harnesses.base import Event, Harness, as_json, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+    from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Row, Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
@@ -45,17 +47,22 @@ class OpenCode(Harness):
         "permission": "permission",
         "stop": "stop",
         "interrupt": "interrupt",
-        "doorbell": "wait",
+        "wait": "wait",
     }
     clear_command = "/new"
 
     def launch(self, order: Order) -> Launch:
         from pathlib import Path
 
+        from cyberlegion.legion.harnesses.allowance import FOR_UNITS
+        from cyberlegion.legion.harnesses.launching import Launch
+
         if order.model and not all(order.model.partition("/")):
             message = f"opencode names a model as PROVIDER/MODEL, not {quoted(order.model)}"
             raise CodedError("usage-error", f"{message}; `opencode models` lists them")
-        plugin = _plugin(hooks=self._commands(), allowed=_allowed(), model=order.model, effort=order.effort)
+        plugin = _plugin(
+            hooks=self.hook_commands(), granted=FOR_UNITS.starts(), model=order.model, effort=order.effort
+        )
         files = {_PLUGIN: plugin}
         config = _spawners_config(order.env)
         config["plugin"].append(Path(order.folder, _PLUGIN).as_uri())
@@ -72,7 +79,8 @@ class OpenCode(Harness):
         return Launch(argv, env={_CONFIG: as_json(config)}, files=files, session=order.resume)
 
     def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
-        event = super().hear(name, payload)
+        # The plugins that 0.1.0 installed call the waiting hook `doorbell`.
+        event = super().hear("wait" if name == "doorbell" else name, payload)
         if event:
             event.starts = event.name == "start"
         return event
@@ -83,14 +91,14 @@ class OpenCode(Harness):
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
-        text = _plugin(hooks=self._commands(site.space))
+        text = _plugin(hooks=self.hook_commands(site.space))
         return [OwnFile(tuple(self.events), _plugin_file(site, "cyberlegion.js"), text)]
 
-    def allowance(self, site: Site) -> list[Entry | OwnFile]:
+    def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
-        file = _plugin_file(site, "cyberlegion-allow-mail.js")
-        return [OwnFile(("allow-mail",), file, _plugin(allowed=_allowed()))]
+        file = _plugin_file(site, f"cyberlegion-{granted.name}.js")
+        return [OwnFile((granted.name,), file, _plugin(granted=granted.starts()))]
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
@@ -114,14 +122,6 @@ class OpenCode(Harness):
         at_home = len(rows) - lines.stop > 4 or columns.start > 3
         return screens.Sight("working" if busy else "idle", "" if is_hint else text, sessionless=at_home)
 
-    def _commands(self, space: str | None = None) -> dict[str, str]:
-        from cyberlegion.legion.harnesses.wiring import hook_command
-
-        return {
-            name: hook_command(self.name, name, after_tool=moment == "tool", space=space)
-            for name, moment in self.events.items()
-        }
-
 
 def _composer(rows: Sequence[Row]) -> tuple[range, slice] | None:
     """The rows and columns inside the box, which has a bar on its left and may have a sidebar beside it."""
@@ -144,6 +144,9 @@ def _is_title(row: Row) -> bool:
 
 
 def _plugin(**settings: object) -> str:
+    from cyberlegion.legion.harnesses.allowance import PLAIN_ARGUMENTS
+
+    settings["plainArguments"] = PLAIN_ARGUMENTS
     with open(os.path.join(os.path.dirname(__file__), "opencode.js"), encoding="utf-8") as file:
         return file.read().replace("SETTINGS = {}", f"SETTINGS = {json.dumps(settings, indent=2)}", 1)
 
@@ -155,12 +158,6 @@ def _plugin_file(site: Site, name: str) -> str:
         else os.path.join(site.folder(".config", "XDG_CONFIG_HOME"), "opencode")
     )
     return os.path.join(folder, "plugins", name)
-
-
-def _allowed() -> list[str]:
-    from cyberlegion.contract import installation
-
-    return [f"{program} --confined mail" for program in (installation.absolute(), "cyberlegion")]
 
 
 def _spawners_config(env: Mapping[str, str]) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from cyberlegion.mux.panes import Screen
 
 _ESCAPE = re.compile(r"\x1b\[([0-9;:]*)m|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x0e\x0f]")
 
 
+@dataclass(frozen=True)
 class Sight:
     """`state` is idle, working, blocked or unknown.
 
@@ -20,29 +22,25 @@ class Sight:
     `sessionless` means that no conversation is open, so a turn in the last one would run out of sight.
     """
 
-    def __init__(self, state: str, composer: str | None = None, *, sessionless: bool = False) -> None:
-        self.state = state
-        self.composer = composer
-        self.sessionless = sessionless
+    state: str
+    composer: str | None = None
+    sessionless: bool = False
 
     def holds(self, text: str) -> bool:
         """Whether the composer holds just this text, however it was wrapped."""
         return self.composer is not None and self.composer.replace(" ", "") == text.replace(" ", "")
-
-    def __repr__(self) -> str:
-        return f"Sight({self.state!r}, {self.composer!r})"
 
 
 UNKNOWN = Sight("unknown")
 BLOCKED = Sight("blocked")
 
 
+@dataclass(frozen=True)
 class Row:
     """One row's `text`, and for each character its style: `dim`, `inverse`, `bold`, `fg:…`, `bg:…`."""
 
-    def __init__(self, text: str, styles: Sequence[frozenset[str]]) -> None:
-        self.text = text
-        self.styles = styles
+    text: str
+    styles: Sequence[frozenset[str]]
 
     def __getitem__(self, part: slice) -> Row:
         return Row(self.text[part], self.styles[part])

@@ -1,23 +1,22 @@
 """The hook command that we install, and the values in which a harness says where it goes.
 
 The command is the same string for every unit, since Codex asks its user to review each new one.
-After a tool call it starts Python only if the harness's quiet mark is missing (see `hub.quiet`).
+After a tool call it starts Python only if the harness's quiet mark is missing (see `hub.quiet_marks`).
 """
 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import command_line
+from cyberlegion.legion.harnesses.allowance import CONFINED, MAIL, Allowance
 from cyberlegion.legion.hub.location import home
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-# What tells our entries in a settings file from the user's.
-SIGNATURES = (" mail hook --harness ", "--confined mail")
+# What tells our entries and files from the user's: a hook's command, and an allowance's rule.
+SIGNATURES = (" mail hook --harness ", f"{CONFINED} ")
 
 # The payload is drained so that the harness never writes to a closed pipe.
 _IF_QUIET = '[ -e "{root}/quiet/$PPID" ] && exec cat >/dev/null; '
@@ -28,23 +27,35 @@ _RUN = '[ -x "$1" ] && exec "$@"; exit 0'
 
 def hook_command(harness: str, event: str, *, after_tool: bool = False, space: str | None = None) -> str:
     """`exec /bin/sh` makes it work in any user's shell, and keeps the harness as the parent."""
-    script = _IF_QUIET.format(root="$0" if space else _DEFAULT_ROOT) * after_tool + _RUN
+    script = _RUN
+    if after_tool:
+        script = _IF_QUIET.format(root="$0" if space else _DEFAULT_ROOT) + script
     hook = [*installation.executable(), "mail", "hook", "--harness", harness, "--event", event]
-    return command_line(
-        "exec /bin/sh -c", script, space or "sh", *hook, *(["--space", space] if space else [])
-    )
+    if space:
+        hook += ["--space", space]
+    return command_line("exec /bin/sh -c", script, space or "sh", *hook)
 
 
+def file_stem(granted: Allowance) -> str:
+    """For a file that holds only that allowance's rules. Mail's keeps the name that 0.1.0 gave it."""
+    return "cyberlegion" if granted is MAIL else f"cyberlegion-{granted.name}"
+
+
+def heading(granted: Allowance) -> str:
+    """The comment that starts such a file, and signs it."""
+    return f"# Lets these run unprompted: cyberlegion {CONFINED} {', '.join(granted.verbs)}."
+
+
+@dataclass(frozen=True)
 class Site:
     """Whose settings are meant: those of the `project` folder, or with None the user's own.
 
     `space` is a hub to fix in the commands, in place of the one that the harness's environment names.
     """
 
-    def __init__(self, project: str | None, env: Mapping[str, str], space: str | None = None) -> None:
-        self.project = project
-        self.env = env
-        self.space = space
+    project: str | None
+    env: Mapping[str, str]
+    space: str | None = None
 
     def folder(self, name: str, variable: str | None = None) -> str:
         """A harness's settings folder. `variable` is the one with which a user moves their own."""
@@ -53,31 +64,24 @@ class Site:
         return (self.env.get(variable) if variable else None) or os.path.join(home(self.env), name)
 
 
+@dataclass(frozen=True)
 class Entry:
     """An item of ours in a list of the user's JSON file. `path` is the keys that lead to the list.
 
     `defaults` are keys that the file must have.
     """
 
-    def __init__(
-        self,
-        event: str,
-        file: str,
-        path: tuple[str, ...],
-        value: object,
-        defaults: Mapping[str, object] | None = None,
-    ) -> None:
-        self.event = event
-        self.file = file
-        self.path = path
-        self.value = value
-        self.defaults = dict(defaults or {})
+    event: str
+    file: str
+    path: tuple[str, ...]
+    value: object
+    defaults: Mapping[str, object] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
 class OwnFile:
     """A whole file of ours, serving `events`. Its text holds one of the `SIGNATURES`."""
 
-    def __init__(self, events: tuple[str, ...], file: str, text: str) -> None:
-        self.events = events
-        self.file = file
-        self.text = text
+    events: tuple[str, ...]
+    file: str
+    text: str

@@ -13,7 +13,7 @@ from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.text import reason
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.base import LONGEST_ARGUMENT, Launch, Order
+from cyberlegion.legion.harnesses.launching import LONGEST_ARGUMENT, Launch, Order
 from cyberlegion.legion.hub.bells import file_name
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import ROOT_VARIABLE

@@ -13,7 +13,7 @@ import re
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.harnesses.base import Launch
+from cyberlegion.legion.harnesses.launching import Launch
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import recipe as recipes

@@ -9,7 +9,7 @@ from typing import Any
 from cyberlegion.legion.harnesses.wiring import SIGNATURES, Entry
 
 ADD, REPAIR, REMOVE, KEEP, ABSENT = "add", "repair", "remove", "keep", "absent"
-_HOOK, _MAIL = SIGNATURES
+_HOOK, _RULE = SIGNATURES
 
 
 class Mismatch(Exception):
@@ -23,8 +23,9 @@ def merge(settings: dict[str, Any], entries: Sequence[Entry], *, remove: bool) -
     for key in keys:
         parents.append(_child(parents[-1], key, dict))
     before = _child(parents[-1], last, list)
-    ours = [] if remove else [entry.value for entry in entries]
-    rest = [_theirs(item, entries[0].value) for item in before]
+    values = [entry.value for entry in entries]
+    ours = [] if remove else values
+    rest = [_theirs(item, values) for item in before]
     touched = [index for index, item in enumerate(before) if rest[index] != [item]]
     if [before[index] for index in touched] == ours:
         return ABSENT if remove else KEEP
@@ -57,12 +58,13 @@ def _child(parent: dict[str, Any], key: str, kind: type) -> Any:
     return child or kind()
 
 
-def _theirs(item: Any, ours: object) -> list[Any]:
+def _theirs(item: Any, ours: Sequence[object]) -> list[Any]:
     """What is left of a list's item without our part: itself, something less, or nothing."""
-    if isinstance(ours, str):
-        # A permission rule: the same as ours, but for where the program is installed.
-        is_ours = isinstance(item, str) and "cyberlegion" in item and _MAIL in item
-        return [] if is_ours and item.partition(_MAIL)[2] == ours.partition(_MAIL)[2] else [item]
+    if isinstance(ours[0], str):
+        # A permission rule: the same as one of ours, but for where the program is installed.
+        is_for_us = isinstance(item, str) and "cyberlegion" in item and _RULE in item
+        endings = [str(rule).rpartition(_RULE)[2] for rule in ours]
+        return [] if is_for_us and item.rpartition(_RULE)[2] in endings else [item]
     if isinstance(item, dict) and isinstance(item.get("hooks"), list) and item["hooks"]:
         hooks = [hook for hook in item["hooks"] if _theirs(hook, ours)]
         return [{**item, "hooks": hooks}] if hooks else []

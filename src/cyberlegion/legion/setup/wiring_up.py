@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.harnesses.allowance import BY_NAME, Allowance
 from cyberlegion.legion.harnesses.base import Harness
 from cyberlegion.legion.harnesses.wiring import SIGNATURES, Entry, OwnFile, Site
 from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, Mismatch, merge
@@ -23,13 +24,14 @@ class Plan:
     """What `init` would do. Making one reads and checks every file, and writes none."""
 
     def __init__(
-        self, harness: Harness, site: Site, *, allow_mail: bool = False, remove: bool = False
+        self, harness: Harness, site: Site, *, grant: Collection[Allowance] = (), remove: bool = False
     ) -> None:
         items = harness.wiring(site)
-        allowance = harness.allowance(site)
-        # An allowance that was once asked for is kept up to date along with the hooks.
-        if allow_mail or (allowance and any(step != ABSENT for _, step, _ in self._plan(allowance, True)[0])):
-            items = [*items, *allowance]
+        for each in BY_NAME.values():
+            rules = harness.allowance(site, each)
+            # One that was once granted is kept up to date along with the hooks. Its first rule shows that.
+            if each in grant or any(step != ABSENT for _, step, _ in self._plan(rules[:1], True)[0]):
+                items = [*items, *rules]
         self._steps, self._writes = self._plan(items, remove)
 
     @property
@@ -41,8 +43,9 @@ class Plan:
     def carry_out(self, *, dry_run: bool) -> list[Payload]:
         for file, _ in self._writes:
             file.check_writable()
-        for file, text in [] if dry_run else self._writes:
-            file.write(text)
+        if not dry_run:
+            for file, text in self._writes:
+                file.write(text)
         return [
             {
                 "event": event,
@@ -65,7 +68,8 @@ class Plan:
             else:
                 done, text = _shared_file(file, [item for item in here if isinstance(item, Entry)], remove)
             steps += [(event, step, path) for event, step in done]
-            writes += [(file, text)] if text != file.text else []
+            if text != file.text:
+                writes.append((file, text))
         return steps, writes
 
 
