@@ -78,6 +78,15 @@ def test_no_permission_is_added_unless_asked_for(legion, settings):
     assert json.loads(settings.read_text())["permissions"] == THEIRS["permissions"]
 
 
+def test_a_rule_of_the_users_own_for_who_is_not_taken_for_the_allowance(legion, settings):
+    permissions = {"allow": ["Bash(cyberlegion --confined who *)"]}
+    settings.write_text(json.dumps({"permissions": permissions}))
+
+    for flags in ([], ["--remove"]):
+        legion.json(*CLAUDE, *flags)
+        assert json.loads(settings.read_text())["permissions"] == permissions
+
+
 def test_a_stale_path_is_reported_and_repaired_in_place(legion, settings):
     legion = legion.but(CLAUDE_CODE_SESSION_ID="a-session")
     legion.json("init", "--allow-mail")

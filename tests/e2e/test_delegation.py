@@ -1,8 +1,11 @@
 """The main job on the real harnesses: spawn, brief, reply, close."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.e2e.team import REAL, Team
+from tests.e2e.team import READ_BRIEF, REAL, Team
+from tests.plugin.recipes import fill, recipe
 from tests.support.git import git
 from tests.support.scripts import is_running
 
@@ -14,12 +17,29 @@ BOTH = pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_an_agent_reads_its_brief_and_replies_unprompted_and_close_leaves_nothing(rig, harness):
     team = Team(rig)
     before = {process.pid for process in rig.namespace.processes()}
-    team.will_answer(harness, "fix the flaky test", "It was a race")
+    answer = 'Done: it\'s a race in `wait`.\n\n- See "$(x)"; 1 > 0!'
+    team.lead.json("unit", "register", "--handle", "lead")
+    # Each form that the worker's skill recommends. A dialog at any of them would keep the reply from coming.
+    inline, from_file = recipe("work-on-a-mailed-brief", "Reply")
+    (rig.bin / "cyberlegion").symlink_to(team.lead.argv()[-1])
+    first = rig.model.on(harness, READ_BRIEF, run=r"\1", hold=True)
+    rig.model.on(harness, "fix the flaky test", run="cyberlegion --confined who")
+    rig.model.on(harness, r"units\[2\]", run="cyberlegion --confined unit whoami")
 
-    unit = team.spawn(harness, "--wait", "--timeout", "90s")
+    unit = team.spawn(harness)
+    rig.model.on(harness, "status: ", run=fill(inline, ID=unit["brief"], RESULT=answer))
+    rig.model.on(harness, r"sent\[1\]", run=fill(from_file, ID=unit["brief"], FILE="result.md"))
+    result = Path(unit["worktree"], "result.md")
+    result.write_text("# Done\\")
+    first.release()
 
-    assert (unit["reply"]["body"], unit["reply"]["thread"]) == ("It was a race", unit["thread"])
-    assert unit["reply"]["fromHandle"] == unit["handle"]
+    wait = ("mail", "await", "--thread", unit["thread"], "--timeout", "80s", "--full")
+    replies = team.lead.json(*wait)["messages"]
+    if len(replies) == 1:
+        replies += team.lead.json(*wait)["messages"]
+    assert [reply["body"] for reply in replies] == [answer, result.read_text()]
+    assert replies[0]["fromHandle"] == unit["handle"]
+    result.unlink()
     assert team.lead.json("unit", "close", unit["id"])["closed"][0]["kept"] == []
     assert rig.tmux.run("list-panes", "-a", "-F", "#{pane_id}") == rig.tmux.first_pane
     assert git(team.repo, "branch", "--format=%(refname:short)") == "main"

@@ -1,5 +1,6 @@
 """Agents that a person started, set up by `init`, leading a worker of the other harness."""
 
+import shlex
 import subprocess
 
 import pytest
@@ -31,6 +32,10 @@ def test_a_lead_delegates_ends_its_turn_and_is_woken_by_the_reply(rig, lead, wor
     rig.model.on(lead, "mail await --thread", say="Handed over.")
     working = team.will_answer(worker, "fix the flaky test", "It was a race", hold=True)
     rig.model.on(lead, r"When dealt with: (.*--confined mail ack \w+)", run=r"\1")
+    # A Codex that a person started reaches the hub only through a rule, which must take this quoting.
+    text = "It's `fixed`.\n\nThanks!"
+    rig.model.on(lead, "acked", run=f"{cli} --confined send --to owner --body {shlex.quote(text)}")
+    team.outside.json("unit", "register", "--standing", "--handle", "owner")
 
     pane = start(team, lead, "Please delegate")
     team.until_shown(pane, rig.harnesses[lead].permission_dialog)
@@ -42,6 +47,9 @@ def test_a_lead_delegates_ends_its_turn_and_is_woken_by_the_reply(rig, lead, wor
 
     team.until_heard(lead, "It was a race")
     team.until(lambda: units(team, lead)[0]["unread"] == 0, "the lead's unprompted ack")
+    inbox = ("--owner", "owner", "inbox", "--full")
+    [report] = team.until(lambda: team.outside.json(*inbox)["messages"], "the lead's unprompted report")
+    assert report["body"] == text
     assert (me["pane"], units(team, worker)[0]["spawnedBy"]) == (pane, me["id"])
     assert "You have cyberlegion mail" not in rig.screen(pane) or lead == "codex"
 

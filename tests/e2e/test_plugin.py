@@ -64,7 +64,7 @@ def test_the_warm_recipe_spawns_collects_reuses_and_closes(rig):
     (rig.bin / "cyberlegion").symlink_to(BIN / "cyberlegion")
     (team.repo / ".agents/agents").mkdir(parents=True)
     (team.repo / ".agents/agents/fixer.md").write_text("---\nharness: claude\nwarm: true\n---\nFix things.\n")
-    [read], [reply] = recipe(WORK, "Read"), recipe(WORK, "Reply")
+    [read], [reply, _] = recipe(WORK, "Read"), recipe(WORK, "Reply")
     rig.model.on("claude", r"--confined mail read (\w+) --ack --full", run=fill(read, ID=r"\1"))
     rig.model.on("claude", r"(?s)id: (\w{12}).*fix the test", run=fill(reply, ID=r"\1", RESULT="Done: one"))
     rig.model.on("claude", r"- (\w{12}) from .*now the docs", run=fill(reply, ID=r"\1", RESULT="Done: two"))

@@ -8,19 +8,18 @@ import toon_format
 
 ROOT = Path(__file__).parents[2]
 SKILLS = {path.parent.name: path.read_text() for path in sorted(ROOT.glob("plugin/skills/*/SKILL.md"))}
+APOSTROPHE = "'\"'\"'"
 _BLOCK = re.compile(r"(?ms)^```sh\n(.*?)^```")
-_COMMAND = re.compile(r"(?ms)[^\n]*<<'EOF'\n.*?^EOF$|[^\n]+")
 
 
 def commands(text):
-    """Those in code blocks, each with its heredoc."""
-    return [command for block in _BLOCK.findall(text) for command in _COMMAND.findall(block)]
+    return [command for block in _BLOCK.findall(text) for command in block.splitlines() if command]
 
 
 def command_lines(text):
-    """Those in the prose too, and without heredocs."""
+    """Those in the prose too."""
     inline = re.findall(r"`(cyberlegion\s[^`]+)`", _BLOCK.sub("", text))
-    return [command.partition(" <<'EOF'")[0] for command in commands(text)] + inline
+    return commands(text) + inline
 
 
 def recipe(skill, heading):
@@ -29,7 +28,8 @@ def recipe(skill, heading):
 
 
 def fill(command, **placeholders):
-    return re.sub(r"\b(?!EOF)[A-Z]{2,}\b", lambda found: placeholders[found[0]], command)
+    """An apostrophe is written as the skills say."""
+    return re.sub(r"\b[A-Z]{2,}\b", lambda found: placeholders[found[0]].replace("'", APOSTROPHE), command)
 
 
 def run(caller, command, **placeholders):

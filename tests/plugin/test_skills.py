@@ -2,12 +2,16 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 import cyberlegion
-from tests.plugin.recipes import ROOT, SKILLS, command_lines, recipe, run
+from cyberlegion.legion.harnesses.allowance import FOR_UNITS
+from cyberlegion.legion.hooks import surfacing
+from cyberlegion.legion.lifecycle.recipe import first_prompt
+from tests.plugin.recipes import APOSTROPHE, ROOT, SKILLS, command_lines, fill, recipe, run
 from tests.test_contract import parse
 
 DELEGATE, WORK, SET_UP, INBOX = (
@@ -36,6 +40,28 @@ def test_every_command_line_parses(text):
     assert len(lines) >= len(re.findall(r"(?m)(?:^|`)cyberlegion\s[-a-z]", text)) > 0
     for line in lines:
         parse(line.replace("HARNESS", "claude"))
+
+
+@pytest.mark.parametrize("name", SKILLS)
+def test_a_workers_commands_and_all_confined_ones_are_allowed(name):
+    text = 'Done: it\'s in `cart.py`.\n\nSee "$total"; 1 > 0!'
+    lines = [line for line in command_lines(SKILLS[name]) if name == WORK or "--confined" in line]
+    filled = [re.sub("'[A-Z]+'", fill("'TEXT'", TEXT=text), line) for line in lines]
+
+    assert [line for line in filled if not FOR_UNITS.covers(line)] == []
+    assert not re.search("<<|heredoc|-file -", SKILLS[name])
+    assert name not in (WORK, DELEGATE) or (lines and f"`{APOSTROPHE}`" in SKILLS[name])
+
+
+def test_the_first_prompt_and_the_primer_recommend_allowed_mail(tmp_path):
+    commands = [line for line in first_prompt("ann", "abc").splitlines() if " mail " in line]
+    unit = SimpleNamespace(id="abc", handle="ann", spawned=True)
+    reader = surfacing.Reader(SimpleNamespace(root=str(tmp_path)), unit, {"CYBERLEGION_ROOT": str(tmp_path)})
+    mail, *verbs, _spawn = re.findall("`(.*?)`", surfacing.primer(reader))
+    commands += [f"{mail} {verb}" for verb in verbs]
+
+    assert len(commands) == 7
+    assert [command for command in commands if not FOR_UNITS.covers(command)] == []
 
 
 def test_the_plugin_has_the_programs_version():

@@ -151,7 +151,7 @@ def first_prompt(handle: str, brief: str) -> str:
         f"{mail} read {brief} --ack --full\n"
         "Then send your result, or what failed or is unclear. Only this reaches the sender:\n"
         f"{mail} reply {brief} --body 'TEXT'\n"
-        "For long text, use --body-file with a file in your folder."
+        "Write an apostrophe as '\"'\"'. For long text, use --body-file with a file in your folder."
     )
 
 
