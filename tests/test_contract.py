@@ -14,11 +14,11 @@ from typing import NamedTuple
 import pytest
 import toon_format
 
+from cyberlegion.commands import LEGION, PROGRAMS
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.index import LEGION, PROGRAMS
 from cyberlegion.contract.errors import CODES
 from cyberlegion.frontends.cli import main
-from cyberlegion.frontends.cli.parser import Request
+from cyberlegion.frontends.cli.parser import ParsedLine
 from tests.released.promises import check_payload
 from tests.support.mail import seed
 from tests.support.scripts import LINGER, script
@@ -248,7 +248,7 @@ def decode(output, format):
 def parse(line):
     """The request that a line makes of the real parser. Raises unless it is a complete command."""
     name, *argv = shlex.split(line)
-    request = Request(PROGRAMS[name])
+    request = ParsedLine(PROGRAMS[name])
     request.parse(argv)
     assert not request.wants_help
     Call(request.program, request.path, request.values, print).check()

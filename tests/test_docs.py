@@ -7,11 +7,11 @@ from urllib.parse import unquote
 
 import pytest
 
+from cyberlegion.commands import PROGRAMS
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.index import PROGRAMS
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.frontends.cli import reference
-from cyberlegion.frontends.cli.parser import Request
+from cyberlegion.frontends.cli.parser import ParsedLine
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,7 +39,7 @@ def commands(text):
 
 
 def fault(command):
-    request = Request(PROGRAMS[command[0]])
+    request = ParsedLine(PROGRAMS[command[0]])
     try:
         request.parse(command[1:])
         if not (request.wants_help or request.wants_version):

@@ -1,6 +1,6 @@
 """The five invariants of the architecture, one test each."""
 
-from cyberlegion.commands.index import LEGION
+from cyberlegion.commands import LEGION
 from tests.support.mail import bodies, send, sql, unread
 from tests.support.scripts import LINGER, REPLY, script
 from tests.support.waiting import until

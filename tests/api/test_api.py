@@ -11,6 +11,7 @@ import pytest
 
 import cyberlegion
 from cyberlegion import CodedError, Legion, Mux
+from cyberlegion.contract.errors import command_line
 from tests.support.scripts import LINGER, REPLY
 
 DOCS = (Path(__file__).parents[2] / "docs/python.md").read_text()
@@ -65,9 +66,12 @@ def test_spawn_wait_and_close(lead, become):
     with Legion() as api:
         units = [api.spawn("x", harness="command", args=["sh", "-c", f"{REPLY} {n}; {LINGER}"]) for n in "ab"]
 
-        assert [reply.body for reply in api.wait_all(units)] == ["a", "b"]
+        assert [reply.body for reply in api.wait_all(units[1], ack=False)] == ["b"]
+        assert [reply.body for reply in api.wait_all([*units, units[0]])] == ["a", "b", "a"]
         Path(units[0].worktree, "edit").touch()
-        assert code_of(api.close, *units) == "worktree-dirty"
+        with pytest.raises(CodedError) as refused:
+            api.close(*units)
+        assert refused.value.ways_out == ["commit", "force", "keep_worktree"]
         assert [closed.kept for closed in api.close(*units, commit=True)] == [(units[0].branch,), ()]
         assert [unit.handle for unit in api.units()] == ["lead"]
 
@@ -105,6 +109,7 @@ def test_panes(lead, tmux, become):
 
     assert mux.wait(pane, "^one", regex=True).startswith("one")
     assert "one" in mux.read(pane.id)
+    assert "one" in mux.read(pane, 0)
     assert [each.label for each in mux.panes()] == [None, "work"]
     assert code_of(mux.send_keys, pane, "nonsense") == "usage-error"
 
@@ -128,3 +133,51 @@ def test_all_that_is_public_is_documented(name):
         if parameter.kind is parameter.KEYWORD_ONLY
     }
     assert {name, *members, *keywords} <= words
+
+
+def test_a_tilde_in_a_path_is_the_home_folder(legion, become):
+    become(legion)
+    with Legion("~/hub") as api:
+        api.register("boss", standing=True)
+    assert legion.json("--space", "~/hub", "who")["count"] == 1
+    assert list(legion.cwd.iterdir()) == []
+
+
+def test_a_value_of_the_wrong_type_is_a_usage_error_and_changes_nothing(lead, become):
+    become(lead)
+    api, mux = Legion(), Mux()
+    [pane] = mux.panes()
+    script = {"task": "x", "harness": "command", "args": ["true"]}
+    valid = [
+        (Legion, {}),
+        (api.register, {}),
+        (api.spawn, script),
+        (api.close, {}),
+        (api.send, {"to": "lead", "body": "x"}),
+        (api.reply, {"message": "m", "body": "x"}),
+        (api.inbox, {}),
+        (api.wait, {"timeout": 0}),
+        (api.wait_all, {"threads": ["t"], "timeout": 0}),
+        (mux.open, {}),
+        (mux.wait, {"pane": pane, "match": "x", "timeout": 0}),
+        (mux.send_text, {"pane": pane, "text": "x"}),
+        *((method, {"pane": pane}) for method in (mux.read, mux.submit, mux.exists, mux.focus, mux.close)),
+    ]
+    for method, values in valid:
+        for name, parameter in inspect.signature(method).parameters.items():
+            if parameter.kind is not parameter.VAR_POSITIONAL:
+                for wrong in (object(), b"bytes", [object()], -1.5):
+                    assert code_of(method, **values | {name: wrong}) == "usage-error", (method, name, wrong)
+    for method in (api.ack, api.close, lambda key: mux.send_keys(pane, key)):
+        assert code_of(method, 3) == "usage-error"
+    assert code_of(api.send, "lead", None) == code_of(api.close, None) == "usage-error"
+    assert code_of(api.spawn, **script, env={"PORT": 3000}) == "usage-error"
+    assert code_of(mux.open, env={"PORT": 3000}) == "usage-error"
+    assert (len(api.units()), api.inbox(), len(mux.panes())) == (1, [], 1)
+    api.disconnect()
+
+
+def test_a_step_keeps_its_words_through_a_pickle():
+    error = CodedError("timed-out", "late", [command_line("cyberlegion mail thread", "it's late")])
+    [step] = pickle.loads(pickle.dumps(error)).help
+    assert (step, step.words) == (error.help[0], ("cyberlegion", "mail", "thread", "it's late"))

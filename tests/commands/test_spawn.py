@@ -259,7 +259,9 @@ def test_read_and_focus_reach_the_pane_from_outside_the_multiplexer(lead, legion
         legion.run("unit", "read", unit["id"], "--lines", "3", "--format", "text").stdout == "98\n99\n100\n"
     )
     assert legion.json("unit", "read", unit["id"], "--full")["text"].startswith("1\n2\n")
-    assert legion.json("unit", "focus", unit["handle"])["pane"] == unit["pane"]
+    focused = legion.json("unit", "focus", unit["handle"])
+    assert focused["pane"] == unit["pane"]
+    assert focused["attach"].startswith("tmux ")
     assert tmux.run("display-message", "-p", "-t", "main:", "#{pane_id}") == unit["pane"]
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cyberlegion.commands import LEGION
 from cyberlegion.commands.call import Call, carry
-from cyberlegion.commands.index import LEGION
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.frontends.cli.parser import Request
+from cyberlegion.frontends.cli.parser import ParsedLine
 
 WORDS = [
     "mail",
@@ -31,7 +31,7 @@ texts = st.sampled_from(TRICKY) | st.text(st.characters(codec="utf-8", exclude_c
 
 
 def parse(*argv):
-    request = Request(LEGION)
+    request = ParsedLine(LEGION)
     request.parse(argv)
     return request.path, request.values
 
@@ -80,7 +80,7 @@ def test_a_fault_is_named(line, code, named):
 
 @pytest.mark.parametrize("line", ["inbox --nonsense --format json", "nonsense --format json"])
 def test_the_format_is_known_even_after_a_fault(line):
-    request = Request(LEGION)
+    request = ParsedLine(LEGION)
     with pytest.raises(CodedError):
         request.parse(line.split())
     assert request.values["format"] == "json"

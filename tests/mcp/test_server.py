@@ -96,6 +96,24 @@ async def test_spawn_await_and_close_by_following_help(lead, tmux):
     assert size(tools) < 7500
 
 
+async def test_a_spawn_names_no_file_outside_the_units_folder(lead, tmp_path):
+    definition = "---\nname: counter\n---\n"
+    (tmp_path / "outside.md").write_text(definition)
+    (lead.cwd / "inside.md").write_text(definition)
+    (lead.cwd / "link.md").symlink_to(tmp_path / "outside.md")
+    job = {"harness": "command", "task": "count", "args": ["sh", "-c", LINGER]}
+    async with connect(lead, "--allow-spawn") as client:
+        for path in (
+            {"agent_file": "../outside.md"},
+            {"agent_file": "link.md"},
+            {"worktree_path": "../tree"},
+        ):
+            assert (await use(client, "unit_spawn", **job, **path))["error"]["code"] == "confined"
+        unit = await use(client, "unit_spawn", **job, agent_file="inside.md", cwd=str(tmp_path))
+        assert unit["handle"].startswith("counter-")
+    assert not (tmp_path / "tree").exists()
+
+
 def size(tools):
     listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
     return len(json.dumps(listed, separators=(",", ":")))

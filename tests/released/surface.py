@@ -13,7 +13,7 @@ import tempfile
 from mcp import Client, StdioServerParameters
 
 import cyberlegion
-from cyberlegion.commands.index import PROGRAMS
+from cyberlegion.commands import PROGRAMS
 from cyberlegion.contract.errors import CODES
 from cyberlegion.frontends.cli.reference import VARIABLES
 

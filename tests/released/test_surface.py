@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
+from cyberlegion.commands import LEGION
 from cyberlegion.commands.declare import Arg
-from cyberlegion.commands.index import LEGION
 from tests.released import surface
 from tests.released.promises import RELEASES, broken, check_payload
 from tests.test_contract import COMMANDS, case_of

@@ -6,7 +6,7 @@ import contextvars
 import os
 
 from cyberlegion.frontends.top.app import Top
-from cyberlegion.frontends.top.desk import Desk
+from cyberlegion.frontends.top.jobs import Jobs
 from tests.support.waiting import until
 
 
@@ -15,8 +15,8 @@ class Driver:
         self._runner = asyncio.Runner()
         self._context = contextvars.copy_context()
         self._stack = contextlib.AsyncExitStack()
-        self._desk = Desk(os.environ, str(cli.cwd), owner=owner)
-        self.app = self._context.run(Top, self._desk, interval=0.3)
+        self._jobs = Jobs(os.environ, str(cli.cwd), owner=owner)
+        self.app = self._context.run(Top, self._jobs, interval=0.3)
         self.pilot = self.run(self._stack.enter_async_context(self.app.run_test(size=size)))
 
     def run(self, coroutine):
@@ -57,5 +57,5 @@ class Driver:
 
     def stop(self):
         self.run(self._stack.aclose())
-        self._desk.finish()
+        self._jobs.finish()
         self._runner.close()

@@ -2,6 +2,8 @@
 
 import contextlib
 import random
+import shlex
+import sys
 import threading
 
 import psutil
@@ -167,3 +169,9 @@ def test_the_watcher_is_small_and_ends_with_its_unit_as_does_the_waiting_hook(st
     harness.kill()
     until(lambda: not any(map(is_running, followers)), "all of them to end")
     assert stage.column(agent, "status") == "exited"
+
+
+def test_an_agent_that_registers_through_the_api_gets_a_watcher(stage):
+    script = "import cyberlegion; cyberlegion.Legion().register()"
+    assert stage.harness().agent.do("shell", shlex.join([sys.executable, "-c", script]))[0] == 0
+    until(stage.watchers, "its watcher")

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import os
 
+from cyberlegion.commands import Program
 from cyberlegion.commands.declare import DEFAULT_LIMIT, Arg
-from cyberlegion.commands.index import Program
-from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.errors import CodedError, Step, command_line, quoted
 from cyberlegion.contract.shape import View
 from cyberlegion.contract.times import duration
 
@@ -52,11 +52,7 @@ class Call:
 
     @property
     def cwd(self) -> str:
-        try:
-            return os.getcwd()
-        except OSError:
-            # The folder was deleted, as a closed unit's worktree is. Most commands don't need it.
-            return os.environ.get("PWD") or os.sep
+        return working_folder()
 
     @property
     def limit(self) -> int | None:
@@ -186,26 +182,34 @@ class Call:
         return [name.strip() for name in self["fields"].split(",")] if self["fields"] else []
 
 
+def working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        # The folder was deleted, as a closed unit's worktree is. Most commands don't need it.
+        return os.environ.get("PWD") or os.sep
+
+
 def carry(program: Program, values: Mapping[str, Any], line: str) -> str:
     """`line` with the caller's hub and identity flags, so that it can be run as it stands."""
-    name, _, rest = line.partition(" ")
     given = [arg for arg in reversed(program.carried) if arg.key in values]
-    if name != program.name or not given:
+    if not given:
         return line
-    import shlex
-
-    own = shlex.split(rest)
+    name, *own = Step.of(line).words
+    if name != program.name:
+        return line
     own_flags = {word.partition("=")[0] for word in own[: [*own, "--"].index("--")]}
-    path = program.aliases.get(rest.partition(" ")[0], " ".join(own[:2]))
-    words: list[str] = []
+    path = program.aliases.get("".join(own[:1]), " ".join(own[:2]))
+    flags: list[str] = []
     for arg in given:
         if arg.name not in own_flags and not _would_refuse(program, path, arg, values):
-            words += _words(arg, values[arg.key])
+            flags += _words(arg, values[arg.key])
+    typed = name
     if values.get("confined"):
         from cyberlegion.contract.installation import as_typed
 
-        name = as_typed()
-    return f"{command_line(name, *words)} {rest}".strip()
+        typed = as_typed()
+    return Step.written(command_line(typed, *flags) + line.removeprefix(name), [name, *flags, *own])
 
 
 def _would_refuse(program: Program, path: str, arg: Arg, values: Mapping[str, Any]) -> bool:

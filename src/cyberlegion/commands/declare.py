@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.render import FORMATS
-from cyberlegion.contract.text import from_argument
+from cyberlegion.contract.text import check_choice, from_argument
 from cyberlegion.contract.times import parse_duration
 
 TYPE_CHECKING = False
@@ -63,9 +63,7 @@ class Arg:
             return text
         text = from_argument(text, self.name)
         if self.choices:
-            if text.lower() not in self.choices:
-                raise self._wrong(f"must be one of {', '.join(self.choices)}, not {quoted(text)}")
-            return text.lower()
+            return check_choice(text, self.name, self.choices)
         if self.kind == "count":
             if not (text.isascii() and text.isdigit() and len(text) < 18):
                 raise self._wrong(f"must be a whole number, not {quoted(text)}")

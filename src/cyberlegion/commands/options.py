@@ -23,8 +23,8 @@ def variables(call: Call) -> dict[str, str]:
     found = {}
     for item in call["env"]:
         name, equals, value = item.partition("=")
-        if not equals or not (name.isascii() and name.isidentifier()):
-            raise CodedError("usage-error", f"--env takes NAME=VALUE, and {quoted(name)} is not such a name")
+        if not equals:
+            raise CodedError("usage-error", f"--env takes NAME=VALUE, and {quoted(name)} has no value")
         found[name] = value
     return found
 
@@ -34,11 +34,10 @@ LINES = Arg("--lines N", f"How many (default {_DEFAULT_LINES}; 0 or --full for a
 SCREEN = record("pane text truncated", raw="text")
 
 
-def screen(call: Call, pane: str | None, read: Callable[[int | None], tuple[str, bool]]) -> Payload:
-    """The payload of a verb that shows the end of a pane. `read` takes the number of lines, or None
-    for all."""
+def screen(call: Call, read: Callable[[int | None], Payload]) -> Payload:
+    """The payload of a verb that shows the end of a pane. `read` takes the number of lines."""
     by_default = call["lines"] is None and not call["full"]
-    text, truncated = read(_DEFAULT_LINES if by_default else call["lines"] or None)
-    if truncated and by_default:
+    payload = read(_DEFAULT_LINES if by_default else call["lines"])
+    if payload["truncated"] and by_default:
         call.suggest(call.again(full=True))
-    return {"pane": pane, "text": text, "truncated": truncated}
+    return payload

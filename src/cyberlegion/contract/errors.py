@@ -70,7 +70,7 @@ class CodedError(Exception):
     """A failure that the caller can act on.
 
     `details` names whatever did take effect, or each fault of a file. `candidates` lists what an
-    ambiguous name matched.
+    ambiguous name matched. `ways_out` names the keywords of the same operation that would get past it.
     """
 
     def __init__(
@@ -89,14 +89,42 @@ class CodedError(Exception):
         self.help = list(help)
         self.candidates = list(candidates)
         self.details = dict(details or {})
+        self.ways_out: list[str] = []
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.code, self.message), vars(self)
 
 
-def command_line(verbs: str, *values: object) -> str:
+class Step(str):
+    """A line of `help`: text to show, which also has its `words`, the program first, as they would be run.
+
+    A front end that adds flags to a step, or shows it as a tool call, works on the words.
+    """
+
+    words: tuple[str, ...]
+
+    @classmethod
+    def written(cls, text: str, words: Sequence[str]) -> Step:
+        step = cls(text)
+        step.words = tuple(words)
+        return step
+
+    @classmethod
+    def of(cls, line: str) -> Step:
+        """`line` is a step already, or a constant in our source, such as a declaration's example."""
+        if isinstance(line, Step):
+            return line
+        if "'" not in line:
+            return cls.written(line, line.split())
+        import shlex
+
+        return cls.written(line, shlex.split(line))
+
+
+def command_line(verbs: str, *values: object) -> Step:
     """A line for `help`: our own `verbs` as they are, then each value quoted for a shell."""
-    return " ".join([verbs, *map(_shell_word, map(str, values))])
+    words = [str(value) for value in values]
+    return Step.written(" ".join([verbs, *map(_shell_word, words)]), [*Step.of(verbs).words, *words])
 
 
 def _shell_word(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The one place where bytes from a person or a file become text.
+"""The one place where bytes from a person or a file become text, and where a caller's values are checked.
 
 Input is UTF-8, or UTF-8 or UTF-16 with a BOM. Anything else is named, never mangled. A limit is
 enforced before the input has been read whole.
@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import os
 
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.errors import CodedError, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import BinaryIO
 
 MIB = 1024 * 1024
@@ -73,6 +74,65 @@ def from_argument(value: str, name: str) -> str:
         return os.fsencode(value).decode("utf-8")
     except UnicodeError:
         raise _not_text(name, "it is not valid UTF-8") from None
+
+
+def check_word(value: object, name: str) -> str:
+    """Text for the system, such as an argument or a path. It need not be UTF-8."""
+    if not isinstance(value, str):
+        raise wrong_type(name, "text", value)
+    if "\0" in value:
+        raise CodedError("invalid-text", f"{name} can't be read as text: it holds NUL")
+    try:
+        value.encode("utf-8", "surrogateescape")
+    except UnicodeError:
+        raise _not_text(name, "it is not valid UTF-8") from None
+    return value
+
+
+def check_text(value: object, name: str) -> str:
+    """Text to store or show, which may be empty."""
+    text = check_word(value, name)
+    try:
+        text.encode("utf-8")
+    except UnicodeError:
+        raise _not_text(name, "it is not valid UTF-8") from None
+    return text
+
+
+def check_filled(**values: str | None) -> None:
+    """Each is text that is not blank, or None for one that was not given."""
+    for name, value in values.items():
+        if value is not None and not check_text(value, name).strip():
+            raise CodedError("usage-error", f"{name} can't be empty")
+
+
+def check_path(**values: str | None) -> None:
+    """As `check_filled`, for names that need not be UTF-8."""
+    for name, value in values.items():
+        if value is not None and not check_word(value, name).strip():
+            raise CodedError("usage-error", f"{name} can't be empty")
+
+
+def check_choice(value: str | None, name: str, choices: Sequence[str]) -> str | None:
+    """The choice that `value` names, in any case; None if it was not given."""
+    if value is None:
+        return None
+    if check_text(value, name).lower() not in choices:
+        raise CodedError("usage-error", f"{name} must be one of {', '.join(choices)}, not {quoted(value)}")
+    return value.lower()
+
+
+def check_count(value: int | None, name: str) -> int | None:
+    """How many to take; None for all, which 0 means too."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 10**17:
+        raise CodedError("usage-error", f"{name} must be a whole number, or 0 for all")
+    return value or None
+
+
+def wrong_type(name: str, expected: str, value: object) -> CodedError:
+    return CodedError("usage-error", f"{name} must be {expected}, not {type(value).__name__}")
 
 
 def too_large(name: str, limit: int) -> CodedError:

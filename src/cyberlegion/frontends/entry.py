@@ -23,7 +23,7 @@ def _run(program: str) -> None:
     # Rare rather than off, since a stream or a server may run for weeks.
     gc.set_threshold(50_000)
     try:
-        from cyberlegion.commands.index import PROGRAMS
+        from cyberlegion.commands import PROGRAMS
         from cyberlegion.frontends.cli import main
 
         status = main(PROGRAMS[program], sys.argv[1:])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.text import check_filled
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
@@ -28,6 +29,7 @@ class Actor:
         owner: str | None = None,
         confined: bool = False,
     ) -> None:
+        check_filled(owner=owner)
         self.env = env
         self.cwd = cwd
         self.owner = owner
@@ -82,6 +84,7 @@ class Actor:
 
     def address(self, ref: str) -> Unit:
         """A unit on any machine."""
+        check_filled(unit=ref)
         if "@" in ref and not registry.get(self.hub, ref):
             from cyberlegion.legion.units.addresses import as_known_here, own_name
 
@@ -96,10 +99,15 @@ class Actor:
         if path == "-":
             return path
         path = os.path.join(self.cwd, path)
-        if self.confined:
-            path, folder = os.path.realpath(path), self.me().cwd
-            if not folder or os.path.commonpath([path, os.path.realpath(folder)]) != os.path.realpath(folder):
-                raise forbidden(f"read files outside {folder}; use --body, or --body-file - with stdin")
+        return self.require_inside(path, "read files", "use --body, or --body-file - with stdin")
+
+    def require_inside(self, path: str, action: str, fix: str) -> str:
+        """For a confined caller `path` must lead into its own folder, and comes back with links resolved."""
+        if not self.confined:
+            return path
+        path, folder = os.path.realpath(path), self.me().cwd
+        if not folder or os.path.commonpath([path, os.path.realpath(folder)]) != os.path.realpath(folder):
+            raise forbidden(f"{action} outside {folder}; {fix}")
         return path
 
     def _standing(self, handle: str) -> Unit:

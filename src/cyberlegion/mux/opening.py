@@ -6,16 +6,30 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.text import check_choice, check_filled, check_word, wrong_type
 from cyberlegion.mux import shells
 from cyberlegion.mux.backends import backend_here
 from cyberlegion.mux.detect import Surroundings
-from cyberlegion.mux.panes import Pane
+from cyberlegion.mux.panes import PLACEMENTS, Pane
 
 # Templates are loaded only when one is used, since `cyber-mux open` mostly has none.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cyberlegion.mux.templates import Template
+
+
+def check_variables(env: Mapping[str, str] | None) -> dict[str, str]:
+    """Variables for a pane's program, with names that a shell could read."""
+    if env is None:
+        return {}
+    if not isinstance(env, Mapping):
+        raise wrong_type("env", "a mapping of names to text", env)
+    for name, value in env.items():
+        if not (check_word(name, "a variable's name").isascii() and name.isidentifier()):
+            raise CodedError("usage-error", f"--env takes NAME=VALUE, and {quoted(name)} is not such a name")
+        check_word(value, f"the value of {name}")
+    return dict(env)
 
 
 class Opening:
@@ -31,11 +45,12 @@ class Opening:
         launch: str | None = None,
         template: Template | None = None,
     ) -> None:
+        check_filled(label=label, launch=launch)
+        self.at = check_choice(at, "at", PLACEMENTS) or "tab"
+        self._env = check_variables(env)
         self.backend = backend_here(here)
-        self.at = at
         self._beside = here.pane
         self._label = label
-        self._env = dict(env or {})
         self._launch = launch
         self._template = template
 

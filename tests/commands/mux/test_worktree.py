@@ -53,6 +53,15 @@ def test_a_worktree_whose_panes_cannot_open_is_taken_back(mux, repo, tmp_path):
     assert git(repo, "branch", "--format=%(refname:short)") == "main"
 
 
+def test_a_templates_file_is_looked_for_where_open_looks(mux, repo):
+    (repo / "t.json").write_text('{"name": "t", "panes": [{"label": "mine"}]}')
+    root = add(mux, "topic")["root"]
+    Path(root, "t.json").write_text('{"name": "t", "panes": [{"label": "theirs"}]}')
+
+    opened = mux.json("worktree", "open", root, "--template", "t.json")
+    assert [pane["label"] for pane in opened["panes"]] == ["mine"]
+
+
 def test_prune_previews_and_then_removes_only_what_is_merged_clean_and_unused(mux, repo):
     roots = {name: add(mux, name)["root"] for name in ("spare", "ahead", "dirty", "locked", "deleted")}
     git(roots["ahead"], "commit", "--allow-empty", "-qm", "More")

@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
+from cyberlegion.commands import LEGION
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.index import LEGION
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import record

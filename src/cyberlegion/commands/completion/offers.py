@@ -20,15 +20,9 @@ _PATIENCE = 0.3
 
 
 def _units(values: Values, only: str | None = None) -> Candidates:
-    from cyberlegion.legion.hub.database import Hub
-    from cyberlegion.legion.hub.location import hub_root
-    from cyberlegion.legion.units import roster
+    from cyberlegion.legion.operations import team
 
-    hub = Hub(hub_root(_path(values, "space"), os.environ, os.getcwd()), patience=_PATIENCE)
-    try:
-        units, _ = roster.listed(hub, pruned=False, limit=None)
-    finally:
-        hub.close()
+    units = team.glance(_path(values, "space"), patience=_PATIENCE)
     # Running units are listed first, and a handle that two have had means the running one.
     return {unit.handle: unit.harness or "" for unit in reversed(units) if only in (None, unit.status)}
 
@@ -42,10 +36,9 @@ def _recipients(values: Values) -> Candidates:
 
 
 def _definitions(values: Values) -> Candidates:
-    from cyberlegion.legion.agents import catalog
-    from cyberlegion.legion.hub.location import home
+    from cyberlegion.legion.operations import definitions
 
-    good, _ = catalog.scan(os.getcwd(), home(os.environ), _path(values, "dir"))
+    good, _ = definitions.scan(os.getcwd(), os.environ, _path(values, "dir"))
     return {each.name: each.description or "" for each in good}
 
 

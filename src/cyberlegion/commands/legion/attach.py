@@ -4,25 +4,23 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.units import registry
-from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.operations import setting_up
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
+    actor = actor_of(call)
     if call["clear"]:
-        attachment.detach(actor.hub)
+        setting_up.detach(actor)
     elif not call["show"]:
-        attachment.attach(actor)
-        if not registry.select(actor.hub, "status = 'standing' AND host ISNULL"):
+        setting_up.attach(actor)
+        if not setting_up.has_standing_unit(actor):
             call.suggest("cyberlegion unit register --standing --handle owner")
-    pane = attachment.attached(actor.hub)
-    if pane and pane.is_gone:
+    pane = setting_up.main_pane(actor)
+    if "problem" in pane:
         call.suggest("cyberlegion attach")
-        return {"mainPane": None, "problem": f"the attached pane {pane.ref.id} is gone"}
-    return {"mainPane": pane and pane.ref.id}
+    return pane
 
 
 COMMAND = Command(

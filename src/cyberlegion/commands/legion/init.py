@@ -2,39 +2,34 @@
 
 from __future__ import annotations
 
-import os
-
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.allowance import MAIL
-from cyberlegion.legion.harnesses.wiring import Site
-from cyberlegion.legion.setup import skills, wiring_up
-from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.operations import setting_up
 
-_WITH_HOOKS = [name for name in harnesses.NAMES if name != "command"]
+_WITH_HOOKS = setting_up.HARNESSES_WITH_HOOKS
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    project = None if call["user"] else actor.path(call["dir"] or wiring_up.project_of(actor))
-    if project and not os.path.isdir(project):
-        raise CodedError("path-not-found", f"--dir: there is no folder {project}")
-    harness = harnesses.load(call["harness"]) if call["harness"] else wiring_up.detect(actor, project)
-    site = Site(project, actor.env, call["space"] and actor.hub.root)
-    needs_attach = not call["remove"] and not attachment.attached(actor.hub)
-    plan = wiring_up.Plan(harness, site, grant=[MAIL] if call["allow_mail"] else [], remove=call["remove"])
-    skills_plan = None if call["no_skills"] else skills.Plan(harness, site, remove=call["remove"])
-    hooks = plan.carry_out(dry_run=call["dry_run"])
-    copies = skills_plan.carry_out(dry_run=call["dry_run"]) if skills_plan else []
+    actor = actor_of(call)
+    needs_attach = not call["remove"] and not setting_up.is_attached(actor)
+    done = setting_up.init(
+        actor,
+        call["harness"],
+        folder=call["dir"],
+        user=call["user"],
+        name_hub=bool(call["space"]),
+        allow_mail=call["allow_mail"],
+        with_skills=not call["no_skills"],
+        remove=call["remove"],
+        dry_run=call["dry_run"],
+    )
     if call["dry_run"]:
         call.suggest(call.again(dry_run=False))
     elif needs_attach:
         call.suggest("cyberlegion attach")
-    return {"harness": harness.name, "count": len(hooks), "hooks": hooks, "skills": copies}
+    return done
 
 
 COMMAND = Command(

@@ -6,7 +6,7 @@ import os
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract import extras
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import record
@@ -18,7 +18,7 @@ def run(call: Call) -> None:
         raise CodedError("no-terminal", message, ["cyberlegion unit who"])
     extras.require("textual", "textual>=8.2,<9")
     if call["owner"]:
-        context.actor(call).me()
+        actor_of(call).me()
 
 
 COMMAND = Command(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.mux import context
+from cyberlegion.commands.mux.pane_arguments import ROWS, whereabouts
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, Shape
 from cyberlegion.mux import locators
@@ -14,7 +14,7 @@ _ROWS = 20
 
 
 def run(call: Call) -> Payload:
-    here = context.here(call)
+    here = whereabouts(call)
     found = {"mux": here.mux, "pane": here.pane}
     try:
         panes = backend_here(here).panes()
@@ -28,7 +28,7 @@ def run(call: Call) -> Payload:
 COMMAND = Command(
     "Show the multiplexer and its panes",
     run,
-    shape=Shape(panes=context.ROWS),
+    shape=Shape(panes=ROWS),
     effect="read",
     examples=[
         "cyber-mux open --label tests --launch 'make test'",

@@ -6,7 +6,7 @@ import os
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg
-from cyberlegion.commands.mux import context
+from cyberlegion.commands.mux.pane_arguments import ROWS, whereabouts
 from cyberlegion.commands.options import ENV, placement, variables
 from cyberlegion.contract.shape import Payload, Shape, record
 from cyberlegion.mux import locators
@@ -28,7 +28,7 @@ def args(default: str, cwd: str) -> list[Arg]:
 
 
 def shape(fields: str = "") -> Shape:
-    return record(f"{fields} pane workspace panes", panes=context.ROWS)
+    return record(f"{fields} pane workspace panes", panes=ROWS)
 
 
 def folder(call: Call) -> str:
@@ -40,15 +40,16 @@ def is_asked(call: Call) -> bool:
 
 
 def prepare(call: Call, default: str, cwd: str) -> Opening:
-    """`cwd` is where a template is looked for."""
+    """A template's name is looked for from `cwd`. Its file, like any path typed, starts at the caller's."""
     env, template = variables(call), None
     if call["template"]:
         from cyberlegion.mux import templates
 
-        template = templates.find(call["template"], cwd, os.environ)
+        is_file = call["template"].lower().endswith(".json")
+        template = templates.find(call["template"], call.cwd if is_file else cwd, os.environ)
     at = call["at"] or default
     return Opening(
-        context.here(call), at, label=call["label"], env=env, launch=call["launch"], template=template
+        whereabouts(call), at, label=call["label"], env=env, launch=call["launch"], template=template
     )
 
 

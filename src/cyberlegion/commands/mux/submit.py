@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.mux import context
+from cyberlegion.commands.mux.pane_arguments import PANE, text_argument, verbs
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.mux import driving
 
 
 def run(call: Call) -> Payload:
-    backend, pane = context.pane(call, call["pane"])
-    driving.submit(backend, pane.ref, context.text(call))
-    return {"pane": pane.ref.id}
+    return {"pane": verbs(call).submit(call["pane"], text_argument(call)).id}
 
 
 COMMAND = Command(
     "Paste text, if any, and press Enter",
     run,
-    args=[context.PANE, Arg("TEXT", "The text, or - for stdin", "text")],
+    args=[PANE, Arg("TEXT", "The text, or - for stdin", "text")],
     shape=record("pane"),
     effect="destroy",
     examples=["cyber-mux submit tests 'make test'"],

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.mux import context
+from cyberlegion.commands.mux.pane_arguments import PANE, verbs
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.mux import driving
 
 
 def run(call: Call) -> Payload:
-    wanted = driving.pattern(call["match"], call["regex"])
-    backend, pane = context.pane(call, call["pane"])
-    line = driving.wait(backend, pane.ref, wanted, new=call["new"], timeout=call["timeout"])
-    return {"pane": pane.ref.id, "matchedLine": line}
+    return verbs(call).wait(
+        call["pane"],
+        call["match"] or call["regex"],
+        regex=bool(call["regex"]),
+        new=call["new"],
+        timeout=call["timeout"],
+    )
 
 
 COMMAND = Command(
     "Wait for a line of output",
     run,
     args=[
-        context.PANE,
+        PANE,
         Arg("--match TEXT", "A line that holds this text"),
         Arg("--regex PATTERN", "A line in which this Python pattern is found"),
         Arg("--new", "Only output that comes from now on"),

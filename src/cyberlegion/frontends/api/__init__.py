@@ -1,4 +1,4 @@
 """The Python API's implementation. Private: import its names from `cyberlegion` itself.
 
-Like the commands, it only checks its arguments and calls the layers below.
+Like a command, a method converts its arguments, calls one operation and shapes the result.
 """

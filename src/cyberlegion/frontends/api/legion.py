@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Self
 
-from cyberlegion.contract.errors import CodedError
-from cyberlegion.frontends.api import checks
+from cyberlegion.frontends.api.arguments import (
+    absolute_path,
+    id_of,
+    path,
+    seconds,
+    several,
+    switch,
+    thread_of,
+    words,
+)
 from cyberlegion.frontends.api.records import Closed, Message, Sent, Unit, from_payload
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import registering
-from cyberlegion.legion.mail import filters, mailbox, messages, waiting
-from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.units import roster
-from cyberlegion.legion.units.caller import ID_VARIABLE
-from cyberlegion.legion.wake import delivery
+from cyberlegion.legion.operations import joining, lifetime, reading, sending, team, waiting
 
 StrPath = str | os.PathLike[str]
 
@@ -29,9 +32,8 @@ class Legion:
     """
 
     def __init__(self, space: StrPath | None = None, *, owner: str | None = None, cwd: StrPath = ".") -> None:
-        checks.filled(space=_text(space), owner=owner)
-        self._env = dict(os.environ)
-        self._actor = self._open(os.path.abspath(space) if space else None, os.path.abspath(cwd), owner)
+        root = None if space is None else absolute_path(space, "space")
+        self._actor = Actor(dict(os.environ), absolute_path(cwd, "cwd"), space=root, owner=owner)
 
     def __enter__(self) -> Self:
         return self
@@ -45,24 +47,18 @@ class Legion:
 
     def register(self, handle: str | None = None, *, standing: bool = False) -> Unit:
         """Become a unit, or with `standing` make a standing one, and act as it from now on."""
-        checks.filled(handle=handle)
-        actor = self._actor
-        if standing:
-            unit = registering.register_standing(actor.hub, handle or "owner", actor.cwd)
-        else:
-            unit = registering.register(actor.hub, actor.caller, actor.cwd, handle=handle)
-            self._env[ID_VARIABLE] = unit.id
+        register = joining.register_standing if switch(standing, "standing") else joining.register
+        unit = from_payload(Unit, register(self._actor, handle))
         self.disconnect()
-        self._actor = self._open(actor.hub.root, actor.cwd, unit.id if standing else None)
-        return from_payload(Unit, roster.describe(unit))
+        self._actor = joining.acting_as(self._actor, unit.id, standing=standing)
+        return unit
 
     def whoami(self) -> Unit:
-        return from_payload(Unit, roster.describe(self._actor.me()))
+        return from_payload(Unit, team.whoami(self._actor))
 
     def units(self) -> list[Unit]:
         """The units that `who` lists."""
-        found, _ = roster.listed(self._actor.hub, pruned=False, limit=None)
-        return [from_payload(Unit, roster.describe(unit)) for unit in found]
+        return [from_payload(Unit, row) for row in team.who(self._actor)[0]]
 
     def spawn(
         self,
@@ -78,52 +74,44 @@ class Legion:
         cwd: StrPath | None = None,
         branch: str | None = None,
         base: str | None = None,
-        report_to: str | None = None,
+        report_to: str | Unit | None = None,
     ) -> Unit:
         """Start a unit and brief it with `task`. The keywords are `unit spawn`'s flags; `args` is
         its `--`."""
-        from cyberlegion.legion.agents import catalog
-        from cyberlegion.legion.hub.location import home
-        from cyberlegion.legion.lifecycle import spawning
-        from cyberlegion.legion.lifecycle.recipe import Recipe
-
-        actor = self._actor
-        checks.filled(harness=harness, agent=agent, model=model, cwd=_text(cwd), report_to=report_to)
-        if isinstance(args, str):
-            raise CodedError("usage-error", "args must be a list of words, not one string")
-        definition = catalog.find(agent, actor.cwd, home(actor.env)) if agent else None
-        request = spawning.Request(
-            Recipe.of(
-                definition,
-                actor,
-                harness=harness,
-                model=model,
-                args=[os.fspath(word) for word in args],
-                env=env,
-            ),
+        spawned = lifetime.spawn(
+            self._actor,
             task,
-            agent=definition.name if definition else None,
+            harness=harness,
+            agent=agent,
+            model=model,
+            args=words(args, "args"),
+            env=env,
             handle=handle,
             at=at,
-            cwd=_text(cwd),
+            cwd=None if cwd is None else path(cwd, "cwd"),
             branch=branch,
             base=base,
-            report_to=report_to,
+            report_to=None if report_to is None else id_of(report_to, "report_to"),
         )
-        return from_payload(Unit, roster.describe(spawning.spawn(actor, request)[0]))
+        return from_payload(Unit, spawned.unit)
 
     def close(
         self, *units: str | Unit, commit: bool = False, force: bool = False, keep_worktree: bool = False
     ) -> list[Closed]:
         """End units and remove their worktrees, as `unit close` does."""
-        from cyberlegion.legion.lifecycle import closing as close_units
-
-        found = [self._actor.unit(ref) for ref in checks.ids("unit", units)]
-        terms = close_units.Terms(commit=commit, force=force, keep=keep_worktree)
-        last: list[Callable[[], object]] = []
-        rows = close_units.close(self._actor.hub, found, terms, last.append)
-        for action in last:
-            action()
+        last_acts: list[Callable[[], object]] = []
+        try:
+            rows = lifetime.close(
+                self._actor,
+                [id_of(unit, "unit") for unit in units],
+                last_acts.append,
+                commit=switch(commit, "commit"),
+                force=switch(force, "force"),
+                keep_worktree=switch(keep_worktree, "keep_worktree"),
+            )
+        finally:
+            for act in last_acts:
+                act()
         return [from_payload(Closed, row) for row in rows]
 
     def send(
@@ -137,35 +125,38 @@ class Legion:
         nudge: bool = True,
     ) -> list[Sent]:
         """One message for each recipient. With `label` you need not be a unit."""
-        checks.filled(thread=thread)
-        recipients = checks.ids("to", to)
-        return self._send(
-            Draft(body, to=recipients, subject=subject, thread=thread, label=label, quiet=not nudge)
+        rows = sending.send(
+            self._actor,
+            [id_of(each, "to") for each in several(to)],
+            body,
+            subject=subject,
+            thread=thread,
+            label=label,
+            nudge=switch(nudge, "nudge"),
         )
+        return [from_payload(Sent, row) for row in rows]
 
     def reply(
         self, message: str | Message, body: str, *, subject: str | None = None, nudge: bool = True
     ) -> Sent:
-        [original] = checks.ids("message", message)
-        return self._send(Draft(body, subject=subject, reply_to=original, quiet=not nudge))[0]
+        row = sending.reply(
+            self._actor, id_of(message, "message"), body, subject=subject, nudge=switch(nudge, "nudge")
+        )
+        return from_payload(Sent, row)
 
     def inbox(self, *, unread: bool = False, limit: int | None = None) -> list[Message]:
         """Unread mail, oldest first, then acked mail. Consumes nothing."""
-        actor = self._actor
-        found, _ = mailbox.inbox(actor.hub, actor.me(), filters.Filter(), unread_only=unread, limit=limit)
+        found, _, _ = reading.inbox(self._actor, unread_only=switch(unread, "unread"), limit=limit)
         return [from_payload(Message, message.describe()) for message in found]
 
     def ack(self, *received: str | Message) -> None:
-        actor = self._actor
-        messages.mark_acked(
-            actor.hub, mailbox.received(actor.hub, actor.me(), checks.ids("message", received))
-        )
+        reading.ack(self._actor, [id_of(message, "message") for message in received]).confirm()
 
     def wait(
         self,
         thread: str | Unit | None = None,
         *,
-        sender: str | None = None,
+        sender: str | Unit | None = None,
         timeout: float | None = waiting.DEFAULT_TIMEOUT,
         ack: bool = True,
     ) -> Message:
@@ -174,38 +165,34 @@ class Legion:
         Raises `timed-out` after `timeout` seconds (None: never), or early `unit-gone` or `unit-blocked`.
         With `ack=False` the message stays unread until you ack it, so a crash in between loses nothing.
         """
-        return self._wait([] if thread is None else [thread], sender, timeout, ack)[0]
+        return self._wait([] if thread is None else [thread_of(thread)], sender, timeout, ack)[0]
 
     def wait_all(
         self,
-        threads: Iterable[str | Unit],
+        threads: str | Unit | Iterable[str | Unit],
         *,
         timeout: float | None = waiting.DEFAULT_TIMEOUT,
         ack: bool = True,
     ) -> list[Message]:
         """As `wait`, for one message on each thread, in their order. It takes all of them or none."""
-        wanted = [threads] if isinstance(threads, str) else list(threads)
-        return self._wait(wanted, None, timeout, ack) if wanted else []
+        tokens = [thread_of(each) for each in several(threads)]
+        if not tokens:
+            return []
+        found = {message.thread: message for message in self._wait(tokens, None, timeout, ack)}
+        return [found[token] for token in tokens]
 
     def _wait(
-        self, threads: Sequence[str | Unit], sender: str | None, timeout: float | None, ack: bool
+        self, threads: list[str], sender: str | Unit | None, timeout: float | None, ack: bool
     ) -> list[Message]:
-        actor = self._actor
-        tokens = checks.ids("thread", [(it.thread or "") if isinstance(it, Unit) else it for it in threads])
-        checks.filled(sender=sender)
-        wanted = filters.asked(actor, tokens, sender)
-        with closing(waiting.Waiter(actor.hub, actor.me().id, wanted, each=True)) as waiter:
-            found = waiter.wait(checks.seconds(timeout))
+        ack = switch(ack, "ack")
+        claim = waiting.wait(
+            self._actor,
+            threads=threads,
+            sender=None if sender is None else id_of(sender, "sender"),
+            each=bool(threads),
+            timeout=seconds(timeout),
+        )
+        with closing(claim):
             if ack:
-                waiter.consume()
-        return [from_payload(Message, {**message.describe(), "read": ack}) for message in found]
-
-    def _send(self, draft: Draft) -> list[Sent]:
-        return [from_payload(Sent, row) for row in delivery.send(self._actor, draft)]
-
-    def _open(self, space: str | None, cwd: str, owner: str | None) -> Actor:
-        return Actor(self._env, cwd, space=space, owner=owner)
-
-
-def _text(path: StrPath | None) -> str | None:
-    return None if path is None else os.fspath(path)
+                claim.confirm()
+        return [from_payload(Message, {**message.describe(), "read": ack}) for message in claim.messages]

@@ -9,11 +9,11 @@ import os
 import sys
 
 from cyberlegion import __version__
+from cyberlegion.commands import Program
 from cyberlegion.commands.call import Call, carry
-from cyberlegion.commands.index import Program
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.render import failure, render
-from cyberlegion.frontends.cli.parser import Request
+from cyberlegion.frontends.cli.parser import ParsedLine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,12 +33,12 @@ def main(program: Program, argv: Sequence[str]) -> int:
 
             _print(reply(program, argv[1:]))
             return 0
-        return _answer(Request(program), argv)
+        return _answer(ParsedLine(program), argv)
     except _NoReader:
         return 1
 
 
-def _answer(request: Request, argv: Sequence[str]) -> int:
+def _answer(request: ParsedLine, argv: Sequence[str]) -> int:
     call = None
     try:
         _parse(request, argv)
@@ -61,7 +61,7 @@ def _answer(request: Request, argv: Sequence[str]) -> int:
     return error.exit_status
 
 
-def _call(request: Request) -> Call:
+def _call(request: ParsedLine) -> Call:
     kind = Call
     if request.values.get("format") == "text":
         from cyberlegion.frontends.cli.people import PersonsCall
@@ -74,7 +74,7 @@ def _hand_over(call: Call) -> None:
     __import__(f"cyberlegion.frontends.{call.command.frontend}", fromlist=["serve"]).serve(call)
 
 
-def _parse(request: Request, argv: Sequence[str]) -> None:
+def _parse(request: ParsedLine, argv: Sequence[str]) -> None:
     try:
         request.parse(argv)
     except CodedError as error:
@@ -107,7 +107,7 @@ def formatted(payload: Payload, format: str, *, raw: str | None = None, fit: boo
     return render(payload, format)
 
 
-def _show(request: Request, payload: Payload) -> None:
+def _show(request: ParsedLine, payload: Payload) -> None:
     format = request.values.get("format", "toon")
     command = request.program.load(request.path)
     if command.shape.bare and format == "toon":

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cyberlegion.commands import Program
 from cyberlegion.commands.completion.offers import SOURCES, Candidates
 from cyberlegion.commands.declare import Arg
-from cyberlegion.commands.index import Program
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.frontends.cli import quoting
-from cyberlegion.frontends.cli.parser import Request
+from cyberlegion.frontends.cli.parser import ParsedLine
 from cyberlegion.frontends.text_layout import inert
 
 # Stands in for the word at the cursor. No real argument can hold a NUL.
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
     kind: str = "words"
 
 
-class _Probe(Request):
+class _Probe(ParsedLine):
     """Finds the argument that would be given the word at the cursor."""
 
     target: Arg | None = None
@@ -97,19 +97,19 @@ def _parsed(program: Program, words: Sequence[str]) -> _Probe:
     return request
 
 
-def _flags(request: Request) -> dict[str, Arg]:
+def _flags(request: ParsedLine) -> dict[str, Arg]:
     own = [] if request.at_group else request.program.load(request.path).args
     return {arg.name: arg for arg in (*own, *request.program.flags) if arg.is_flag}
 
 
-def _summary(request: Request, verb: str) -> str:
+def _summary(request: ParsedLine, verb: str) -> str:
     program, path = request.program, f"{request.path} {verb}".strip()
     if path in program.groups:
         return ", ".join(program.groups[path])
     return program.load(program.aliases.get(path, path)).summary
 
 
-def _values(request: Request, arg: Arg | None, word: str) -> Answer:
+def _values(request: ParsedLine, arg: Arg | None, word: str) -> Answer:
     if arg is None:
         return Answer({})
     if arg.kind == "path" or arg.is_rest:

@@ -6,8 +6,8 @@ that is `--`, and costs a third of the time that a send may add to Python's own 
 
 from __future__ import annotations
 
+from cyberlegion.commands import Program
 from cyberlegion.commands.declare import Arg
-from cyberlegion.commands.index import Program
 from cyberlegion.contract.errors import CodedError, quoted
 
 TYPE_CHECKING = False
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _HELP = ("--help", "-h")
 
 
-class Request:
+class ParsedLine:
     """What a command line asks for. It is filled in as far as parsing gets, so that an error can
     still be printed in the chosen format. `path` may stop at a group."""
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from cyberlegion.commands import LEGION, PROGRAMS, Program
 from cyberlegion.commands.declare import OUTPUT_FLAGS, Arg
-from cyberlegion.commands.index import LEGION, PROGRAMS, Program
 from cyberlegion.contract.errors import CODES
 from cyberlegion.contract.shape import Shape, Table
 from cyberlegion.frontends.cli.usage import described, synopsis

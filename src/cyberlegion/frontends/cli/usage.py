@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from cyberlegion.commands import Program
 from cyberlegion.commands.declare import Arg
-from cyberlegion.commands.index import Program
 
 
 def help_text(program: Program, path: str) -> str:

@@ -8,15 +8,14 @@ from typing import Any
 
 from mcp import types
 
+from cyberlegion.commands import LEGION
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.index import LEGION
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.render import failure
 from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded, formatted
-from cyberlegion.frontends.mcp.client import ToolActor
 from cyberlegion.frontends.mcp.tools import Tool, as_call
-from cyberlegion.legion.mail.waiting import Interrupter
+from cyberlegion.legion.operations.clients import ToolActor
 
 
 class Job:
@@ -24,7 +23,7 @@ class Job:
 
     def __init__(self, tools: Mapping[str, Tool], chosen: Mapping[str, Any], actor: ToolActor) -> None:
         self.actor = actor
-        self.interrupter = Interrupter(actor.hub)
+        self.interrupter = actor.interrupter
         self._tools = tools
         self._values = dict(chosen)
         self._call: Call | None = None

@@ -24,8 +24,8 @@ from mcp.server.stdio import stdio_server
 from cyberlegion import __version__
 from cyberlegion.commands.call import Call
 from cyberlegion.frontends.mcp import tools
-from cyberlegion.frontends.mcp.client import Client
 from cyberlegion.frontends.mcp.job import Job
+from cyberlegion.legion.operations.clients import Client
 
 Context = ServerRequestContext[Any]
 

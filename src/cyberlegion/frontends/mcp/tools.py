@@ -7,17 +7,17 @@ from __future__ import annotations
 
 import json
 import os
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from mcp import types
 
+from cyberlegion.commands import LEGION
 from cyberlegion.commands.declare import OUTPUT_FLAGS, Arg
-from cyberlegion.commands.index import LEGION
-from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.errors import CodedError, Step, quoted
+from cyberlegion.contract.text import check_text
 from cyberlegion.contract.times import duration
-from cyberlegion.frontends.cli.parser import Request
+from cyberlegion.frontends.cli.parser import ParsedLine
 
 # Every tool costs context on every turn. The value names the arguments that its schema leaves out.
 _MAIL = {
@@ -85,8 +85,8 @@ def offered(*, allow_spawn: bool) -> dict[str, Tool]:
 
 def as_call(line: str, tools: Mapping[str, Tool]) -> str:
     """A `help` line as a tool's name and arguments. It stays a command line if no tool can do it."""
-    program, *words = shlex.split(line)
-    request = Request(LEGION)
+    program, *words = Step.of(line).words
+    request = ParsedLine(LEGION)
     try:
         request.parse(words)
     except CodedError:
@@ -119,8 +119,6 @@ def _convert(arg: Arg, value: object) -> object:
         return True
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise CodedError("usage-error", f"{arg.key} must be of type {_TYPES.get(arg.kind, 'string')}")
-    text = str(value)
-    if "\0" in text:
-        raise CodedError("invalid-text", f"{arg.key} can't be read as text: it holds NUL")
+    text = check_text(str(value), arg.key)
     # As it would have arrived in argv, whatever the locale.
     return arg.convert(os.fsdecode(text.encode()))

@@ -19,9 +19,9 @@ from textual.widgets import Footer, Static
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.frontends.top import drawing
-from cyberlegion.frontends.top.desk import Desk, Look
 from cyberlegion.frontends.top.details import Details
 from cyberlegion.frontends.top.dialogs import Closing, Quitting, Writing
+from cyberlegion.frontends.top.jobs import Jobs, Look
 from cyberlegion.frontends.top.tree import Node
 from cyberlegion.frontends.top.widgets import Picker
 from cyberlegion.legion.mail.messages import Message
@@ -60,13 +60,13 @@ class Board(Screen[None], inherit_bindings=False):
         _key("b", "page(-1)"),
     ]
 
-    def __init__(self, desk: Desk, interval: float) -> None:
+    def __init__(self, jobs: Jobs, interval: float) -> None:
         super().__init__()
         self.units: Picker[Node] = Picker("units", drawing.unit_row, drawing.unit_heading)
         self.inbox: Picker[Message] = Picker("inbox", drawing.inbox_row)
-        self._desk = desk
+        self._jobs = jobs
         self._interval = interval
-        self._details = Details(desk)
+        self._details = Details(jobs)
         self._summary = Static(id="summary")
         self._fault = Static(id="fault")
         self._said = Static(id="said")
@@ -143,7 +143,7 @@ class Board(Screen[None], inherit_bindings=False):
 
     async def action_close(self) -> None:
         if node := self.units.selected:
-            await self.app.push_screen(Closing(self._desk, node.member), self._done)
+            await self.app.push_screen(Closing(self._jobs, node.member), self._done)
 
     async def action_quit(self) -> None:
         if any(text.strip() for text in self._drafts.values()):
@@ -160,7 +160,7 @@ class Board(Screen[None], inherit_bindings=False):
         while True:
             self._due.clear()
             try:
-                self._show(await self._desk.look())
+                self._show(await self._jobs.look())
                 self._fault.display = False
             except CodedError as error:
                 self._fault.update(Text.assemble(("NOT UPDATING ", "bold red"), drawing.failure(error)))
@@ -182,7 +182,7 @@ class Board(Screen[None], inherit_bindings=False):
     def _no_inbox(self) -> list[str]:
         if self._look.standing:
             return ["Say which standing unit you are:", "cyberlegion top --owner HANDLE"]
-        return ["You have no inbox. To get one, run:", drawing.line(self._desk.command(_REGISTER))]
+        return ["You have no inbox. To get one, run:", drawing.line(self._jobs.command(_REGISTER))]
 
     def _follow(self) -> None:
         node, message, me = self.units.selected, self.inbox.selected, self._look.me
@@ -203,14 +203,14 @@ class Board(Screen[None], inherit_bindings=False):
 
     async def _write(self, target: Unit | Message) -> None:
         if self._look.me:
-            await self.app.push_screen(Writing(self._desk, self._look.me, target, self._drafts), self._done)
+            await self.app.push_screen(Writing(self._jobs, self._look.me, target, self._drafts), self._done)
         else:
             self._say(" ".join(self._no_inbox()))
 
     @work
     async def _jump(self, unit: Unit) -> None:
         try:
-            attach = await self._desk.jump(unit.id)
+            attach = await self._jobs.jump(unit.id)
         except CodedError as error:
             self._say(drawing.failure(error))
         else:
@@ -219,7 +219,7 @@ class Board(Screen[None], inherit_bindings=False):
     @work
     async def _ack(self, me: Unit, message: Message) -> None:
         try:
-            await self._desk.ack(me, message)
+            await self._jobs.ack(me, message)
         except CodedError as error:
             self._say(drawing.failure(error))
             return
@@ -230,7 +230,7 @@ class Board(Screen[None], inherit_bindings=False):
         self._done(f"Acked the message from {message.shown_sender}")
 
     def _done(self, outcome: str | None) -> None:
-        if self._desk.last_acts:
+        if self._jobs.last_acts:
             self.app.exit()
         elif outcome:
             self._say(outcome)

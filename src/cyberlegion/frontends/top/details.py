@@ -13,16 +13,16 @@ from textual.worker import Worker
 
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.frontends.top import drawing
-from cyberlegion.frontends.top.desk import Desk
+from cyberlegion.frontends.top.jobs import Jobs
 from cyberlegion.frontends.top.widgets import Tail
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units.record import Unit
 
 
 class Details(Vertical):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__(id="details")
-        self._desk = desk
+        self._jobs = jobs
         self._tail = Tail(id="screen")
         self._text = Static()
         self.reader = VerticalScroll(self._text, id="reader", can_focus=False)
@@ -76,22 +76,22 @@ class Details(Vertical):
         try:
             shown = Text("It has no pane", "dim")
             if unit.pane:
-                shown = Text(drawing.block((await self._desk.screen(unit)).rstrip()))
+                shown = Text(drawing.block((await self._jobs.screen(unit)).rstrip()))
         except CodedError as error:
             shown = Text("\n").join(drawing.failure(error).wrap(self.app.console, self.size.width or 80))
         self._tail.show(shown)
 
     async def _read_threads(self, unit: Unit) -> None:
         try:
-            self._write(drawing.threads(await self._desk.threads(unit)))
+            self._write(drawing.threads(await self._jobs.threads(unit)))
         except CodedError as error:
             self._write(drawing.failure(error))
 
     async def _read_message(self, me: Unit, message: Message) -> None:
         owner = [f"--owner={me.handle}"] if me.status == "standing" else []
-        whole = self._desk.command(command_line("cyberlegion mail read", message.id, "--full", *owner))
+        whole = self._jobs.command(command_line("cyberlegion mail read", message.id, "--full", *owner))
         try:
-            self._write(drawing.letter(await self._desk.read(me, message), whole))
+            self._write(drawing.letter(await self._jobs.read(me, message), whole))
         except CodedError as error:
             self._write(drawing.failure(error))
             self._reading = None

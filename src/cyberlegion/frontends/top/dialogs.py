@@ -17,19 +17,17 @@ from textual.screen import ModalScreen
 from textual.widgets import Static, TextArea
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.frontends.top.desk import Desk
 from cyberlegion.frontends.top.drawing import failure, line
-from cyberlegion.frontends.top.tree import Member
-from cyberlegion.legion.lifecycle.closing import Terms
+from cyberlegion.frontends.top.jobs import Jobs
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.mail.sending import Draft
+from cyberlegion.legion.operations.supervising import Member
 from cyberlegion.legion.units.record import Unit
 
-# A flag of `unit close`: its key, and what it does.
+# Each way out that a refused close can name: its key, and what it does.
 _WAYS_OUT = {
-    "--commit": ("c", "commit the edits to its branch, and close"),
-    "--force": ("f", "save the edits under a git ref, remove the worktree, and close"),
-    "--keep-worktree": ("k", "keep the worktree as it is, and close"),
+    "commit": ("c", "commit the edits to its branch, and close"),
+    "force": ("f", "save the edits under a git ref, remove the worktree, and close"),
+    "keep_worktree": ("k", "keep the worktree as it is, and close"),
 }
 
 
@@ -56,9 +54,9 @@ class Writing(Dialog):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "send")]
 
-    def __init__(self, desk: Desk, me: Unit, target: Unit | Message, drafts: dict[str, str]) -> None:
+    def __init__(self, jobs: Jobs, me: Unit, target: Unit | Message, drafts: dict[str, str]) -> None:
         super().__init__()
-        self._desk = desk
+        self._jobs = jobs
         self._me = me
         self._target = target
         self._drafts = drafts
@@ -94,10 +92,7 @@ class Writing(Dialog):
     async def _send(self, body: str) -> None:
         target = self._target
         try:
-            draft = (
-                Draft(body, to=[target.id]) if isinstance(target, Unit) else Draft(body, reply_to=target.id)
-            )
-            sent = await self._desk.send(self._me, draft)
+            sent = await self._jobs.send(self._me, target, body)
         except CodedError as error:
             self.busy = self._editor.read_only = False
             self.prompt(failure(error), self._keys)
@@ -113,12 +108,12 @@ class Closing(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "leave"),
         Binding("y", "close('')"),
-        *(Binding(key, f"close('{flag}')") for flag, (key, _) in _WAYS_OUT.items()),
+        *(Binding(key, f"close('{way}')") for way, (key, _) in _WAYS_OUT.items()),
     ]
 
-    def __init__(self, desk: Desk, member: Member) -> None:
+    def __init__(self, jobs: Jobs, member: Member) -> None:
         super().__init__()
-        self._desk = desk
+        self._jobs = jobs
         self._member = member
         self._offered = [""]
 
@@ -133,22 +128,20 @@ class Closing(Dialog):
             yield Static(Text(f"{line(unit.handle)} ({unit.id}) is {status}. {effect}\n"))
             yield Static(Text("   ").join([_key("y", "close"), _key("n", "cancel")]), id="prompt")
 
-    def action_close(self, flag: str) -> None:
-        if flag in self._offered and not self.busy:
+    def action_close(self, way: str) -> None:
+        if way in self._offered and not self.busy:
             self.busy = True
             self.prompt(Text("Closing…"))
-            self._close(
-                Terms(commit=flag == "--commit", force=flag == "--force", keep=flag == "--keep-worktree")
-            )
+            self._close(way)
 
     @work
-    async def _close(self, terms: Terms) -> None:
+    async def _close(self, way: str) -> None:
         try:
-            row = await self._desk.close(self._member.unit.id, terms)
+            row = await self._jobs.close(self._member.unit.id, way or None)
         except CodedError as error:
-            self._offered = [flag for flag in _WAYS_OUT if any(it.endswith(f" {flag}") for it in error.help)]
-            ways = [_key(*_WAYS_OUT[flag]) for flag in self._offered]
-            advice = [Text(line(self._desk.command(it))) for it in error.help]
+            self._offered = error.ways_out
+            ways = [_key(*_WAYS_OUT[way]) for way in self._offered]
+            advice = [Text(line(self._jobs.command(it))) for it in error.help]
             self.prompt(failure(error), Text(), *(ways or advice), _key("n", "cancel"))
             self.busy = False
             return

@@ -15,7 +15,7 @@ from rich.text import Text
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.times import now, span
 from cyberlegion.frontends.text_layout import inert
-from cyberlegion.frontends.top.desk import PREVIEW_CHARS, Look
+from cyberlegion.frontends.top.jobs import PREVIEW_CHARS, Look
 from cyberlegion.frontends.top.tree import Node
 from cyberlegion.legion.mail.messages import Message
 

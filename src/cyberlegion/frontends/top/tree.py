@@ -9,17 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cyberlegion.legion.units.record import Unit
-
-
-@dataclass(frozen=True)
-class Member:
-    """`status` is the live one. `for_you` counts what it wrote that the person has not acked."""
-
-    unit: Unit
-    status: str
-    unread: int
-    for_you: int
+from cyberlegion.legion.operations.supervising import Member
 
 
 @dataclass(frozen=True)

@@ -171,13 +171,15 @@ def _is_used(hub: Hub, worktree: Worktree, apart_from: set[str]) -> bool:
 
 def _with_ways_out(error: CodedError, unit: Unit, terms: Terms) -> CodedError:
     if error.code == "worktree-dirty" and (worktree := _worktree(unit)):
-        flags = {
-            "--commit": not (terms.commit or terms.force) and _would_allow(worktree, Terms(commit=True)),
-            "--force": (terms.commit or not terms.force) and _would_allow(worktree, Terms(force=True)),
-            "--keep-worktree": True,
+        works = {
+            "commit": not (terms.commit or terms.force) and _would_allow(worktree, Terms(commit=True)),
+            "force": (terms.commit or not terms.force) and _would_allow(worktree, Terms(force=True)),
+            "keep_worktree": True,
         }
+        error.ways_out = [way for way in works if works[way]]
         error.help = [
-            command_line("cyberlegion unit close", unit.id, flag) for flag, works in flags.items() if works
+            command_line("cyberlegion unit close", unit.id, f"--{way.replace('_', '-')}")
+            for way in error.ways_out
         ]
     return error
 

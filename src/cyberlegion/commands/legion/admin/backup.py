@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.admin.backups import back_up
+from cyberlegion.legion.operations import upkeep
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    return back_up(actor.hub, actor.path(call["path"]))
+    return upkeep.back_up(actor_of(call), call["path"])
 
 
 COMMAND = Command(

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.contract.errors import Step
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.admin import checking
-from cyberlegion.legion.link import state as link_state
+from cyberlegion.legion.operations import upkeep
 
 
 def run(call: Call) -> Payload:
-    hub = context.actor(call).hub
-    problems, leftovers = checking.problems(hub), checking.leftovers(hub)
-    for row in problems:
-        if row["fix"].startswith("cyberlegion "):
+    report = upkeep.check(actor_of(call))
+    for row in report["problems"]:
+        # Another program's command, such as chmod, stays in its row: `help` holds only ours.
+        if Step.of(row["fix"]).words[0] == call.program.name:
             call.suggest(row["fix"])
-    found = {"ok": not problems, "count": len(problems), "problems": problems, "leftovers": leftovers}
-    return found | ({"link": link} if (link := link_state.describe(hub)) else {})
+    return report
 
 
 COMMAND = Command(
     "Check the hub's integrity, and list stale locks, missing helpers and leftover worktrees",
     run,
-    shape=Shape(problems=Table(checking.FIELDS), leftovers=Table(checking.FIELDS)),
+    shape=Shape(problems=Table(upkeep.FINDING_FIELDS), leftovers=Table(upkeep.FINDING_FIELDS)),
     effect="read",
     examples=["cyberlegion admin check"],
 )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.admin.collecting import collect
+from cyberlegion.legion.operations import upkeep
 
 
 def run(call: Call) -> Payload:
-    counts = collect(context.actor(call).hub, call["older_than"], apply=call["apply"])
+    counts = upkeep.collect(actor_of(call), call["older_than"], apply=call["apply"])
     if any(counts.values()) and not call["apply"]:
         call.suggest(call.again(apply=True))
     return {"applied": call["apply"], **counts}

@@ -2,34 +2,21 @@
 
 from __future__ import annotations
 
-import os
-
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.contract import extras
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, record
 from cyberlegion.contract.times import instant, now
-from cyberlegion.legion.link import wire
+from cyberlegion.legion.operations import linking
 
 
 def run(call: Call) -> None:
-    name = call["name"].lower()
-    if not wire.is_host(name):
-        message = "--name takes up to 32 letters, digits, - and _, and can't be `label` or `notice`"
-        raise CodedError("usage-error", message)
-    extras.require("nats", "nats-py")
-    from cyberlegion.legion.link.relay import Relay
-    from cyberlegion.legion.link.server import Servers
-
-    files = {"creds": "creds", "nkey": "nkey", "ca": "tlsca", "cert": "tlscert", "key": "tlskey"}
-    servers = Servers(call["url"], os.environ, **{option: call[flag] for option, flag in files.items()})
-
     def report(event: Payload) -> None:
         call.emit({**event, "at": instant(now())})
 
-    Relay(context.actor(call).hub, name, servers, report, force=call["force"]).run()
+    flags = {"creds": "creds", "nkey": "nkey", "ca": "tlsca", "cert": "tlscert", "key": "tlskey"}
+    files = {option: call[flag] for option, flag in flags.items()}
+    linking.run_link(actor_of(call), call["name"], call["url"], files, report, force=call["force"])
 
 
 COMMAND = Command(

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Table, record
-from cyberlegion.legion.admin.migrating import migrate
-from cyberlegion.legion.admin.migrating.records import RESOLVED_FIELDS, SKIPPED_FIELDS
-from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.hub.location import hub_root
+from cyberlegion.legion.operations import upkeep
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    target = Hub(hub_root(call["to"], actor.env, actor.cwd)) if call["to"] else actor.hub
-    call.finally_(target.close)
-    report = migrate(hub_root(call["from"], actor.env, actor.cwd), target, dry_run=call["dry_run"])
+    report = upkeep.migrate(actor_of(call), call["from"], call["to"], dry_run=call["dry_run"])
     if call["dry_run"]:
         call.suggest(call.again(dry_run=False))
+    elif report["units"] and call["to"]:
+        call.suggest("cyberlegion unit who --all --space", report["to"])
     elif report["units"]:
-        call.suggest("cyberlegion unit who --all", *(["--space", target.root] if call["to"] else []))
+        call.suggest("cyberlegion unit who --all")
     return report
 
 
@@ -34,8 +30,8 @@ COMMAND = Command(
     ],
     shape=record(
         "units messages acked dryRun from to resolved skipped",
-        resolved=Table(RESOLVED_FIELDS),
-        skipped=Table(SKIPPED_FIELDS),
+        resolved=Table(upkeep.RESOLVED_FIELDS),
+        skipped=Table(upkeep.SKIPPED_FIELDS),
     ),
     effect="write",
     examples=[

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
+
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion.agent import lookup
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.agents import catalog
+from cyberlegion.legion.operations import definitions
 
 
 def run(call: Call) -> Payload:
-    good, broken = catalog.scan(*lookup.places(call))
+    good, broken = definitions.scan(call.cwd, os.environ, call["dir"])
     payload = call.listing("agents", [lookup.payload(each, lookup.RESOLVED) for each in good])
     if broken:
         payload["broken"] = [

@@ -7,8 +7,8 @@ import os
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.agents import catalog, definition
-from cyberlegion.legion.hub.location import home
+from cyberlegion.legion.agents.definition import Definition
+from cyberlegion.legion.operations import definitions
 
 DIR = Arg("--dir DIR", "Search only this folder", "path")
 ARGS = (
@@ -22,14 +22,9 @@ EXCLUSIVE = ("--file --dir",)
 RESOLVED = "name description harness model effort warm interactive instructions path"
 
 
-def places(call: Call) -> tuple[str, str, str | None]:
-    """The working folder, the home folder and the only folder to search, as the catalog takes them."""
-    return call.cwd, home(os.environ), call["dir"]
+def named(call: Call) -> Definition:
+    return definitions.find(call.cwd, os.environ, name=call["name"], file=call["file"], folder=call["dir"])
 
 
-def named(call: Call) -> definition.Definition:
-    return definition.load(call["file"]) if call["file"] else catalog.find(call["name"], *places(call))
-
-
-def payload(found: definition.Definition, fields: str) -> Payload:
+def payload(found: Definition, fields: str) -> Payload:
     return {field: getattr(found, field) for field in fields.split()}

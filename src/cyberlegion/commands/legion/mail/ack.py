@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.mail import mailbox, messages
+from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    hub, me = actor.hub, actor.me()
-    found = mailbox.all_unread(hub, me) if call["all"] else mailbox.received(hub, me, call["id"])
-    mailbox.prepare_ack(hub, found)
-    if found:
-        call.after_output(lambda: messages.mark_acked(hub, found))
-    return {"count": len(found), "acked": [message.id for message in found]}
+    actor = actor_of(call)
+    pending = reading.ack_unread(actor) if call["all"] else reading.ack(actor, call["id"])
+    call.after_output(pending.confirm)
+    return {"count": len(pending.messages), "acked": [message.id for message in pending.messages]}
 
 
 COMMAND = Command(

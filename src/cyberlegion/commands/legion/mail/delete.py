@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.mail import mailbox
+from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    deleted = mailbox.delete(actor.hub, actor.me(), call["id"])
+    deleted = reading.delete(actor_of(call), call["id"])
     return {"count": len(deleted), "deleted": [message.id for message in deleted]}
 
 

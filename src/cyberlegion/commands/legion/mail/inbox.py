@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.mail import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.mail import FROM, LISTED, listing
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.mail import filters, mailbox
+from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    me = actor.me()
-    wanted = filters.asked(actor, call["thread"], call["from"])
-    found, count = mailbox.inbox(actor.hub, me, wanted, unread_only=call["unread"], limit=call.limit)
+    found, count, unread = reading.inbox(
+        actor_of(call),
+        threads=call["thread"],
+        sender=call["from"],
+        unread_only=call["unread"],
+        limit=call.limit,
+    )
     if found and found[0].acked_at is None:
         call.suggest("cyberlegion mail read", found[0].id, "--ack")
-    return {"unread": mailbox.unread_count(actor.hub, me.id), **shared.listing(call, found, count)}
+    return {"unread": unread, **listing(call, found, count)}
 
 
 COMMAND = Command(
@@ -25,11 +28,11 @@ COMMAND = Command(
     run,
     args=[
         Arg("--unread", "Only what is not acked"),
-        shared.FROM,
+        FROM,
         Arg("--thread TOKEN", "Only on this thread", repeats=True),
     ],
     limited=True,
-    shape=shared.LISTED,
+    shape=LISTED,
     effect="read",
     confined=True,
     examples=["cyberlegion mail inbox --unread", "cyberlegion mail inbox --from reviewer"],

@@ -5,11 +5,11 @@ from __future__ import annotations
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
-    return {"thread": mint()}
+    return {"thread": reading.fresh_thread()}
 
 
 COMMAND = Command(

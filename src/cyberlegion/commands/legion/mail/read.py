@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.mail import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.mail import ONE_MESSAGE, consumed
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.mail import mailbox, messages
+from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    me = actor.me()
-    message = mailbox.read(actor.hub, me, call["id"])
+    actor = actor_of(call)
+    message = reading.read(actor, call["id"])
     if call["ack"]:
-        mailbox.prepare_ack(actor.hub, mailbox.received(actor.hub, me, [message.id]))
-        call.after_output(lambda: messages.mark_acked(actor.hub, [message]))
-        return shared.consumed(call, [message])[0]
-    if message.recipient == me.id and message.acked_at is None:
+        call.after_output(reading.ack(actor, [message.id]).confirm)
+        return consumed(call, [message])[0]
+    if message.acked_at is None and message.recipient == actor.me().id:
         call.suggest("cyberlegion mail ack", message.id)
     return message.describe()
 
@@ -27,7 +25,7 @@ COMMAND = Command(
     "Show one message",
     run,
     args=[Arg("ID", "The message", required=True), Arg("--ack", "Mark it as dealt with")],
-    shape=shared.ONE_MESSAGE,
+    shape=ONE_MESSAGE,
     effect="write",
     confined=True,
     examples=["cyberlegion mail read ID --ack"],

@@ -4,19 +4,14 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.mail import shared
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.mail import LISTED, listing
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.mail.search import search
+from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
-    text = " ".join(call["text"])
-    if not text.strip():
-        raise CodedError("usage-error", "TEXT can't be empty")
-    actor = context.actor(call)
-    return shared.listing(call, *search(actor.hub, actor.me(), text, call.limit))
+    return listing(call, *reading.search(actor_of(call), " ".join(call["text"]), call.limit))
 
 
 COMMAND = Command(
@@ -24,7 +19,7 @@ COMMAND = Command(
     run,
     args=[Arg("TEXT", "Words or parts of words, in any case", "text", required=True, repeats=True)],
     limited=True,
-    shape=shared.LISTED,
+    shape=LISTED,
     effect="read",
     confined=True,
     examples=["cyberlegion mail search 'flaky test'"],

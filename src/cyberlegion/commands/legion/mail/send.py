@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.mail import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.mail import SENT, WRITING
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.wake import delivery
+from cyberlegion.legion.operations import sending
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    draft = Draft(
-        shared.body(call, actor),
-        to=call["to"],
+    sent = sending.send(
+        actor_of(call),
+        call["to"],
+        call["body"],
+        body_file=call["body_file"],
         subject=call["subject"],
         thread=call["thread"],
         reply_to=call["reply_to"],
         label=call["from"],
-        quiet=call["no_nudge"],
+        nudge=not call["no_nudge"],
     )
-    sent = delivery.send(actor, draft)
     return {"count": len(sent), "sent": sent}
 
 
@@ -31,13 +30,13 @@ COMMAND = Command(
     run,
     args=[
         Arg("--to REF", "A unit, @children or @all", repeats=True, offers="recipients"),
-        *shared.WRITING,
+        *WRITING,
         Arg("--thread TOKEN", "The thread (default: a fresh one for each recipient)"),
         Arg("--reply-to ID", "Take the address and thread from this message"),
         Arg("--from LABEL", "Send under a label, with no identity or mailbox"),
     ],
     one_of=["--body --body-file"],
-    shape=shared.SENT,
+    shape=SENT,
     effect="write",
     confined=True,
     examples=[

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.mail import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.mail import FROM, ONE_MESSAGE
 from cyberlegion.contract.errors import command_line
-from cyberlegion.legion.mail import filters, waiting
+from cyberlegion.legion.operations import waiting
 
 
 def run(call: Call) -> None:
-    actor = context.actor(call)
-    wanted = filters.asked(actor, call["thread"], call["from"])
     try:
-        for message in waiting.stream(actor.hub, actor.me(), wanted):
+        for message in waiting.watch(actor_of(call), threads=call["thread"], sender=call["from"]):
             call.full_help = [command_line("cyberlegion mail read", message.id, "--full")]
             call.emit(message.describe())
     except KeyboardInterrupt:
@@ -24,9 +22,9 @@ def run(call: Call) -> None:
 COMMAND = Command(
     "Print unread mail, then each message as it arrives; acks nothing",
     run,
-    args=[Arg("--thread TOKEN", "Only on this thread", repeats=True), shared.FROM],
+    args=[Arg("--thread TOKEN", "Only on this thread", repeats=True), FROM],
     streams=True,
-    shape=shared.ONE_MESSAGE,
+    shape=ONE_MESSAGE,
     effect="read",
     confined=True,
     examples=["cyberlegion mail watch --format json"],

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.unit import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.unit import REF
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.wake.clearing import clear
+from cyberlegion.legion.operations import screens
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    unit = actor.unit(call["ref"])
-    clear(actor.hub, unit)
-    return {"id": unit.id, "pane": unit.pane_ref and unit.pane_ref.id}
+    return screens.clear(actor_of(call), call["ref"])
 
 
 COMMAND = Command(
     "Give an idle agent a fresh context; it keeps its id, inbox and worktree",
     run,
-    args=[shared.REF],
+    args=[REF],
     shape=record("id pane"),
     effect="destroy",
     examples=["cyberlegion unit clear reviewer"],

@@ -4,25 +4,32 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.unit import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.unit import REF
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.lifecycle import closing
+from cyberlegion.legion.operations import lifetime
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    terms = closing.Terms(commit=call["commit"], force=call["force"], keep=call["keep_worktree"])
-    closed = closing.close(actor.hub, [actor.unit(ref) for ref in call["ref"]], terms, call.finally_)
-    survivors = [{"id": row["id"], "process": process} for row in closed for process in row["survivors"]]
-    return {"count": len(closed), "closed": closed} | ({"survivors": survivors} if survivors else {})
+    closed = lifetime.close(
+        actor_of(call),
+        call["ref"],
+        call.finally_,
+        commit=call["commit"],
+        force=call["force"],
+        keep_worktree=call["keep_worktree"],
+    )
+    payload: Payload = {"count": len(closed), "closed": closed}
+    if survivors := [{"id": row["id"], "process": each} for row in closed for each in row["survivors"]]:
+        payload["survivors"] = survivors
+    return payload
 
 
 COMMAND = Command(
     "End units, close their mailboxes and remove their worktrees; unmerged branches are kept",
     run,
     args=[
-        Arg("REF", shared.REF.help, required=True, repeats=True),
+        Arg("REF", REF.help, required=True, repeats=True),
         Arg("--commit", "First commit leftover edits to the unit's branch"),
         Arg("--force", "Save leftover edits under a git ref, and remove the worktree"),
         Arg("--keep-worktree", "Leave the worktree as it is"),

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.unit import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.unit import REF
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.wake import delivery
+from cyberlegion.legion.operations import screens
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    wake, why = delivery.nudge(actor.hub, actor.unit(call["ref"]))
-    return {"wake": wake, "why": why}
+    return screens.nudge(actor_of(call), call["ref"])
 
 
 COMMAND = Command(
     "Wake an agent, when that is safe, and show it its unread mail again",
     run,
-    args=[shared.REF],
+    args=[REF],
     shape=record("wake why"),
     effect="write",
     examples=["cyberlegion unit nudge reviewer"],

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.legion import context
+from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.lifecycle.pruning import prune
+from cyberlegion.legion.operations import lifetime
 
 
 def run(call: Call) -> Payload:
-    pruned = prune(context.actor(call).hub)
+    pruned = lifetime.prune(actor_of(call))
     for row in pruned:
         if row["outcome"] == "stuck":
             call.suggest("cyberlegion unit close", row["id"], "--keep-worktree")

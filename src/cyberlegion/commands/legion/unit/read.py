@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.unit import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.unit import REF
 from cyberlegion.commands.options import LINES, SCREEN, screen
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.units import panes
+from cyberlegion.legion.operations import screens
 
 
 def run(call: Call) -> Payload:
-    unit = context.actor(call).unit(call["ref"])
-    ref = unit.pane_ref
-    return screen(call, ref.id if ref else None, lambda lines: panes.read(unit, lines))
+    return screen(call, lambda lines: screens.read(actor_of(call), call["ref"], lines))
 
 
 COMMAND = Command(
     "Show the end of a unit's screen",
     run,
-    args=[shared.REF, LINES],
+    args=[REF, LINES],
     shape=SCREEN,
     effect="read",
     examples=["cyberlegion unit read reviewer --lines 20"],

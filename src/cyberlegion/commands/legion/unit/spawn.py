@@ -4,76 +4,46 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.mail import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.mail import IN_FULL, consumed
 from cyberlegion.commands.options import ENV, placement, variables
-from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.contract.text import read_body
-from cyberlegion.legion import harnesses
-from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.hub.location import home
-from cyberlegion.legion.lifecycle import spawning
-from cyberlegion.legion.lifecycle.recipe import Recipe
-from cyberlegion.legion.mail.sending import BODY_LIMIT
-from cyberlegion.legion.units import roster
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from cyberlegion.legion.agents.definition import Definition
+from cyberlegion.legion.operations import lifetime, team
 
 
 def run(call: Call) -> Payload:
-    if call["timeout"] is not None and not call["wait"]:
-        raise CodedError("usage-error", "--timeout goes with --wait")
-    actor = context.actor(call)
-    definition = _definition(call, actor)
-    request = spawning.Request(
-        Recipe.of(
-            definition,
-            actor,
-            harness=call["harness"],
-            model=call["model"],
-            args=call["args"],
-            env=variables(call),
-        ),
-        call["task"]
-        if call["task"] is not None
-        else read_body(actor.readable(call["brief_file"]), BODY_LIMIT),
-        agent=definition.name if definition else None,
+    spawned = lifetime.spawn(
+        actor_of(call),
+        call["task"],
+        brief_file=call["brief_file"],
+        harness=call["harness"],
+        agent=call["agent"],
+        agent_file=call["agent_file"],
+        model=call["model"],
+        args=call["args"],
         handle=call["handle"],
-        at=call["at"] or "tab",
+        at=call["at"],
         cwd=call["cwd"],
         branch=call["branch"],
         base=call["base"],
         worktree_path=call["worktree_path"],
         report_to=call["report_to"],
-        wake=not call["no_wake"],
         wait=call["wait"],
+        timeout=call["timeout"],
+        env=variables(call),
+        wake=not call["no_wake"],
     )
-    unit, attach = spawning.spawn(actor, request)
-    reply = None
-    if call["wait"]:
-        message, waiter = spawning.await_reply(actor.hub, unit, call["timeout"])
-        call.finally_(waiter.close)
-        call.after_output(waiter.consume)
-        reply, unit = shared.consumed(call, [message])[0], actor.unit(unit.id)
-        call.suggest("cyberlegion unit close", unit.id)
+    payload = dict(spawned.unit)
+    if spawned.attach:
+        payload["attach"] = spawned.attach
+    if claim := spawned.reply:
+        call.finally_(claim.close)
+        call.after_output(claim.confirm)
+        [payload["reply"]] = consumed(call, claim.messages)
+        call.suggest("cyberlegion unit close", payload["id"])
     elif not call["report_to"]:
-        call.suggest("cyberlegion mail await --thread", unit.thread)
-    return roster.describe(unit) | {
-        key: value for key, value in (("attach", attach), ("reply", reply)) if value
-    }
-
-
-def _definition(call: Call, actor: Actor) -> Definition | None:
-    if not (call["agent"] or call["agent_file"]):
-        return None
-    from cyberlegion.legion.agents import catalog, definition
-
-    if call["agent_file"]:
-        return definition.load(call["agent_file"])
-    return catalog.find(call["agent"], actor.cwd, home(actor.env))
+        call.suggest("cyberlegion mail await --thread", payload["thread"])
+    return payload
 
 
 COMMAND = Command(
@@ -84,8 +54,8 @@ COMMAND = Command(
         Arg("--brief-file FILE", "Read the brief from a file, or from stdin with -", "path"),
         Arg(
             "--harness NAME",
-            ", ".join(harnesses.NAMES) + " (default: the definition's, or yours)",
-            choices=harnesses.NAMES,
+            ", ".join(lifetime.HARNESSES) + " (default: the definition's, or yours)",
+            choices=lifetime.HARNESSES,
         ),
         Arg(
             "--agent NAME",
@@ -110,9 +80,9 @@ COMMAND = Command(
     one_of=["--task --brief-file"],
     exclusive=["--agent --agent-file"],
     shape=record(
-        f"{roster.FIELDS} attach reply",
+        f"{team.ROSTER_FIELDS} attach reply",
         "id handle status pane worktree branch brief thread attach reply",
-        reply=shared.IN_FULL,
+        reply=IN_FULL,
     ),
     effect="write",
     examples=[

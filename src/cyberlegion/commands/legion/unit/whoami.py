@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
-from cyberlegion.commands.legion import context
-from cyberlegion.commands.legion.unit import shared
+from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.unit import FIELDS
 from cyberlegion.contract.shape import Payload, record
+from cyberlegion.legion.operations import team
 
 
 def run(call: Call) -> Payload:
-    actor = context.actor(call)
-    return shared.describe(actor.hub, actor.me())
+    return team.whoami(actor_of(call))
 
 
 COMMAND = Command(
     "Show which unit you are",
     run,
-    shape=record(shared.FIELDS, "id handle harness status spawnedBy brief"),
+    shape=record(FIELDS, "id handle harness status spawnedBy brief"),
     effect="read",
     confined=True,
     examples=["cyberlegion unit whoami"],

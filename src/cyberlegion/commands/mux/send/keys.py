@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.mux import context
+from cyberlegion.commands.mux.pane_arguments import PANE, verbs
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.mux import keys
 
 
 def run(call: Call) -> Payload:
-    keys.parse(call["key"])  # A wrong name is a usage error, whatever the pane.
-    backend, pane = context.pane(call, call["pane"])
-    backend.send_keys(pane.ref, call["key"])
-    return {"pane": pane.ref.id}
+    return {"pane": verbs(call).send_keys(call["pane"], call["key"]).id}
 
 
 COMMAND = Command(
     "Press keys",
     run,
     args=[
-        context.PANE,
+        PANE,
         Arg(
             "KEY",
             "enter, escape, tab, up, pageup, f1, ctrl+c, alt+x, a character, and so on",

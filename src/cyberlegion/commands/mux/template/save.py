@@ -6,10 +6,11 @@ import os
 
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
-from cyberlegion.commands.mux import context
+from cyberlegion.commands.mux.pane_arguments import whereabouts
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.mux import repository
+from cyberlegion.mux import locators, repository
+from cyberlegion.mux.backends import backend_here
 from cyberlegion.mux.backends.base import Backend
 from cyberlegion.mux.panes import Pane
 from cyberlegion.mux.templates import Template, catalog, files, reading
@@ -42,14 +43,15 @@ def run(call: Call) -> Payload:
 
 
 def _anchor(call: Call) -> tuple[Backend, Pane]:
-    locator = call["from"] or context.here(call).pane
+    here = whereabouts(call)
+    # First, since having no multiplexer at all is the better explanation.
+    backend = backend_here(here)
+    locator = call["from"] or here.pane
     if not locator:
-        # Having no multiplexer at all is the better explanation.
-        context.backend(call)
         raise CodedError(
             "missing-argument", "this is not running in a pane, so --from is needed", ["cyber-mux list"]
         )
-    return context.pane(call, locator)
+    return backend, locators.require(backend.panes(), locator)
 
 
 COMMAND = Command(

@@ -1,4 +1,4 @@
-"""Who the client is, and the confined session in which each of its calls runs.
+"""Who an MCP client is, and the confined actor as whom each of its calls runs.
 
 The server outlives its harness's conversations, so a session id in its environment may be stale and
 is not believed. The unit is looked up for each call, by the harness's process or by the session id
@@ -17,6 +17,7 @@ from cyberlegion.legion.actor import Actor, forbidden
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.lifecycle import registering
+from cyberlegion.legion.mail.waiting import Interrupter
 from cyberlegion.legion.units.caller import Caller
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import watcher_start
@@ -97,6 +98,7 @@ class ToolActor(Actor):
     ) -> None:
         super().__init__(env, cwd, space=hub.root, owner=owner)
         self.hub = hub
+        self.interrupter = Interrupter(hub)
         self.confined = True
         self._caller = caller
 

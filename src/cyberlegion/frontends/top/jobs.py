@@ -13,28 +13,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from cyberlegion.commands import LEGION
 from cyberlegion.commands.call import carry
-from cyberlegion.commands.index import LEGION
 from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
-from cyberlegion.frontends.top.tree import Member, Node, arrange
+from cyberlegion.frontends.top.tree import Node, arrange
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.harnesses.screens import rows_of
-from cyberlegion.legion.lifecycle import closing
-from cyberlegion.legion.mail import mailbox, messages
-from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.units import liveness, panes, roster
+from cyberlegion.legion.operations import lifetime, reading, screens, sending, supervising
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.wake import delivery
 
 T = TypeVar("T")
 
 INBOX_LIMIT = 200
 THREAD_MESSAGES = 30
 PREVIEW_CHARS = 400
-_LAST_LINES = 100
 
 
 @dataclass(frozen=True)
@@ -48,7 +41,7 @@ class Look:
     standing: int = 0
 
 
-class Desk:
+class Jobs:
     def __init__(
         self, env: Mapping[str, str], cwd: str, *, space: str | None = None, owner: str | None = None
     ) -> None:
@@ -80,45 +73,36 @@ class Desk:
 
     async def threads(self, unit: Unit) -> list[Message]:
         return await self._run(
-            self._looks, lambda it: mailbox.involving(it.hub, unit.id, THREAD_MESSAGES, PREVIEW_CHARS + 1)
+            self._looks,
+            lambda it: supervising.correspondence(
+                it, unit.id, limit=THREAD_MESSAGES, chars=PREVIEW_CHARS + 1
+            ),
         )
 
     async def read(self, me: Unit, message: Message) -> Message:
-        return await self._run(self._looks, lambda it: mailbox.read(it.hub, me, message.id))
+        return await self._run(self._looks, lambda it: reading.read(it, message.id), me)
 
     async def screen(self, unit: Unit) -> str:
-        """Row for row as its pane shows it; for an exited unit, what it showed last."""
-
-        def job(_: Actor) -> str:
-            if unit.status == "exited":
-                return panes.read(unit, _LAST_LINES)[0]
-            backend, ref = panes.reach(unit)
-            return "\n".join(row.text.rstrip() for row in rows_of(backend.screen(ref)))
-
-        return await self._run(self._screens, job)
+        return await self._run(self._screens, lambda it: screens.picture(it, unit.id))
 
     async def jump(self, unit_id: str) -> str | None:
         """For someone outside the multiplexer, the command that shows the pane."""
+        return await self._run(self._actions, lambda it: screens.focus(it, unit_id).get("attach"))
 
-        def job(actor: Actor) -> str | None:
-            backend, ref = panes.reach(actor.unit(unit_id))
-            backend.focus(ref)
-            return None if actor.caller.pane_key else backend.attach_command(backend.pane(ref))
-
-        return await self._run(self._actions, job)
-
-    async def send(self, me: Unit, draft: Draft) -> Payload:
-        return await self._run(self._actions, lambda it: delivery.send(it, draft)[0], me)
+    async def send(self, me: Unit, target: Unit | Message, body: str) -> Payload:
+        """Mail to a unit, or the answer to a message."""
+        if isinstance(target, Unit):
+            return await self._run(self._actions, lambda it: sending.send(it, [target.id], body)[0], me)
+        return await self._run(self._actions, lambda it: sending.reply(it, target.id, body), me)
 
     async def ack(self, me: Unit, message: Message) -> None:
-        await self._run(
-            self._actions, lambda it: messages.mark_acked(it.hub, mailbox.received(it.hub, me, [message.id]))
-        )
+        await self._run(self._actions, lambda it: reading.ack(it, [message.id]).confirm(), me)
 
-    async def close(self, unit_id: str, terms: closing.Terms) -> Payload:
+    async def close(self, unit_id: str, way_out: str | None) -> Payload:
+        """`way_out` is one of those that an earlier attempt's error named."""
+        chosen = {way_out: True} if way_out else {}
         return await self._run(
-            self._actions,
-            lambda it: closing.close(it.hub, [it.unit(unit_id)], terms, self.last_acts.append)[0],
+            self._actions, lambda it: lifetime.close(it, [unit_id], self.last_acts.append, **chosen)[0]
         )
 
     async def _run(self, pool: ThreadPoolExecutor, job: Callable[[Actor], T], me: Unit | None = None) -> T:
@@ -136,27 +120,5 @@ class Desk:
             raise coded(cause, LEGION, self._carried) from None
 
     def _look(self, actor: Actor) -> Look:
-        hub = actor.hub
-        units, _ = roster.listed(hub, pruned=False, limit=None)
-        standing = [unit for unit in units if unit.status == "standing"]
-        me = self._person(actor, standing)
-        waiting = mailbox.unread_by_sender(hub, me) if me else {}
-        nodes = arrange(
-            [
-                Member(
-                    unit, liveness.status(unit), mailbox.unread_count(hub, unit.id), waiting.get(unit.id, 0)
-                )
-                for unit in units
-            ]
-        )
-        if me is None:
-            return Look(nodes, standing=len(standing))
-        inbox, _ = mailbox.inbox(hub, me, Filter(), unread_only=False, limit=INBOX_LIMIT, chars=PREVIEW_CHARS)
-        return Look(nodes, me, inbox, sum(waiting.values()), len(standing))
-
-    def _person(self, actor: Actor, standing: list[Unit]) -> Unit | None:
-        if self._owner:
-            return next((unit for unit in standing if self._owner in (unit.id, unit.handle)), None)
-        if len(standing) == 1:
-            return standing[0]
-        return next((unit for unit in standing if unit.handle == "owner"), None) or actor.find_me()
+        seen = supervising.overview(actor, self._owner, limit=INBOX_LIMIT, chars=PREVIEW_CHARS)
+        return Look(arrange(seen.members), seen.me, seen.inbox, seen.unread, seen.standing)

@@ -1,0 +1,31 @@
+"""Finding agent definitions. These need no hub, only the caller's folder and environment."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from cyberlegion.legion.agents import catalog, definition
+from cyberlegion.legion.agents.definition import Definition
+from cyberlegion.legion.hub.location import home
+
+
+def find(
+    cwd: str,
+    env: Mapping[str, str],
+    *,
+    name: str | None = None,
+    file: str | None = None,
+    folder: str | None = None,
+) -> Definition:
+    """The one in `file`, or else the one called `name`. `folder` is then the only one searched."""
+    if file:
+        return definition.load(os.path.join(cwd, file))
+    return catalog.find(name or "", cwd, home(env), folder)
+
+
+def scan(
+    cwd: str, env: Mapping[str, str], folder: str | None = None
+) -> tuple[list[Definition], list[catalog.Broken]]:
+    """Those that can be used, and the files that gave none."""
+    return catalog.scan(cwd, home(env), folder)

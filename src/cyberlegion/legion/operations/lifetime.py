@@ -1,0 +1,130 @@
+"""Starting, resuming and ending units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.text import check_choice, check_filled, check_path, check_word
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.agents.definition import Definition
+from cyberlegion.legion.lifecycle import closing, pruning, resuming, spawning
+from cyberlegion.legion.lifecycle.recipe import Recipe
+from cyberlegion.legion.operations import definitions, team
+from cyberlegion.legion.operations.sending import given_text
+from cyberlegion.legion.operations.waiting import Claim
+from cyberlegion.legion.units import roster
+from cyberlegion.mux.opening import check_variables
+from cyberlegion.mux.panes import PLACEMENTS
+
+HARNESSES = harnesses.NAMES
+
+
+@dataclass(frozen=True)
+class Spawned:
+    """`attach` is the command that shows the unit to a caller outside any multiplexer."""
+
+    unit: Payload
+    attach: str | None
+    reply: Claim | None = None
+
+
+def spawn(
+    actor: Actor,
+    task: str | None,
+    *,
+    brief_file: str | None = None,
+    harness: str | None = None,
+    agent: str | None = None,
+    agent_file: str | None = None,
+    model: str | None = None,
+    args: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+    handle: str | None = None,
+    at: str | None = None,
+    cwd: str | None = None,
+    branch: str | None = None,
+    base: str | None = None,
+    worktree_path: str | None = None,
+    report_to: str | None = None,
+    wake: bool = True,
+    wait: bool = False,
+    timeout: float | None = None,
+) -> Spawned:
+    """Start a unit and brief it. With `wait`, also claim its reply.
+
+    A confined caller names files, and the worktree's place, only inside its own folder. `cwd` may be
+    anywhere: it is just where the program starts, and whoever may spawn may run any program.
+    """
+    if timeout is not None and not wait:
+        raise CodedError("usage-error", "--timeout goes with --wait")
+    check_filled(agent=agent, model=model, handle=handle, branch=branch, base=base, report_to=report_to)
+    check_path(cwd=cwd, agent_file=agent_file, worktree_path=worktree_path)
+    harness = check_choice(harness, "harness", HARNESSES)
+    at = check_choice(at, "at", PLACEMENTS)
+    args = [check_word(word, "each of args") for word in args]
+    env = check_variables(env)
+    if worktree_path:
+        actor.require_inside(actor.path(worktree_path), "make a worktree", "leave out its path")
+    definition = _definition(actor, agent, agent_file)
+    request = spawning.Request(
+        Recipe.of(definition, actor, harness=harness, model=model, args=args, env=env),
+        given_text(actor, "the brief", task, brief_file),
+        agent=definition.name if definition else None,
+        handle=handle,
+        at=at or "tab",
+        cwd=cwd,
+        branch=branch,
+        base=base,
+        worktree_path=worktree_path,
+        report_to=report_to,
+        wake=wake,
+        wait=wait,
+    )
+    unit, attach = spawning.spawn(actor, request)
+    if not wait:
+        return Spawned(roster.describe(unit), attach)
+    message, waiter = spawning.await_reply(actor.hub, unit, timeout)
+    try:
+        return Spawned(roster.describe(actor.unit(unit.id)), attach, Claim(waiter, [message]))
+    except BaseException:
+        waiter.close()
+        raise
+
+
+def resume(actor: Actor, ref: str, *, at: str | None = None) -> Spawned:
+    at = check_choice(at, "at", PLACEMENTS)
+    unit, attach = resuming.resume(actor, actor.unit(ref), at)
+    return Spawned(team.describe(actor, unit), attach)
+
+
+def close(
+    actor: Actor,
+    refs: Sequence[str],
+    later: Callable[[Callable[[], object]], None],
+    *,
+    commit: bool = False,
+    force: bool = False,
+    keep_worktree: bool = False,
+) -> list[Payload]:
+    """One row for each unit. Ending the caller's own process is handed to `later`.
+
+    The `ways_out` of a `worktree-dirty` error are those of the three keywords that would get past it.
+    """
+    terms = closing.Terms(commit=commit, force=force, keep=keep_worktree)
+    return closing.close(actor.hub, [actor.unit(ref) for ref in refs], terms, later)
+
+
+def prune(actor: Actor) -> list[Payload]:
+    return pruning.prune(actor.hub)
+
+
+def _definition(actor: Actor, name: str | None, file: str | None) -> Definition | None:
+    if file:
+        actor.require_inside(actor.path(file), "read a definition", "name it with --agent")
+    if not (name or file):
+        return None
+    return definitions.find(actor.cwd, actor.env, name=name, file=file)

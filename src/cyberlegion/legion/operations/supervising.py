@@ -1,0 +1,63 @@
+"""The whole team and one inbox at a glance, for the person who supervises. Nothing is changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.mail import mailbox
+from cyberlegion.legion.mail.filters import Filter
+from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.units import liveness, roster
+from cyberlegion.legion.units.record import Unit
+
+
+@dataclass(frozen=True)
+class Member:
+    """`status` is the live one. `for_you` counts what it wrote that the person has not acked."""
+
+    unit: Unit
+    status: str
+    unread: int
+    for_you: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`me` is whose inbox it is. `unread` counts all of theirs, of which `inbox` may hold only part."""
+
+    members: list[Member] = field(default_factory=list)
+    me: Unit | None = None
+    inbox: list[Message] = field(default_factory=list)
+    unread: int = 0
+    standing: int = 0
+
+
+def overview(actor: Actor, owner: str | None, *, limit: int, chars: int) -> Overview:
+    """With the first `chars` of up to `limit` messages. An `owner` who is gone leaves just the units."""
+    hub = actor.hub
+    units, _ = roster.listed(hub, pruned=False, limit=None)
+    standing = [unit for unit in units if unit.status == "standing"]
+    me = _person(actor, owner, standing)
+    waiting = mailbox.unread_by_sender(hub, me) if me else {}
+    members = [
+        Member(unit, liveness.status(unit), mailbox.unread_count(hub, unit.id), waiting.get(unit.id, 0))
+        for unit in units
+    ]
+    if me is None:
+        return Overview(members, standing=len(standing))
+    inbox, _ = mailbox.inbox(hub, me, Filter(), unread_only=False, limit=limit, chars=chars)
+    return Overview(members, me, inbox, sum(waiting.values()), len(standing))
+
+
+def correspondence(actor: Actor, unit_id: str, *, limit: int, chars: int) -> list[Message]:
+    """The latest that a unit sent or received, newest first."""
+    return mailbox.involving(actor.hub, unit_id, limit, chars)
+
+
+def _person(actor: Actor, owner: str | None, standing: list[Unit]) -> Unit | None:
+    if owner:
+        return next((unit for unit in standing if owner in (unit.id, unit.handle)), None)
+    if len(standing) == 1:
+        return standing[0]
+    return next((unit for unit in standing if unit.handle == "owner"), None) or actor.find_me()
