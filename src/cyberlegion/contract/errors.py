@@ -61,6 +61,8 @@ CODES: dict[str, tuple[int, str]] = {
     "hub-unwritable": (1, "The hub is read-only, or its disk is full."),
     "hub-busy": (1, "Another process has held the hub's write lock for a minute."),
     "hub-too-new": (1, "A newer version of cyberlegion wrote the hub."),
+    "hub-replaced": (1, "The hub's file was moved or replaced in the middle of a write, which was not made."),
+    "hub-is-copy": (1, "The hub is a copy, and the unit belongs to the original."),
     "hub-corrupt": (1, "The hub's database is damaged."),
     "internal-error": (1, "A fault in cyberlegion itself. `CYBERLEGION_DEBUG=1` adds a traceback on stderr."),
 }

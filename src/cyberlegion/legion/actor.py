@@ -9,7 +9,7 @@ from cyberlegion.contract.text import check_filled
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
-from cyberlegion.legion.units import registry
+from cyberlegion.legion.units import queries
 from cyberlegion.legion.units.record import Unit
 
 TYPE_CHECKING = False
@@ -85,11 +85,11 @@ class Actor:
     def address(self, ref: str) -> Unit:
         """A unit on any machine."""
         check_filled(unit=ref)
-        if "@" in ref and not registry.get(self.hub, ref):
+        if "@" in ref and not queries.get(self.hub, ref):
             from cyberlegion.legion.units.addresses import as_known_here, own_name
 
             ref = as_known_here(ref, own_name(self.hub))
-        return registry.resolve(self.hub, ref, self.repo)
+        return queries.resolve(self.hub, ref, self.repo)
 
     def path(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.cwd, path))
@@ -111,8 +111,8 @@ class Actor:
         return path
 
     def _standing(self, handle: str) -> Unit:
-        unit = registry.get(self.hub, handle) or registry.by_handle(self.hub, handle)
-        if unit and unit.status == "standing" and not unit.host:
+        unit = queries.get(self.hub, handle) or queries.by_handle(self.hub, handle)
+        if unit and unit.is_standing and not unit.host:
             return unit
         raise CodedError(
             "unit-not-found",

@@ -8,6 +8,7 @@ from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.admin import checking
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.link import state
 
 
@@ -27,8 +28,7 @@ def back_up(hub: Hub, folder: str) -> Payload:
     copy = Hub(folder)
     try:
         copy.create_from(hub)
-        # What was under way is the living hub's to finish. `prune` on the copy must not undo it.
-        copy.change("UPDATE units SET pending = NULL WHERE pending NOTNULL")
+        states.leave_to_original(copy, hub)
         state.forget_identity(copy)
         counts = {table: copy.value(f"SELECT count(*) FROM {table}") for table in ("units", "messages")}
     finally:

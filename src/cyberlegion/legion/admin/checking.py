@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator
 
@@ -13,9 +12,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import stale_files
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.link.arrivals import SET_ASIDE
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.legion.wake import attachment
 
 FIELDS = "kind what fix"
@@ -30,7 +28,7 @@ def require_intact(hub: Hub) -> None:
 def problems(hub: Hub) -> list[Payload]:
     """Raises `hub-corrupt` if the database itself is damaged, since nothing else can then be believed."""
     require_intact(hub)
-    found = [row for unit in registry.select(hub, "status != 'closed'") for row in _of_unit(hub, unit)]
+    found = [row for unit in queries.not_closed(hub) for row in _of_unit(hub, unit)]
     found += [_finding("stale-file", path, _PRUNE) for path in stale_files.find(hub)]
     link = link_state.describe(hub)
     if link and link["backlog"] and link["state"] != "connected":
@@ -50,11 +48,13 @@ def problems(hub: Hub) -> list[Payload]:
 def leftovers(hub: Hub) -> list[Payload]:
     """What does no harm, and may hold work, so is for a person to decide on."""
     found = []
-    for unit in registry.select(hub, "worktree NOTNULL AND pending ISNULL"):
-        path = json.loads(unit.worktree or "")["path"]
-        if liveness.status(unit) in ENDED and os.path.isdir(path):
+    for unit in queries.with_worktrees(hub):
+        path = unit.worktree_path or ""
+        if liveness.has_ended(unit) and not unit.pending and os.path.isdir(path):
+            if copies.original_of(hub, unit):
+                continue
             by_path = command_line("cyber-mux worktree remove", path)
-            fix = by_path if unit.status == "closed" else command_line("cyberlegion unit close", unit.id)
+            fix = by_path if unit.is_closed else command_line("cyberlegion unit close", unit.id)
             found.append(_finding("worktree", path, fix))
     if (link := link_state.describe(hub)) and link["setAside"]:
         folder = os.path.join(hub.root, SET_ASIDE)
@@ -70,8 +70,10 @@ def _has_half_a_message(hub: Hub) -> bool:
 
 
 def _of_unit(hub: Hub, unit: Unit) -> Iterator[Payload]:
+    if copies.original_of(hub, unit):
+        return
     status = liveness.status(unit)
-    watched = bool(bells.listeners(hub, unit.id, "watcher"))
+    watched = bool(bells.listeners(hub, unit.id, bells.WATCHER))
     if unit.pending:
         if liveness.is_gone(unit.pending_by):
             yield _finding(

@@ -9,8 +9,9 @@ from __future__ import annotations
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.mail import messages
-from cyberlegion.legion.units import registry
+from cyberlegion.legion.mail import queries as mail_queries
 
 _SPENT = """acked_at NOTNULL
     AND NOT EXISTS (
@@ -32,16 +33,21 @@ def collect(hub: Hub, older_than: float, *, apply: bool) -> Payload:
     """The numbers of messages and units that were deleted, or without `apply` would be."""
     cutoff = now() - round(older_than * 1000)
     if not apply:
-        units = registry.select(hub, _FORGOTTEN, cutoff)
-        return {"messages": messages.count(hub, _SPENT, cutoff), "units": len(units)}
+        spent = hub.value(f"SELECT count(*) FROM messages WHERE {_SPENT}", cutoff) or 0
+        return {"messages": spent, "units": len(_forgotten(hub, cutoff))}
     deleted = 0
     # In short transactions, each of which decides afresh, so that senders are never held up for long.
-    for start in range(0, hub.value("SELECT max(seq) FROM messages") or 0, _BATCH):
-        where = f"seq > {start} AND seq <= {start + _BATCH} AND {_SPENT}"
+    for start in range(0, mail_queries.last_seq(hub), _BATCH):
+        sql = f"SELECT seq FROM messages WHERE seq > {start} AND seq <= {start + _BATCH} AND {_SPENT}"
         with hub.transaction():
-            deleted += messages.count(hub, where, cutoff)
-            messages.erase(hub, where, cutoff)
-    units = registry.select(hub, _FORGOTTEN, cutoff)
-    for unit in units:
-        registry.erase(hub, unit.id)
-    return {"messages": deleted, "units": len(units)}
+            seqs = [seq for (seq,) in hub.rows(sql, cutoff)]
+            messages.erase(hub, seqs)
+        deleted += len(seqs)
+    unit_ids = _forgotten(hub, cutoff)
+    for unit_id in unit_ids:
+        states.forget(hub, unit_id)
+    return {"messages": deleted, "units": len(unit_ids)}
+
+
+def _forgotten(hub: Hub, cutoff: int) -> list[str]:
+    return [unit_id for (unit_id,) in hub.rows(f"SELECT id FROM units WHERE {_FORGOTTEN}", cutoff)]

@@ -24,6 +24,9 @@ _MARKERS: dict[str, tuple[str, ...]] = {
 }
 
 NAMES = tuple(sorted(_MARKERS))
+# The one harness that is no agent: any program, which is never typed into.
+SCRIPT = "command"
+AGENTS = tuple(name for name in NAMES if name != SCRIPT)
 
 
 def load(name: str) -> Harness:

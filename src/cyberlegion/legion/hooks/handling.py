@@ -13,12 +13,14 @@ from cyberlegion.legion.harnesses.base import Event
 from cyberlegion.legion.hooks import surfacing
 from cyberlegion.legion.hub import bells, quiet_marks
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail import mailbox, messages
+from cyberlegion.legion.lifecycle import states
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units import changes, liveness, queries
 from cyberlegion.legion.units.caller import Caller
 from cyberlegion.legion.units.identity import identify
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import attachment
 
 TYPE_CHECKING = False
@@ -27,16 +29,16 @@ if TYPE_CHECKING:
 
 _SHOWING = ("start", "prompt", "tool", "stop")
 _STATUS = {
-    "prompt": "working",
-    "tool": "working",
-    "permission": "blocked",
-    "stop": "idle",
-    "interrupt": "idle",
+    "prompt": Status.WORKING,
+    "tool": Status.WORKING,
+    "permission": Status.BLOCKED,
+    "stop": Status.IDLE,
+    "interrupt": Status.IDLE,
 }
 # Hooks from `init` and from the launch both fire, within this of each other.
 _SAME_START_MS = 3000
 # A start whose hook could show nothing leaves the primer to the next hook that can.
-_OWED = "owed"
+_PRIMER_DUE = "owed"
 
 
 def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | None:
@@ -45,13 +47,13 @@ def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | Non
     if event.headless:
         caller.pane_key = None
     unit = identify(hub, caller, new_context=event.replaces_context)
-    if unit and (unit.harness == "command" or unit.status == "standing" or _is_guest(caller, unit)):
+    if unit and (unit.is_script or unit.is_standing or _is_guest(caller, unit)):
         return None
     if unit is None and (event.moment not in ("start", "prompt") or _is_nested(hub, caller)):
         return None
     is_current = (
         unit
-        and liveness.status(unit) != "exited"
+        and liveness.status(unit) is not Status.EXITED
         and (unit.session, unit.harness) == (event.session or unit.session, caller.agent.harness)
         and (unit.harness_process or not caller.agent.stamp)
     )
@@ -66,22 +68,23 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
     """Mail is marked before it is shown, so that a hub that can't be written never prolongs a turn
     for ever."""
     with hub.transaction(durable=False):
-        unit = registry.get(hub, unit.id) or unit
-        if unit.status in registry.ENDED:
+        if not queries.refresh(hub, unit) or unit.status.has_ended:
             return
         before = unit.status
-        registry.update(hub, unit, hooked=1)
+        # The hook command passes its process on to us, so our parent is the harness.
+        if not unit.hooked or unit.hook_key != os.getppid():
+            changes.set_hook_key(hub, unit, os.getppid())
         starts = _starts_afresh(hub, unit, event)
         shows = event.moment in _SHOWING and event.carries_text
         text, fresh = _take_mail(hub, unit, event, starts) if shows else ("", [])
         _note_state(hub, unit, event, continues=bool(text))
-        _mark_quiet(hub, unit)
+        _mark_quiet(hub)
     try:
         if text:
             show(text)
     except BaseException:
         with hub.transaction(durable=False):
-            messages.mark(hub, fresh, "surfaced_at = NULL")
+            messages.unmark_surfaced(hub, fresh)
             quiet_marks.lift(hub, unit.hook_key)
         raise
     finally:
@@ -94,17 +97,14 @@ def _rouse_watcher(hub: Hub, unit: Unit, event: Event) -> None:
 
     if event.moment != "end":
         watcher_start.ensure(hub, unit)
-    bells.ring(hub, unit.id, "watcher")
-    bells.ring(hub, unit.id, "spawner")
+    bells.ring(hub, unit.id, bells.WATCHER)
 
 
 def _is_nested(hub: Hub, caller: Caller) -> bool:
     """An agent that another one started for a moment would only clutter the roster."""
     assert caller.agent
-    claimed = None if caller.claim_is_inherited else registry.get(hub, caller.claimed_id)
-    return caller.agent.is_nested_below(None) or bool(
-        claimed and liveness.status(claimed) not in registry.ENDED
-    )
+    claimed = None if caller.claim_is_inherited else queries.get(hub, caller.claimed_id)
+    return caller.agent.is_nested_below(None) or bool(claimed and not liveness.has_ended(claimed))
 
 
 def _is_guest(caller: Caller, unit: Unit) -> bool:
@@ -115,15 +115,15 @@ def _is_guest(caller: Caller, unit: Unit) -> bool:
 
 def _starts_afresh(hub: Hub, unit: Unit, event: Event) -> bool:
     if event.starts and not event.carries_text:
-        registry.update(hub, unit, primed=_OWED)
+        changes.set_primed(hub, unit, _PRIMER_DUE, unit.primed_at)
         return False
-    owed = unit.primed == _OWED and event.moment in _SHOWING and event.carries_text
-    if not (event.starts or owed):
+    due = unit.primed == _PRIMER_DUE and event.moment in _SHOWING and event.carries_text
+    if not (event.starts or due):
         return False
     start = f"{event.session} {event.source}"
     if start == unit.primed and now() - unit.primed_at < _SAME_START_MS:
         return False
-    registry.update(hub, unit, primed=start, primed_at=now())
+    changes.set_primed(hub, unit, start, now())
     return True
 
 
@@ -138,19 +138,19 @@ def _take_mail(hub: Hub, unit: Unit, event: Event, starts: bool) -> tuple[str, l
     brief = [message for message in found if message.id == unit.first_prompt and not message.surfaced_at]
     found = [message for message in found if message not in brief and not _is_taken(hub, message)]
     reader = surfacing.Reader(hub, unit, os.environ)
-    text, shown = surfacing.digest(reader, found, sum(mailbox.unread_count(hub, box) for box in boxes))
+    text, shown = surfacing.digest(reader, found, sum(mail_queries.unread_count(hub, box) for box in boxes))
     fresh = [message for message in shown if not message.surfaced_at]
     messages.mark_surfaced(hub, [*fresh, *brief] if in_turn else fresh)
-    if in_turn:
-        registry.update(hub, unit, nudged_at=None)
-    elif any(not message.quiet for message in fresh):
+    if in_turn and unit.nudged_at is not None:
+        changes.set_nudge(hub, unit, None)
+    elif not in_turn and any(not message.quiet for message in fresh):
         # Context given at a start wakes nobody. If a turn follows anyway, its next hook undoes this.
-        registry.update(hub, unit, nudged_at=unit.primed_at)
+        changes.set_nudge(hub, unit, unit.primed_at)
     return "\n".join(filter(None, [surfacing.primer(reader) if starts else "", text])), fresh
 
 
 def _is_taken(hub: Hub, message: Message) -> bool:
-    if not bells.listeners(hub, message.recipient, "await"):
+    if not bells.listeners(hub, message.recipient, bells.WAITER):
         return False
     from cyberlegion.legion.mail.waiting import is_awaited
 
@@ -158,33 +158,30 @@ def _is_taken(hub: Hub, message: Message) -> bool:
 
 
 def _note_state(hub: Hub, unit: Unit, event: Event, *, continues: bool) -> None:
-    status = _STATUS.get(event.moment, unit.status)
-    changes: dict[str, object] = {}
+    status = _STATUS.get(event.moment)
     if event.moment == "start" and event.source != "compact":
-        changes["conversed"] = event.source == "resume"
         # A resumed agent can show a composer before its history is back, so its watcher says when it is idle.
-        not_ready = unit.status == "starting" and (unit.first_prompt or unit.conversed)
-        status = unit.status if not_ready or unit.status == "working" else "idle"
+        not_ready = unit.status is Status.STARTING and (unit.first_prompt or unit.conversed)
+        status = None if not_ready or unit.status is Status.WORKING else Status.IDLE
+        changes.set_conversed(hub, unit, event.source == "resume")
     elif event.moment == "prompt":
-        changes |= {"conversed": 1, "interrupted": 0}
+        changes.set_conversed(hub, unit, True)
+        changes.set_interrupted(hub, unit, False)
     elif event.moment == "interrupt":
-        changes["interrupted"] = 1
+        changes.set_interrupted(hub, unit, True)
     elif event.moment == "stop" and continues:
-        status = "working"
+        status = Status.WORKING
     elif event.moment == "end" and unit.shared_process and event.source != "clear":
         # The daemon lives on, so its word is the only evidence there will be.
-        status = "exited"
-    registry.update(hub, unit, status=status, **changes)
+        states.exit_(hub, unit, unit.process)
+    if status and status is not unit.status:
+        states.report(hub, unit, status)
 
 
-def _mark_quiet(hub: Hub, unit: Unit) -> None:
-    """The hook command passes its process on to us, so our parent is the harness whose mark this is."""
+def _mark_quiet(hub: Hub) -> None:
     key = os.getppid()
-    if unit.hook_key != key:
-        quiet_marks.lift(hub, unit.hook_key)
-        registry.update(hub, unit, hook_key=key)
     # A daemon's sessions share one mark. One of them that is idle will have a prompt before a tool call.
-    sharing = registry.select(hub, "hook_key = ? AND status IN ('working', 'blocked')", key)
+    sharing = queries.in_a_turn(hub, key)
     if sharing and not any(_has_news(hub, each) for each in sharing):
         quiet_marks.make(hub, key)
     else:
@@ -192,6 +189,6 @@ def _mark_quiet(hub: Hub, unit: Unit) -> None:
 
 
 def _has_news(hub: Hub, unit: Unit) -> bool:
-    if unit.status == "blocked" or unit.nudged_at:
+    if unit.status is Status.BLOCKED or unit.nudged_at:
         return True
     return bool(surfacing.unseen(hub, attachment.mailboxes(hub, unit), held=False, again=False))

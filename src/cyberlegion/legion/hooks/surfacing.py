@@ -15,10 +15,9 @@ from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.render import UNESCAPED
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.wake.reply_loops import HELD
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 # For a digest once it is encoded for the harness. With a primer, encoded too, that stays within 8,000.
 _BUDGET = 6200
 _PRIMER_BYTES = 800
-_MOST = 20
 _LONG_PREVIEW, _SHORT_PREVIEW, _LEAST_PREVIEW = 500, 100, 20
 
 
@@ -64,13 +62,7 @@ def primer(reader: Reader) -> str:
 def unseen(hub: Hub, mailboxes: Sequence[str], *, held: bool, again: bool) -> list[Message]:
     """The oldest unread messages that no hook has shown, or with `again` all; each with the start
     of its body."""
-    where = f"recipient IN ({', '.join('?' * len(mailboxes))}) AND acked_at IS NULL"
-    where += "" if again else " AND surfaced_at IS NULL"
-    where += "" if held else f" AND quiet != {HELD}"
-    start = f"substr(body, 1, {_LONG_PREVIEW + 1})"
-    return messages.select(
-        hub, f"{where} ORDER BY surfaced_at NOTNULL, seq LIMIT {_MOST}", *mailboxes, body=start
-    )
+    return mail_queries.to_show(hub, mailboxes, _LONG_PREVIEW + 1, held=held, again=again)
 
 
 def digest(reader: Reader, found: Sequence[Message], unread: int) -> tuple[str, list[Message]]:
@@ -99,7 +91,8 @@ def _is_cut(message: Message, width: int) -> bool:
 def _line(message: Message, width: int, reader: Reader) -> str:
     cut = "…" if _is_cut(message, width) else ""
     parts = [f"- {message.id} from {_inert(message.shown_sender)}"]
-    parts += [f"to {_inert(message.recipient_name or '')}"] * (message.recipient != reader.unit.id)
+    if message.recipient != reader.unit.id:
+        parts.append(f"to {_inert(message.recipient_name or '')}")
     parts += [f"thread {_inert(message.thread[: 2 * width])}"]
     parts += [f"subject {_inert(message.subject[: min(width, _SHORT_PREVIEW)])}"] if message.subject else []
     return f"{' '.join(parts)}: {_inert(message.body[:width])}{cut}"

@@ -14,33 +14,52 @@ from cyberlegion.contract.text import reason
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 
+# The roles in which a process listens. A ring to the waiting hook means "start a turn", which is for
+# the watcher alone to say, so it is rung only by name.
+WATCHER, WAITING_HOOK, WAITER, STREAM, SPAWNER = "watcher", "rewake", "await", "stream", "spawner"
+
 _NOTE = ".note"
-# To this role a ring means "start a turn", which is for the watcher alone to say.
-_ONLY_BY_NAME = "rewake-"
 
 
 class Listener:
     """Listens for a unit in some role. Start listening before looking, and no ring is missed.
 
-    `note` is left for ringers to read.
+    `note` is left for ringers to read. If the hub is replaced, it moves to the new one.
     """
 
     def __init__(self, hub: Hub, unit: str, role: str, note: str | None = None) -> None:
         self.name = f"{role}-{mint()}"
-        folder = hub.folder("bells", file_name(unit))
-        self._path = os.path.join(folder, self.name)
+        self._hub = hub
+        self._unit = unit
+        self._note = note
+        self._path = _path(hub, unit, self.name)
+        self._generation = hub.generation
+        self._descriptor = self._make()
+
+    def _make(self) -> int:
         # Under its real name the FIFO must already have its reader, or a ringer would sweep it away.
-        draft = os.path.join(folder, f".{self.name}")
+        draft = os.path.join(self._hub.folder("bells", file_name(self._unit)), f".{self.name}")
         try:
             os.mkfifo(draft, 0o600)
-            self._descriptor = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
-            if note is not None:
+            descriptor = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
+            if self._note is not None:
                 with open(self._path + _NOTE, "w", encoding="utf-8") as file:
-                    file.write(note)
+                    file.write(self._note)
             os.rename(draft, self._path)
         except OSError as error:
             _remove(draft)
-            raise hub.unwritable(reason(error)) from None
+            raise self._hub.unwritable(reason(error)) from None
+        return descriptor
+
+    def follow_hub(self) -> bool:
+        """True if it had to move, and so may have missed a ring. Its descriptor keeps its number."""
+        if self._generation == self._hub.generation or not os.path.exists(self._hub.path):
+            return False
+        descriptor = self._make()
+        os.dup2(descriptor, self._descriptor, inheritable=False)
+        os.close(descriptor)
+        self._generation = self._hub.generation
+        return True
 
     def fileno(self) -> int:
         return self._descriptor
@@ -49,6 +68,8 @@ class Listener:
         """Block until rung, for at most `seconds`. True if it was rung."""
         import select
 
+        if self.follow_hub():
+            return True
         poll = select.poll()
         poll.register(self._descriptor, select.POLLIN)
         if not poll.poll(None if seconds is None else max(seconds, 0) * 1000):
@@ -72,7 +93,7 @@ class Listener:
 def ring(hub: Hub, unit: str, role: str = "") -> None:
     """Wake the unit's listeners, or only those in one role. Never fails: they also look by themselves."""
     for name in _names(hub, unit, role):
-        if role or not name.startswith(_ONLY_BY_NAME):
+        if role or not name.startswith(WAITING_HOOK):
             _reach(_path(hub, unit, name), b"!")
 
 

@@ -2,6 +2,10 @@
 
 Reading never creates a hub; a missing one reads as empty. The database appears under its name only
 once it is whole, so an empty or foreign file there is damage and is never overwritten.
+
+A `Hub` always speaks to the file that is at its path now. SQLite would go on with one that was moved
+or deleted, where a write is lost; so the file is checked before each read and each transaction, and
+again before each commit.
 """
 
 from __future__ import annotations
@@ -17,7 +21,7 @@ from cyberlegion.legion.hub.ids import mint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
 FILE_NAME = "hub.db"
@@ -25,18 +29,36 @@ _DOCTOR = ["cyberlegion mux doctor"]
 
 
 class Hub:
-    """`patience` is how many seconds to wait for another writer. `sandboxed` only words the errors."""
+    """`patience` is how many seconds to wait for another writer. `sandboxed` only words the errors.
 
-    def __init__(self, root: str, *, patience: float = 60, sandboxed: bool = False) -> None:
+    A process that merely serves a hub passes `creates=False`, or it would put an empty one in the way
+    of a restore. `generation` counts the files that this object has seen at its path.
+    """
+
+    def __init__(
+        self, root: str, *, patience: float = 60, sandboxed: bool = False, creates: bool = True
+    ) -> None:
         self.root = root
         self.path = os.path.join(root, FILE_NAME)
+        self.generation = 0
         self._patience = patience
         self._sandboxed = sandboxed
+        self._creates = creates
         self._connection: sqlite3.Connection | None = None
+        self._file: tuple[int, int] | None = None
+        self._pinned = False
         self._durable = True
+        self._lacks_additions = False
+        self._after_commit: list[Callable[[], object]] = []
+
+    def pin(self) -> None:
+        """From now on, raise `hub-replaced` rather than go on with another file: for a caller whose
+        memory holds what is true of this one only."""
+        self._live(create=True)
+        self._pinned = True
 
     def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        connection = self._connection or self._open(create=False)
+        connection = self._live(create=False)
         return self._execute(connection, sql, parameters) if connection else []
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -54,15 +76,21 @@ class Hub:
 
         A durable one is on disk when it ends. Any other is atomic too, but a power cut may undo it.
         """
-        if not self._connection:
-            self._open(create=True)
-        assert self._connection
-        if self._connection.in_transaction:
+        connection = self._live(create=True)
+        assert connection
+        if connection.in_transaction:
             return Transaction(None)
+        if self._lacks_additions:
+            self._add_to_schema()
         if durable != self._durable:
-            self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
         return Transaction(self)
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Do this once the current transaction has committed, and not if it is rolled back."""
+        assert self._connection and self._connection.in_transaction
+        self._after_commit.append(action)
 
     def create_from(self, original: Hub) -> None:
         """Make this hub as a copy of another, as that is at one instant."""
@@ -72,11 +100,6 @@ class Hub:
     def version(self) -> tuple[int, int]:
         """A value that changes whenever anyone, this connection included, has written."""
         return self.value("PRAGMA data_version"), self._connection.total_changes if self._connection else 0
-
-    def abandon(self) -> None:
-        """Roll back, unless SQLite has done so itself."""
-        if self._connection and self._connection.in_transaction:
-            self.rows("ROLLBACK")
 
     def close(self) -> None:
         if self._connection:
@@ -112,22 +135,74 @@ class Hub:
         message = f"can't write the hub at {self.root}: {cause}; free some space or make the folder writable"
         return CodedError("hub-unwritable", message, _DOCTOR)
 
-    def _open(self, *, create: bool) -> sqlite3.Connection | None:
-        try:
-            os.stat(self.path)
-        except FileNotFoundError:
-            if not create:
-                return None
+    def _live(self, *, create: bool) -> sqlite3.Connection | None:
+        """The connection to the file that is at the path now."""
+        if self._connection and self._connection.in_transaction:
+            return self._connection
+        file = self._find_file()
+        if file != self._file:
+            if self._pinned:
+                raise self._replaced()
+            # SQLite sees that the file has moved, and leaves the log of its successor alone.
+            self.close()
+        if file is None and create:
+            if not self._creates:
+                raise self._replaced()
             self._create()
+            file = self._find_file()
+        if file != self._file:
+            self._file = file
+            self.generation += 1
+        if file and not self._connection:
+            self._connection = self._connect(self.path)
+            try:
+                self._check_and_upgrade()
+            except BaseException:
+                self.close()
+                raise
+        return self._connection
+
+    def _find_file(self) -> tuple[int, int] | None:
+        try:
+            found = os.stat(self.path)
+        except FileNotFoundError:
+            return None
         except OSError as error:
             raise self.unwritable(reason(error)) from None
-        connection = self._connection = self._connect(self.path)
+        return found.st_dev, found.st_ino
+
+    def _replaced(self) -> CodedError:
+        message = f"the hub at {self.root} was moved or replaced just now, so this was not written; try again"
+        return CodedError("hub-replaced", message, _DOCTOR)
+
+    def _run(self, sql: str, *parameters: object) -> Any:
+        """The first value that a statement gives on the open connection, whichever file that is of."""
+        assert self._connection
+        rows = self._execute(self._connection, sql, parameters)
+        return rows[0][0] if rows else None
+
+    def _begin(self) -> None:
+        self._run("BEGIN IMMEDIATE")
         try:
-            self._check_and_upgrade()
+            self._check_format()
         except BaseException:
-            self.close()
+            self._end(commit=False)
             raise
-        return connection
+
+    def _end(self, *, commit: bool) -> None:
+        actions, self._after_commit = self._after_commit, []
+        try:
+            if commit:
+                if self._find_file() != self._file:
+                    raise self._replaced()
+                self._run("COMMIT")
+        finally:
+            # After some errors SQLite has rolled back by itself.
+            if self._connection and self._connection.in_transaction:
+                self._run("ROLLBACK")
+        if commit:
+            for action in actions:
+                action()
 
     def _connect(self, path: str) -> sqlite3.Connection:
         try:
@@ -141,27 +216,34 @@ class Hub:
         return connection
 
     def _check_and_upgrade(self) -> None:
-        if self.value("PRAGMA application_id") != schema.APPLICATION_ID:
+        if self._run("PRAGMA application_id") != schema.APPLICATION_ID:
             raise self.corrupt()
-        version = self._known_version()
-        self.rows("PRAGMA synchronous = FULL")
+        self._check_format()
+        self._run("PRAGMA synchronous = FULL")
         # On macOS a plain fsync stops at the drive's cache.
-        self.rows("PRAGMA fullfsync = ON")
+        self._run("PRAGMA fullfsync = ON")
         self._durable = True
-        if version < len(schema.MIGRATIONS):
-            with self.transaction():
-                for statement in _statements_from(self._known_version()):
-                    self.rows(statement)
+        self._lacks_additions = self._additions() < len(schema.ADDITIONS)
+        # A hub that we may only read is read as it is.
+        if self._lacks_additions and os.access(self.path, os.W_OK):
+            self._add_to_schema()
 
-    def _known_version(self) -> int:
-        version: int = self.value("PRAGMA user_version")
-        if version > len(schema.MIGRATIONS):
+    def _additions(self) -> int:
+        return self._run("SELECT value FROM settings WHERE name = ?", schema.ADDITIONS_COUNT) or 0
+
+    def _add_to_schema(self) -> None:
+        with Transaction(self):
+            for statement in _additions_from(self._additions()):
+                self._run(statement)
+        self._lacks_additions = False
+
+    def _check_format(self) -> None:
+        if (version := self._run("PRAGMA user_version")) > schema.FORMAT:
             message = (
                 f"the hub at {self.root} has schema {version}, and this cyberlegion knows up to "
-                f"{len(schema.MIGRATIONS)}; upgrade cyberlegion"
+                f"{schema.FORMAT}; upgrade cyberlegion"
             )
             raise CodedError("hub-too-new", message, ["cyberlegion --version"])
-        return version
 
     def _create(self, original: Hub | None = None) -> None:
         import fcntl
@@ -191,8 +273,11 @@ class Hub:
             if original and original._connection:
                 original._connection.backup(connection)
             else:
-                marked = f"PRAGMA application_id = {schema.APPLICATION_ID}"
-                for statement in ("BEGIN", marked, *_statements_from(0), "COMMIT"):
+                header = (
+                    f"PRAGMA application_id = {schema.APPLICATION_ID}",
+                    f"PRAGMA user_version = {schema.FORMAT}",
+                )
+                for statement in ("BEGIN", *header, *schema.TABLES, *_additions_from(0), "COMMIT"):
                     self._execute(connection, statement, ())
             self._execute(connection, "PRAGMA journal_mode = WAL", ())
         except BaseException as error:
@@ -255,15 +340,11 @@ class Transaction:
 
     def __enter__(self) -> None:
         if self._hub:
-            self._hub.rows("BEGIN IMMEDIATE")
+            self._hub._begin()
 
     def __exit__(self, failure: object, *_: object) -> None:
         if self._hub:
-            try:
-                if not failure:
-                    self._hub.rows("COMMIT")
-            finally:
-                self._hub.abandon()
+            self._hub._end(commit=not failure)
 
 
 _CONTENDED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
@@ -280,6 +361,12 @@ def _primary_code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _statements_from(version: int) -> list[str]:
-    steps = [statement for migration in schema.MIGRATIONS[version:] for statement in migration]
-    return [*steps, f"PRAGMA user_version = {len(schema.MIGRATIONS)}"]
+def _additions_from(count: int) -> list[str]:
+    return [
+        statement
+        for number, addition in enumerate(schema.ADDITIONS[count:], count + 1)
+        for statement in (
+            *addition,
+            f"INSERT OR REPLACE INTO settings VALUES ('{schema.ADDITIONS_COUNT}', {number})",
+        )
+    ]

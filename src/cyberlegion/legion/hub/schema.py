@@ -1,13 +1,21 @@
-"""The hub's tables. `MIGRATIONS[n]` takes a hub from version n to n + 1.
+"""The hub's tables, and how they grow. Instants are milliseconds since the epoch.
 
-A released migration is never edited: a change is a new one, which may only add to what earlier
-versions wrote. Instants are milliseconds since the epoch.
+Watchers, hooks and links of an older version keep running on an upgraded hub. So the schema grows
+only by `ADDITIONS`, which those can ignore, and the hub counts how many it has had. An addition that
+was released is never edited. It adds tables, indexes, triggers, and columns that have a default; it
+gives no old column a new meaning, and a unit no new status. What must stay true whichever version
+writes is kept by a trigger.
+
+`FORMAT` is SQLite's `user_version`. Every version refuses a hub with a higher one than its own, so it
+rises only for a change that older processes must not meet.
 """
 
+FORMAT = 1
+ADDITIONS_COUNT = "schema.additions"
 APPLICATION_ID = 0x434C474E
 
-_FIRST = (
-    # The columns are explained at units.registry.Unit.
+TABLES = (
+    # The columns are explained at units.record.Unit.
     """CREATE TABLE units (
         id TEXT PRIMARY KEY,
         handle TEXT NOT NULL,
@@ -102,4 +110,32 @@ _FIRST = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST,)
+_OPENS_THREAD = "NOT EXISTS (SELECT 1 FROM messages AS other WHERE thread = {0}.thread AND seq < {0}.seq)"
+
+_WHAT_IS_OWED = (
+    "ALTER TABLE units ADD COLUMN home TEXT",
+    "ALTER TABLE units ADD COLUMN owed_thread TEXT",
+    "ALTER TABLE units ADD COLUMN untold_exit INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE units ADD COLUMN told_at INTEGER",
+    "ALTER TABLE units ADD COLUMN told_idle_seq INTEGER NOT NULL DEFAULT 0",
+    # A unit owes a reply to its brief, and after that to the last thread that its spawner opened.
+    # Any message to the spawner is that reply.
+    f"""CREATE TRIGGER replies_owed AFTER INSERT ON messages BEGIN
+        UPDATE units SET owed_thread = NULL
+        WHERE id = new.sender AND report_to = new.recipient AND owed_thread NOTNULL;
+        UPDATE units SET owed_thread = new.thread
+        WHERE id = new.recipient AND report_to NOTNULL AND (
+            new.kind = 'brief' OR report_to = new.sender AND NOT new.quiet
+            AND coalesce(owed_thread != units.thread, 1) AND {_OPENS_THREAD.format("new")});
+    END""",
+    f"""UPDATE units SET owed_thread = (
+        SELECT thread FROM messages AS task WHERE recipient = units.id
+        AND seq > (
+            SELECT coalesce(max(seq), 0) FROM messages
+            WHERE sender = units.id AND +recipient = units.report_to)
+        AND (kind = 'brief' OR +sender = units.report_to AND NOT quiet AND {_OPENS_THREAD.format("task")})
+        ORDER BY kind, seq DESC LIMIT 1
+    ) WHERE report_to NOTNULL AND status != 'closed'""",
+)
+
+ADDITIONS: tuple[tuple[str, ...], ...] = (_WHAT_IS_OWED,)

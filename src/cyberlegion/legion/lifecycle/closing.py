@@ -15,11 +15,11 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import exits, recipe, stopping
+from cyberlegion.legion.lifecycle import recipe, states, stopping
 from cyberlegion.legion.mail import messages
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.mux import worktrees
 from cyberlegion.mux.worktrees import Worktree
 
@@ -37,7 +37,7 @@ class Terms:
         self.keep = keep
 
     def __str__(self) -> str:
-        return " ".join(["close", *(name for name, chosen in vars(self).items() if chosen)])
+        return " ".join([states.CLOSE, *(name for name, chosen in vars(self).items() if chosen)])
 
 
 def close(
@@ -47,7 +47,8 @@ def close(
     units = list({unit.id: unit for unit in units}.values())
     closing = {unit.id for unit in units}
     for unit in units:
-        if unit.status != "closed":
+        if not unit.is_closed:
+            copies.require_control(hub, unit)
             # Keeping the worktree needs no git, so it is the way out when one is in the way.
             if terms.commit or not terms.keep:
                 recover(unit)
@@ -56,7 +57,7 @@ def close(
     # Those that only work in another's worktree go first, so that it is free when its turn comes.
     for unit in sorted(units, key=lambda unit: unit.worktree is not None):
         try:
-            rows.append(_row(unit) if unit.status == "closed" else _close(hub, unit, terms, later))
+            rows.append(_row(unit) if unit.is_closed else _close(hub, unit, terms, later))
         except CodedError as error:
             error.details |= {"closed": [row["id"] for row in rows]} if rows else {}
             raise
@@ -79,31 +80,37 @@ def recover(unit: Unit) -> None:
 def undo_spawn(hub: Hub, unit_id: str) -> bool:
     """Remove every trace of a unit that isn't running and wrote nothing. False if it has to stay."""
     with hub.transaction():
-        unit = registry.get(hub, unit_id)
+        unit = queries.get(hub, unit_id)
         if unit is None:
             return True
-        if (unit.shell and liveness.status(unit) not in ENDED) or _has_mail(hub, unit):
+        if (unit.shell and not liveness.has_ended(unit)) or _has_mail(hub, unit):
             return False
-        registry.update(hub, unit, pending="undo", pending_by=liveness.own_stamp())
+        states.begin(hub, unit, states.UNDO)
     stopping.stop(unit)
     if worktree := _worktree(unit):
         if not worktrees.untouched(worktree):
-            registry.update(hub, unit, status="exited", pending=None, pending_by=None)
+            states.note_if_dead(hub, unit)
+            states.give_up(hub, unit)
             return False
         worktrees.remove(worktree, force=False)
     _remove_files(hub, unit)
     with hub.transaction():
-        messages.erase(hub, "thread = ?", unit.thread)
-        registry.erase(hub, unit.id)
+        thread, _ = mail_queries.on_thread(hub, unit.thread or "", None, None, chars=0)
+        messages.erase(hub, [message.seq for message in thread])
+        states.forget(hub, unit.id)
     return True
 
 
 def _has_mail(hub: Hub, unit: Unit) -> bool:
-    return bool(messages.count(hub, "sender = ?1 OR recipient = ?1 AND kind = 'mail'", unit.id))
+    return (
+        unit.owed_thread is None
+        or mail_queries.has_sent(hub, unit.id)
+        or mail_queries.has_had_mail(hub, unit.id)
+    )
 
 
 def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
-    if unit.pending in ("spawn", "resume") and not liveness.is_gone(unit.pending_by):
+    if unit.pending in (states.SPAWN, states.RESUME) and not liveness.is_gone(unit.pending_by):
         message = f"{quoted(unit.handle)} is still being spawned; try again"
         raise CodedError("unit-running", message, [command_line("cyberlegion unit close", unit.id)])
     stopping.check_reachable(unit)
@@ -133,20 +140,20 @@ def _would_allow(worktree: Worktree, terms: Terms) -> bool:
 
 
 def _close(hub: Hub, unit: Unit, terms: Terms, later: Callable[[Callable[[], object]], None]) -> Payload:
-    registry.update(hub, unit, pending=str(terms), pending_by=liveness.own_stamp())
+    if not states.begin(hub, unit, str(terms)):
+        return _row(unit)
     row = _row(unit)
     is_caller = stopping.includes_caller(unit)
     try:
         if not is_caller:
             row["survivors"] = stopping.stop(unit)
-            exits.record(hub, unit.id, unit.process)
+            states.exit_(hub, unit, unit.process)
         row |= _settle_worktree(hub, unit, terms)
     except CodedError as error:
-        registry.update(hub, unit, pending=None, pending_by=None)
-        error.details |= {"id": unit.id, "status": liveness.status(unit)}
+        states.give_up(hub, unit)
+        error.details |= {"id": unit.id, "status": liveness.status(unit).value}
         raise _with_ways_out(error, unit, terms) from None
-    registry.update(hub, unit, status="closed", pending=None, pending_by=None)
-    exits.announce(hub, unit)
+    states.close(hub, unit)
     _remove_files(hub, unit)
     if is_caller:
         later(lambda: _stop_caller(unit))
@@ -165,8 +172,8 @@ def _settle_worktree(hub: Hub, unit: Unit, terms: Terms) -> Payload:
 
 def _is_used(hub: Hub, worktree: Worktree, apart_from: set[str]) -> bool:
     """Whether another running unit works inside it."""
-    inside = registry.select(hub, "instr(cwd || '/', ?) = 1 AND status != 'standing'", worktree.path + "/")
-    return any(unit.id not in apart_from and liveness.status(unit) not in ENDED for unit in inside)
+    inside = queries.in_folder(hub, worktree.path)
+    return any(unit.id not in apart_from and not liveness.has_ended(unit) for unit in inside)
 
 
 def _with_ways_out(error: CodedError, unit: Unit, terms: Terms) -> CodedError:
@@ -196,7 +203,7 @@ def _worktree(unit: Unit) -> Worktree | None:
 
 def _row(unit: Unit) -> Payload:
     worktree = _worktree(unit)
-    kept = [worktree.path] if worktree and unit.status == "closed" and os.path.isdir(worktree.path) else []
+    kept = [worktree.path] if worktree and unit.is_closed and os.path.isdir(worktree.path) else []
     return {"id": unit.id, "handle": unit.handle, "kept": kept, "commit": None, "survivors": []}
 
 

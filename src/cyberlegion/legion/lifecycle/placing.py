@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 
 from cyberlegion.contract.errors import CodedError
@@ -10,9 +9,8 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle.recipe import identity_variables
-from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.units import changes, queries
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux.backends import backend_here, default_backend
 
@@ -48,25 +46,25 @@ class Place:
         """Open the pane, and return once the program has come up or ended, or `grace` has passed."""
         watcher = watcher_start.command("run", hub, unit.id)
         assert unit.cwd
-        with bells.Listener(hub, unit.id, "spawner") as bell:
+        with bells.Listener(hub, unit.id, bells.SPAWNER) as bell:
             pane = self.backend.open(
                 self._at, beside=self._beside, cwd=unit.cwd, label=unit.handle, argv=watcher
             )
-            registry.update(hub, unit, pane=json.dumps(pane.ref.as_list()), pane_key=pane.key)
+            changes.set_pane(hub, unit, pane)
 
             def until(seconds: float, done: Callable[[Unit], object]) -> Unit:
                 deadline = time.monotonic() + seconds
                 while True:
-                    now = registry.get(hub, unit.id) or unit
+                    now = queries.get(hub, unit.id) or unit
                     left = deadline - time.monotonic()
-                    if done(now) or now.status in ENDED or left <= 0:
+                    if done(now) or now.status.has_ended or left <= 0:
                         return now
                     if not bell.wait(min(left, _CHECK_PANE_EVERY)) and left > _CHECK_PANE_EVERY:
                         deadline = deadline if self._is_open(pane) else 0
 
             started = until(_START_WITHIN, lambda now: now.process)
             return (
-                until(grace, lambda now: now.harness != "command" and now.status != "starting")
+                until(grace, lambda now: now.is_agent and now.status is not Status.STARTING)
                 if started.process
                 else started
             ), pane

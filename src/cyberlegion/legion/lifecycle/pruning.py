@@ -9,16 +9,14 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import closing, exits, resuming, stale_files
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.lifecycle import closing, stale_files, states
+from cyberlegion.legion.units import copies, liveness, queries
+from cyberlegion.legion.units.record import Status, Unit
 
 
 def prune(hub: Hub) -> list[Payload]:
     rows = []
-    for unit in registry.select(
-        hub, "host ISNULL AND status != 'closed' AND (pending NOTNULL OR NOT pruned) ORDER BY rowid"
-    ):
+    for unit in queries.to_prune(hub):
         try:
             outcome, why = _settle(hub, unit), None
         except CodedError as error:
@@ -33,22 +31,19 @@ def prune(hub: Hub) -> list[Payload]:
 
 def _settle(hub: Hub, unit: Unit) -> str | None:
     if unit.pending:
-        if not liveness.is_gone(unit.pending_by):
+        if not liveness.is_gone(unit.pending_by) or copies.original_of(hub, unit):
             return None
         closing.recover(unit)
-        if unit.pending.startswith("close"):
+        if unit.pending.startswith(states.CLOSE):
             closing.finish(hub, unit)
             return "closed"
-        if unit.pending == "resume":
-            resuming.give_up(hub, unit.id)
-        elif closing.undo_spawn(hub, unit.id):
+        if unit.pending != states.RESUME and closing.undo_spawn(hub, unit.id):
             return "undone"
-        registry.update(hub, unit, pending=None, pending_by=None)
-        unit = registry.get(hub, unit.id) or unit
-    if liveness.status(unit) != "exited":
+        states.give_up(hub, unit)
+    if liveness.status(unit) is not Status.EXITED:
         return None
     # A live watcher is about to record the exit, with its status.
-    if not (unit.spawned and bells.listeners(hub, unit.id, "watcher")):
-        exits.record(hub, unit.id, unit.process)
-    registry.update(hub, unit, pruned=1)
+    if not (unit.spawned and bells.listeners(hub, unit.id, bells.WATCHER)):
+        states.note_if_dead(hub, unit)
+    states.prune(hub, unit)
     return "exited"

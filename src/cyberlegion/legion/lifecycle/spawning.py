@@ -16,17 +16,18 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.launching import Launch
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.lifecycle import handles, registering, states
 from cyberlegion.legion.lifecycle import recipe as recipes
-from cyberlegion.legion.lifecycle import registering
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.sending import check_body
 from cyberlegion.legion.mail.waiting import Waiter
-from cyberlegion.legion.units import liveness, registry, roster
+from cyberlegion.legion.units import changes, queries, roster
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit, check_name
 from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux import repository
 
@@ -60,7 +61,7 @@ class Request:
     ) -> None:
         check_body(brief, "the brief")
         if handle is not None:
-            registry.check_name(handle, "handle")
+            check_name(handle, "handle")
         if cwd and (branch or base or worktree_path):
             message = "--cwd makes no worktree, so it can't go with --branch, --base or --worktree-path"
             raise CodedError("usage-error", message)
@@ -83,8 +84,8 @@ def spawn(actor: Actor, request: Request) -> tuple[Unit, str | None]:
     hub, recipe = actor.hub, request.recipe
     harness = harnesses.load(recipe.harness)
     unit_id, brief_id = mint(), mint()
-    handle = request.handle or registering.free_handle(hub, request.agent or harness.name, unit_id)
-    registering.check_free(hub, handle)
+    handle = request.handle or handles.free(hub, request.agent or harness.name, unit_id)
+    handles.check_free(hub, handle)
     prompt = recipes.first_prompt(handle, brief_id) if request.wake else None
     worktree = _plan_worktree(actor, request, unit_id)
     cwd = worktree.path if worktree else _existing_folder(actor.path(request.cwd or "."))
@@ -92,38 +93,29 @@ def spawn(actor: Actor, request: Request) -> tuple[Unit, str | None]:
         hub, actor.env, unit_id, worktree.main if worktree else cwd, handle, brief_id, prompt
     )
     recipes.find_program(launch, harness.name, [actor.cwd, cwd])
-    if harness.name == "command" and "/" in recipe.args[0]:
+    if harness.name == harnesses.SCRIPT and "/" in recipe.args[0]:
         # `resume` has no spawner's folder to start a relative path from.
         recipe.args[0] = launch.argv[0]
     place = Place(actor, request.at)
     me, report_to = _parties(actor, request)
 
     with hub.transaction():
-        registering.release(hub, handle)
-        checkout = None if worktree else repository.locate(cwd)
-        unit = registry.insert(
-            hub,
-            id=unit_id,
-            handle=handle,
-            status="starting",
-            harness=harness.name,
-            session=launch.session,
-            agent=request.agent,
-            spawned_by=(me or report_to).id,
-            report_to=report_to.id,
-            brief=brief_id,
-            first_prompt=prompt and brief_id,
-            thread=mint(),
-            cwd=cwd,
-            repo=worktree.main if worktree else checkout and checkout.main,
-            branch=worktree and worktree.branch,
-            worktree=worktree and json.dumps(worktree.to_dict()),
-            recipe=recipe.as_json(),
-            pending="spawn",
-            pending_by=liveness.own_stamp(),
-        )
+        handles.release(hub, handle)
+        description = {
+            "harness": harness.name,
+            "session": launch.session,
+            "agent": request.agent,
+            "spawned_by": (me or report_to).id,
+            "report_to": report_to.id,
+            "brief": brief_id,
+            "first_prompt": brief_id if prompt else None,
+            "thread": mint(),
+            "recipe": recipe.as_json(),
+            **_whereabouts(cwd, worktree),
+        }
+        unit = states.spawn(hub, unit_id, handle, description)
         if launch.session:
-            registry.add_alias(hub, session_alias(harness.name, launch.session), unit_id)
+            changes.add_alias(hub, session_alias(harness.name, launch.session), unit_id)
         _store_brief(hub, unit, me or report_to, request)
     return _start(hub, unit, launch, worktree, place, 0 if request.wait else harness.grace)
 
@@ -136,8 +128,20 @@ def await_reply(hub: Hub, unit: Unit, timeout: float | None) -> tuple[Message, W
         return waiter.wait(timeout)[0], waiter
     except (CodedError, KeyboardInterrupt) as cause:
         waiter.close()
-        unit = registry.get(hub, unit.id) or unit
+        unit = queries.get(hub, unit.id) or unit
         raise (start_failure(hub, unit) if failed_to_start(hub, unit) else with_unit(cause, unit)) from None
+
+
+def _whereabouts(cwd: str, worktree: Worktree | None) -> dict[str, object]:
+    if worktree is None:
+        checkout = repository.locate(cwd)
+        return {"cwd": cwd, "repo": checkout.main if checkout else None}
+    return {
+        "cwd": cwd,
+        "repo": worktree.main,
+        "branch": worktree.branch,
+        "worktree": json.dumps(worktree.to_dict()),
+    }
 
 
 def _start(
@@ -151,7 +155,7 @@ def _start(
     except (CodedError, KeyboardInterrupt) as cause:
         if _undo(hub, unit):
             raise
-        raise with_unit(cause, registry.get(hub, unit.id) or unit) from None
+        raise with_unit(cause, queries.get(hub, unit.id) or unit) from None
     if not unit.process or failed_to_start(hub, unit):
         raise start_failure(hub, unit)
     return unit, place.backend.attach_command(pane) if place.detached else None
@@ -164,17 +168,18 @@ def _make_worktree(hub: Hub, unit: Unit, worktree: Worktree) -> None:
         worktrees.create(worktree)
     except CodedError:
         # It has cleared up after itself, and what is at that path now may be someone else's.
-        registry.update(hub, unit, worktree=None)
+        changes.forget_worktree(hub, unit)
         raise
 
 
 def failed_to_start(hub: Hub, unit: Unit) -> bool:
     """An agent that ends at once has failed; a script only if it says so."""
     return (
-        unit.status == "exited"
-        and (unit.exit_status != 0 or unit.harness != "command")
+        unit.status is Status.EXITED
+        and (unit.exit_status != 0 or unit.is_agent)
         and unit.status_at - unit.created_at < _EARLY_MS + 1000 * harnesses.load(unit.harness or "").grace
-        and not messages.count(hub, "sender = ?", unit.id)
+        and unit.owed_thread is not None
+        and not mail_queries.has_sent(hub, unit.id)
     )
 
 
@@ -212,7 +217,7 @@ def _undo(hub: Hub, unit: Unit) -> bool:
 def _parties(actor: Actor, request: Request) -> tuple[Unit | None, Unit]:
     """The caller, registered on the spot if it can be, and the return address."""
     me = actor.find_me()
-    report_to = registry.require_open(actor.address(request.report_to)) if request.report_to else None
+    report_to = queries.require_open(actor.address(request.report_to)) if request.report_to else None
     if request.wait and report_to and (me is None or me.id != report_to.id):
         raise CodedError(
             "usage-error", "--wait reads your own mailbox, so it can't go with --report-to another"

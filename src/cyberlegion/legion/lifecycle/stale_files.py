@@ -8,17 +8,16 @@ import shutil
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import recipe
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.units import liveness, queries
 
 
 def find(hub: Hub) -> list[str]:
     # Listed before the units are read: a record always comes before its files.
     folders = [path for name in ("units", "bells") for path in _inside(hub, name)]
     marks = _inside(hub, "quiet")
-    units = registry.select(hub, "status != 'closed'")
+    units = queries.not_closed(hub)
     names = {bells.file_name(unit.id) for unit in units}
-    running = [unit for unit in units if unit.pending or liveness.status(unit) not in ENDED]
+    running = [unit for unit in units if unit.pending or not liveness.has_ended(unit)]
     keys = {str(unit.hook_key) for unit in running}
     # A launch that no watcher took may hold keys.
     launches = [recipe.launch_file(hub, unit.id) for unit in units if unit not in running]

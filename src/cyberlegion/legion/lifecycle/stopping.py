@@ -12,7 +12,6 @@ from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
 from cyberlegion.mux import ending, processes
 from cyberlegion.mux.backends import backend_of
 from cyberlegion.mux.processes import Process
@@ -21,7 +20,7 @@ _GRACE = 1.5
 
 
 def check_reachable(unit: Unit) -> None:
-    if unit.status not in ENDED and liveness.is_hidden(unit.process):
+    if not unit.status.has_ended and liveness.is_hidden(unit.process):
         message = (
             f"the process of {quoted(unit.handle)} is out of reach from here; run this outside the sandbox"
         )
@@ -43,20 +42,20 @@ def stop(unit: Unit) -> list[str]:
             if error.code not in ("pane-not-found", "no-mux"):
                 raise
     shared = liveness.probe(unit.process)[1] if unit.shared_process else None
-    left = {process.pid: process for process in (*survivors, *_marked(unit), *filter(None, [shared]))}
+    left = {process.pid: process for process in (*survivors, *_with_its_id(unit), *filter(None, [shared]))}
     return [f"{process.name} (pid {pid})" for pid, process in left.items() if pid != os.getpid()]
 
 
 def _members(unit: Unit) -> list[Process]:
-    marks = [unit.shell, unit.process] if unit.spawned else [] if unit.shared_process else [unit.process]
-    roots = [process for mark in marks if (process := liveness.probe(mark)[1])]
+    stamps = [unit.shell, unit.process] if unit.spawned else [] if unit.shared_process else [unit.process]
+    roots = [process for stamp in stamps if (process := liveness.probe(stamp)[1])]
     # Orphans stay in the session of a watcher that has ended. Its pid may have been reused since,
     # so they must also carry the unit's id.
-    roots += [process for process in _marked(unit) if process.session == liveness.pid_in(unit.shell)]
+    roots += [process for process in _with_its_id(unit) if process.session == liveness.pid_in(unit.shell)]
     return list({process.pid: process for root in roots for process in ending.family(root.pid)}.values())
 
 
-def _marked(unit: Unit) -> list[Process]:
+def _with_its_id(unit: Unit) -> list[Process]:
     """The processes that inherited a spawned unit's identity."""
     if not unit.spawned:
         return []

@@ -18,12 +18,13 @@ from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.link.wire import Document, Malformed
 from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.units import queries
+from cyberlegion.legion.units.record import Status, Unit
 
 SET_ASIDE = "set-aside"
 _RETURNED_CHARACTERS = 4000
@@ -43,19 +44,19 @@ def take(hub: Hub, host: str, epoch: str, number: int, item: Document) -> tuple[
     # A receipt does no harm twice.
     if not _advance(hub, host, epoch, number, item.get("sentAt", 0)) and item["kind"] != "receipt":
         return None
-    known = messages.headers(hub, "id = ?", item["id"])
+    known = mail_queries.header(hub, item["id"])
     if item["kind"] == "receipt":
-        ours = [message for message in known if message.recipient.endswith(f"@{host}")]
-        (messages.mark_acked if item["state"] == "acked" else messages.mark_surfaced)(hub, ours)
+        if known and known.recipient.endswith(f"@{host}"):
+            (messages.mark_acked if item["state"] == "acked" else messages.mark_surfaced)(hub, [known])
         return None
     if known:
         # A hub restored from a backup sends again what was in its outbox then.
-        if known[0].sender_name == f"{item['fromHandle']}@{host}":
+        if known.sender_name == f"{item['fromHandle']}@{host}":
             return None
         raise Malformed("its id is that of another message")
     sender = _sender(hub, host, item) if item["from"] and item["kind"] == "mail" else None
-    recipient = registry.get(hub, item["to"])
-    if recipient is None or recipient.host or recipient.status == "closed":
+    recipient = queries.get(hub, item["to"])
+    if recipient is None or recipient.host or recipient.is_closed:
         if sender is None:
             raise Malformed("its recipient is gone, and it has no sender to go back to")
         return _return_to(hub, sender, item), sender
@@ -107,12 +108,12 @@ def _advance(hub: Hub, host: str, epoch: str, number: int, sent_at: int) -> bool
 def _sender(hub: Hub, host: str, item: Document) -> Unit:
     """A unit's mail can come before the roster that lists it, and must be answerable."""
     unit_id, handle = f"{item['from']}@{host}", f"{item['fromHandle']}@{host}"
-    if unit := registry.get(hub, unit_id):
+    if unit := queries.get(hub, unit_id):
         return unit
-    holder = registry.by_handle(hub, handle)
-    if holder and holder.status not in ENDED:
-        registry.update(hub, holder, status="exited")
-    return registry.insert(hub, id=unit_id, handle=handle, host=host, status="active")
+    holder = queries.by_handle(hub, handle)
+    if holder and not holder.status.has_ended:
+        states.mirror(hub, holder.id, handle, Status.EXITED, {})
+    return states.mirror(hub, unit_id, handle, Status.ACTIVE, {"host": host})
 
 
 def _return_to(hub: Hub, sender: Unit, item: Document) -> Message:

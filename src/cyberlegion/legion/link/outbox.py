@@ -11,7 +11,7 @@ import json
 from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.link.wire import Document
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 
 _SENT = "link.sent"
 _BATCH = 200
@@ -33,7 +33,7 @@ def waiting(hub: Hub, host: str) -> list[tuple[int, int, str | None]]:
 
 def item(hub: Hub, host: str, seq: int, receipt: str | None) -> Document:
     """A filler if the message has been deleted since."""
-    for message in (messages.headers if receipt else messages.select)(hub, "seq = ?", seq):
+    if message := mail_queries.at(hub, seq, 0 if receipt else None):
         if receipt:
             return {"kind": "receipt", "id": message.id, "state": receipt}
         return {

@@ -1,14 +1,14 @@
 """The link: forwards the outbox, takes in mail, and swaps rosters, until it is stopped.
 
 All that it knows is in the hub or in JetStream. So any fault is met in one way, by dropping the
-connection and starting afresh, and being killed is no different.
+connection and starting afresh, and being killed is no different. If the hub is replaced, as by a
+restore, the link starts again on the new one, which inherits the name.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import signal
 import time
@@ -26,7 +26,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells, values
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import exits
+from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.link import outbox, rosters, server, state, wire
 from cyberlegion.legion.link.receiver import Receiver
 from cyberlegion.legion.units.addresses import LINK, NAME_SETTING
@@ -38,7 +38,7 @@ _LONGEST_PAUSE = 5.0
 _ANSWER_WITHIN = 4.0
 # Of the server's payload limit, this much is left for headers.
 _HEADROOM = 256
-_FATAL = ("host-taken", "hub-corrupt", "hub-too-new")
+_FATAL = ("host-taken", "hub-corrupt", "hub-too-new", "hub-replaced")
 
 
 class Relay:
@@ -53,6 +53,7 @@ class Relay:
         self._on_event = report
         self._force = force
         self._identity = state.identity(hub)
+        self._predecessor: str | None = None
         self._state: tuple[str, str] | None = None
         self._rung = asyncio.Event()
         # Rosters that speak of mail which has not arrived yet, and when they were sent.
@@ -61,21 +62,56 @@ class Relay:
 
     def run(self) -> None:
         """Returns on SIGTERM or Ctrl-C."""
-        with open(os.path.join(self._hub.folder("bells", LINK), ".lock"), "w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                message = "this hub's link is running already"
-                raise CodedError("link-running", message, ["cyberlegion mux doctor"]) from None
-            values.put(self._hub, state.STATE_SETTING, "connecting")
-            with bells.Listener(self._hub, LINK, LINK) as bell, contextlib.suppress(asyncio.CancelledError):
-                asyncio.run(self._keep_connected(bell))
+        with contextlib.suppress(asyncio.CancelledError):
+            asyncio.run(self._follow_hub())
 
-    async def _keep_connected(self, bell: bells.Listener) -> None:
+    async def _follow_hub(self) -> None:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, task.cancel)
+        while not task.cancelling():
+            try:
+                await self._serve_hub()
+            except CodedError as error:
+                if error.code != "hub-replaced":
+                    raise
+                self._enter("disconnected", "the hub was moved or replaced")
+                await self._await_new_hub()
+
+    async def _serve_hub(self) -> None:
+        # Outbox numbers and rosters that we remember are this file's, and would damage another.
+        self._hub.pin()
+        with Lock(self._hub, LINK, "lock") as lock:
+            if not lock.hold():
+                message = "this hub's link is running already"
+                raise CodedError("link-running", message, ["cyberlegion mux doctor"])
+            values.put(self._hub, state.STATE_SETTING, "connecting")
+            with bells.Listener(self._hub, LINK, LINK) as bell:
+                try:
+                    await self._keep_connected(bell)
+                finally:
+                    asyncio.get_running_loop().remove_reader(bell.fileno())
+
+    async def _await_new_hub(self) -> None:
+        self._hub.close()
+        self._hub = Hub(self._hub.root, creates=False)
+        self._predecessor = self._predecessor or self._identity
+        self._early.clear()
+        while True:
+            await asyncio.sleep(_LOOK_EVERY)
+            try:
+                if os.path.exists(self._hub.path):
+                    self._identity = state.identity(self._hub)
+                    return
+            except CodedError as error:
+                # It may be half copied.
+                if error.code not in ("hub-corrupt", "hub-replaced"):
+                    raise
+
+    async def _keep_connected(self, bell: bells.Listener) -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
         loop.add_reader(bell.fileno(), self._hear_bell, bell)
         attempt, pause = 0, 0.05
         # The client both swallows cancellations and makes its own, so only the task knows of a signal.
@@ -102,8 +138,8 @@ class Relay:
         tasks: list[asyncio.Task[Any]] = []
         try:
             js = client.jetstream(timeout=_ANSWER_WITHIN)
-            await server.claim(js, self._name, self._identity, force=self._force)
-            self._force = False
+            await server.claim(js, self._name, self._identity, force=self._force, heir_of=self._predecessor)
+            self._force, self._predecessor = False, None
             values.put(self._hub, NAME_SETTING, self._name)
             live = await client.subscribe(wire.ROSTERS)
             await self._load_rosters(js)
@@ -196,8 +232,7 @@ class Relay:
 
     def _keep(self, host: str) -> None:
         roster, sent_at = self._early[host]
-        for unit in rosters.keep(self._hub, self._name, host, roster, sent_at):
-            exits.announce(self._hub, unit)
+        rosters.keep(self._hub, self._name, host, roster, sent_at)
         if rosters.is_in_step(self._hub, self._name, host, roster):
             del self._early[host]
 

@@ -11,12 +11,12 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
 from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.link import arrivals, outbox, wire
 from cyberlegion.legion.link.wire import Document
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.addresses import as_known_here
-from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.units.record import Status
 
 _SEEN = "link.seen."
 # So that a roster fits in one NATS message. Exited units are the first to be left out.
@@ -25,10 +25,9 @@ _MOST = 2500
 
 def ours(hub: Hub, name: str, epoch: str) -> Document:
     def address(unit_id: str | None) -> str | None:
-        known = registry.get(hub, unit_id)
+        known = queries.get(hub, unit_id)
         return unit_id if known is None or known.host else f"{unit_id}@{name}"
 
-    where = "host ISNULL AND status != 'closed' ORDER BY status = 'exited', created_at DESC LIMIT ?"
     units = [
         {
             "id": unit.id,
@@ -43,7 +42,7 @@ def ours(hub: Hub, name: str, epoch: str) -> Document:
             "spawnedBy": address(unit.spawned_by),
             "reportTo": address(unit.report_to),
         }
-        for unit in registry.select(hub, where, _MOST)
+        for unit in queries.local(hub, _MOST)
     ]
     # Read second: whatever a unit sent before it ended is counted.
     return {"units": units, "epoch": epoch, "sent": outbox.latest(hub)}
@@ -63,25 +62,24 @@ def is_in_step(hub: Hub, name: str, host: str, roster: Document) -> bool:
     return bool(roster["sent"].get(name, 0) == arrivals.taken_up_to(hub, host, roster["epoch"]))
 
 
-def keep(hub: Hub, name: str, host: str, roster: Document, seen_at: int) -> list[Unit]:
-    """Bring that host's rows up to date. Gives the units whose status changed."""
+def keep(hub: Hub, name: str, host: str, roster: Document, seen_at: int) -> None:
+    """Bring that host's rows up to date."""
     with hub.transaction(durable=False):
         in_step = is_in_step(hub, name, host, roster)
         values.put(hub, _SEEN + host, seen_at)
-        known = {unit.id: unit for unit in registry.select(hub, "host = ?", host)}
-        before = {unit.id: unit.status for unit in known.values()}
         listed = {f"{unit['id']}@{host}": unit for unit in roster["units"]}
-        for unit in known.values():
-            if in_step and unit.id not in listed and unit.status != "closed":
-                registry.update(hub, unit, status="closed")
+        for unit in queries.on_host(hub, host):
+            if in_step and unit.id not in listed and not unit.is_closed:
+                states.mirror(hub, unit.id, unit.handle, Status.CLOSED, {})
         for unit_id, theirs in listed.items():
-            columns = _columns(name, host, theirs)
-            old = known.get(unit_id)
-            if not in_step and columns["status"] == "exited":
-                columns["status"] = old.status if old else "active"
-            if old is None or any(getattr(old, key) != value for key, value in columns.items()):
-                _write(hub, unit_id, columns, replacing=in_step)
-        return [unit for unit in registry.select(hub, "host = ?", host) if unit.status != before.get(unit.id)]
+            old, status = queries.get(hub, unit_id), Status(theirs["status"])
+            if not in_step and status is Status.EXITED:
+                status = old.status if old else Status.ACTIVE
+            handle, description = f"{theirs['handle']}@{host}", _description(name, host, theirs)
+            wanted = {**description, "handle": handle, "status": status}
+            is_news = old is None or any(getattr(old, key) != value for key, value in wanted.items())
+            if is_news and (status.has_ended or _make_room(hub, unit_id, handle, replacing=in_step)):
+                states.mirror(hub, unit_id, handle, status, description)
 
 
 def hosts(hub: Hub) -> list[Payload]:
@@ -94,25 +92,22 @@ def hosts(hub: Hub) -> list[Payload]:
     ]
 
 
-def _columns(name: str, host: str, theirs: Document) -> Document:
+def _description(name: str, host: str, theirs: Document) -> Document:
     return {
         "host": host,
-        "handle": f"{theirs['handle']}@{host}",
         "status_at": theirs["statusAt"],
         "spawned_by": theirs["spawnedBy"] and as_known_here(theirs["spawnedBy"], name),
         "report_to": theirs["reportTo"] and as_known_here(theirs["reportTo"], name),
-        **{key: theirs[key] for key in ("status", "pruned", "harness", "agent", "branch", "thread")},
+        **{key: theirs[key] for key in ("pruned", "harness", "agent", "branch", "thread")},
     }
 
 
-def _write(hub: Hub, unit_id: str, columns: Document, *, replacing: bool) -> None:
-    holder = registry.by_handle(hub, columns["handle"])
-    if holder and holder.id != unit_id and holder.status not in ENDED and columns["status"] not in ENDED:
-        if not replacing:
-            return
+def _make_room(hub: Hub, unit_id: str, handle: str, *, replacing: bool) -> bool:
+    """Whether the handle is free for that unit now."""
+    holder = queries.by_handle(hub, handle)
+    if holder is None or holder.id == unit_id or holder.status.has_ended:
+        return True
+    if replacing:
         # If it is still running under another handle, its own entry or the next roster says so.
-        registry.update(hub, holder, status="exited")
-    if unit := registry.get(hub, unit_id):
-        registry.update(hub, unit, **columns)
-    else:
-        registry.insert(hub, id=unit_id, **columns)
+        states.mirror(hub, holder.id, handle, Status.EXITED, {})
+    return replacing

@@ -102,8 +102,10 @@ def cause(fault: BaseException) -> str:
     return f"starting afresh after {type(fault).__name__}"
 
 
-async def claim(js: JetStreamContext, name: str, identity: str, *, force: bool) -> None:
-    """Make sure that the streams exist, and that `name` is this hub's."""
+async def claim(
+    js: JetStreamContext, name: str, identity: str, *, force: bool, heir_of: str | None = None
+) -> None:
+    """Make sure that the streams exist, and that `name` is this hub's. It may be taken from `heir_of`."""
     await _ensure(
         js, api.StreamConfig(name=wire.ROSTER_STREAM, subjects=[wire.ROSTERS], max_msgs_per_subject=1)
     )
@@ -120,7 +122,7 @@ async def claim(js: JetStreamContext, name: str, identity: str, *, force: bool) 
     config = await _ensure(js, inbox)
     if config.description == identity:
         return
-    if not force:
+    if not force and (heir_of is None or config.description != heir_of):
         message = f"another hub holds the name {quoted(name)}; choose another, or take it with --force"
         raise CodedError("host-taken", message, ["cyberlegion unit who --all"])
     await js.update_stream(inbox.evolve(num_replicas=config.num_replicas))

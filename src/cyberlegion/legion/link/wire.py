@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from cyberlegion.legion.mail.sending import BODY_LIMIT, SUBJECT_LIMIT, THREAD_LIMIT
-from cyberlegion.legion.units.registry import HANDLE_LIMIT
+from cyberlegion.legion.units.record import HANDLE_LIMIT, Status
 
 ROSTERS = "legion.*.roster"
 ROSTER_STREAM = "LEGION-ROSTERS"
@@ -147,7 +147,7 @@ def _number(it: Any) -> bool:
     return type(it) is int and 0 <= it < 2**47
 
 
-_STATUSES = ("starting", "idle", "working", "blocked", "active", "exited", "standing")
+_STATUSES = set(Status) - {Status.CLOSED}
 _ID = _name(255)
 _MESSAGE: dict[str, Check] = {
     "kind": _one_of("mail", "notice"),

@@ -1,4 +1,7 @@
-"""The `messages` and `bodies` tables. A message has one recipient, and its text never changes."""
+"""The `messages` and `bodies` tables. A message has one recipient, and its text never changes.
+
+This module has the record and every write; `queries` has the reads.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +18,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 FIELDS = "id kind from fromHandle sender to toHandle subject thread replyTo body sentAt read state"
+# The sender that a notice is shown as.
+NOTICES = "@notice"
+# The `quiet` of a message that a reply loop keeps from waking anyone. Plain 1 is `--no-nudge`.
+HELD = 2
 
 
 class Message:
@@ -42,7 +49,7 @@ class Message:
     def shown_sender(self) -> str:
         """No handle holds an `@`, so neither a label nor a notice can pass for a unit."""
         if self.kind == "notice":
-            return "@notice"
+            return NOTICES
         return self.sender_name if self.sender else f"{self.sender_name}@label"
 
     def describe(self) -> Payload:
@@ -64,24 +71,6 @@ class Message:
         }
 
 
-def select(hub: Hub, where: str, *parameters: object, body: str = "body") -> list[Message]:
-    """`body` is an SQL expression, for callers that need only part of it or none."""
-    sql = f"""SELECT messages.*,
-                     (SELECT {body} FROM bodies WHERE bodies.seq = messages.seq) AS body,
-                     (SELECT handle FROM units WHERE units.id = recipient) AS recipient_name
-              FROM messages WHERE {where}"""
-    return [Message(row) for row in hub.rows(sql, *parameters)]
-
-
-def headers(hub: Hub, where: str, *parameters: object) -> list[Message]:
-    """As `select`, with every body left empty."""
-    return select(hub, where, *parameters, body="''")
-
-
-def count(hub: Hub, where: str, *parameters: object) -> int:
-    return hub.value(f"SELECT count(*) FROM messages WHERE {where}", *parameters) or 0
-
-
 def insert(hub: Hub, body: str, **columns: object) -> Message:
     """Returns the message's header."""
     columns = {"id": mint(), "sent_at": now(), **columns}
@@ -94,25 +83,39 @@ def insert(hub: Hub, body: str, **columns: object) -> Message:
     return message
 
 
-def mark(hub: Hub, messages: Iterable[Message], assignment: str, *parameters: object) -> None:
-    with hub.transaction():
-        for message in messages:
-            hub.change(f"UPDATE messages SET {assignment} WHERE seq = ?", *parameters, message.seq)
+def claim(hub: Hub, messages: Iterable[Message], waiter: str) -> None:
+    _mark(hub, messages, "claim = ?", waiter)
+
+
+def hold(hub: Hub, message: Message) -> None:
+    _mark(hub, [message], "quiet = ?", HELD)
 
 
 def mark_surfaced(hub: Hub, messages: Iterable[Message]) -> None:
     with hub.transaction(durable=False):
-        mark(hub, messages, "surfaced_at = coalesce(surfaced_at, ?)", now())
+        _mark(hub, messages, "surfaced_at = coalesce(surfaced_at, ?)", now())
 
 
-def mark_acked(hub: Hub, messages: Iterable[Message]) -> None:
-    mark(hub, messages, "acked_at = coalesce(acked_at, ?), claim = NULL", now())
+def unmark_surfaced(hub: Hub, messages: Iterable[Message]) -> None:
+    _mark(hub, messages, "surfaced_at = NULL")
 
 
-def erase(hub: Hub, where: str, *parameters: object) -> None:
+def mark_acked(hub: Hub, messages: Iterable[Message], at: int | None = None) -> None:
+    _mark(hub, messages, "acked_at = coalesce(acked_at, ?), claim = NULL", at or now())
+
+
+def _mark(hub: Hub, messages: Iterable[Message], assignment: str, *parameters: object) -> None:
+    # By id: a hub that was restored meanwhile may have given the `seq` to another message.
     with hub.transaction():
-        hub.change(f"DELETE FROM bodies WHERE seq IN (SELECT seq FROM messages WHERE {where})", *parameters)
-        hub.change(f"DELETE FROM messages WHERE {where}", *parameters)
+        for message in messages:
+            hub.change(f"UPDATE messages SET {assignment} WHERE id = ?", *parameters, message.id)
+
+
+def erase(hub: Hub, seqs: Iterable[int]) -> None:
+    with hub.transaction():
+        for seq in seqs:
+            hub.change("DELETE FROM bodies WHERE seq = ?", seq)
+            hub.change("DELETE FROM messages WHERE seq = ?", seq)
 
 
 def reassign(hub: Hub, old_unit: str, new_unit: str) -> None:

@@ -1,67 +1,67 @@
-"""Notices: what we tell a unit's spawner when the unit won't be replying by itself."""
+"""Notices: what we tell a unit's spawner when the unit won't be replying by itself.
+
+This module words and stores them. `lifecycle.states` says when, and rings.
+"""
 
 from __future__ import annotations
 
+from cyberlegion.contract.errors import command_line
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages
-from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
-
-IDLE = "is idle without replying"
+from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units.record import Status, Unit
 
 
-def owed(hub: Hub, unit: Unit) -> Message | None:
-    """The task that a unit has not answered: its brief, else the last thread that its spawner opened."""
-    if not unit.report_to:
-        return None
-    answered = hub.value(
-        "SELECT seq FROM messages WHERE sender = ? AND +recipient = ? ORDER BY seq DESC LIMIT 1",
-        unit.id,
-        unit.report_to,
-    )
-    opens_thread = "seq = (SELECT min(seq) FROM messages AS other WHERE other.thread = messages.thread)"
-    where = f"recipient = ? AND seq > ? AND (kind = 'brief' OR +sender = ? AND NOT quiet AND {opens_thread})"
-    tasks = messages.headers(
-        hub, f"{where} ORDER BY kind, seq DESC LIMIT 1", unit.id, answered or 0, unit.report_to
-    )
-    return next(iter(tasks), None)
+def is_due(hub: Hub, unit: Unit) -> bool:
+    """Whether the spawner should hear of a status that has lasted.
 
-
-def is_idling_on_a_task(hub: Hub, unit: Unit) -> bool:
-    """Whether an idle unit's spawner should hear of it: once for each thing said to the unit, and not
-    while the unit has reason to wait."""
-    task = owed(hub, unit)
-    if task is None:
+    Idling is told once for each thing said to the unit, and not while the unit has reason to wait.
+    """
+    if unit.status is Status.BLOCKED:
+        return unit.spawned
+    if unit.status is not Status.IDLE or not (unit.conversed and unit.owed_thread):
         return False
-    children = registry.select(hub, "spawned_by = ?1 AND report_to = ?1", unit.id)
-    if any(liveness.status(child) not in registry.ENDED and owed(hub, child) for child in children):
+    helpers = [child for child in queries.children(hub, unit.id) if child.report_to == unit.id]
+    if any(child.owed_thread and not liveness.has_ended(child) for child in helpers):
         return False
-    last_heard = hub.value("SELECT max(seq) FROM messages WHERE recipient = ?", unit.id)
-    told = "thread = ? AND seq > ? AND kind = 'notice' AND subject = ?"
-    return not messages.count(hub, told, task.thread, last_heard, f"{unit.handle} {IDLE}")
+    return not unit.told_idle_seq or mail_queries.last_seq_to(hub, unit.id) > unit.told_idle_seq
+
+
+def of_exit(hub: Hub, unit: Unit) -> None:
+    """A unit that did its job and ended well is no news."""
+    if not (unit.owed_thread or unit.exit_status):
+        return
+    event = "exited" if unit.exit_status is None else f"exited with status {unit.exit_status}"
+    body = f"Unit {unit.id} {event}{' without replying' if unit.owed_thread else ''}."
+    if unit.last_output:
+        body += f" Its last output:\n{unit.last_output}"
+    post(hub, unit, event, body)
+
+
+def of_dialog(hub: Hub, unit: Unit) -> None:
+    focus = command_line("cyberlegion unit focus", unit.id)
+    post(hub, unit, "is blocked", f"A person must answer its dialog: {focus}")
+
+
+def of_idling(hub: Hub, unit: Unit) -> int:
+    """Returns how far the hub's mail had got."""
+    read = command_line("cyberlegion unit read", unit.id)
+    post(hub, unit, "is idle without replying", f"Its turn ended with no reply: {read}")
+    return mail_queries.last_seq(hub)
 
 
 def post(hub: Hub, unit: Unit, event: str, body: str, thread: str | None = None) -> None:
-    """Store a notice about `unit`, on the thread of its task. The caller rings `unit.report_to`."""
-    spawner = registry.get(hub, unit.report_to)
-    if spawner and spawner.status != "closed":
-        task = owed(hub, unit)
+    """Store a notice about `unit`, on the thread where it owes a reply. The caller rings `unit.report_to`."""
+    spawner = queries.get(hub, unit.report_to)
+    if spawner and not spawner.is_closed:
         messages.insert(
             hub,
             body,
             kind="notice",
             sender_name="cyberlegion",
             recipient=spawner.id,
-            thread=thread or (task.thread if task else unit.thread) or mint(),
+            thread=thread or unit.owed_thread or unit.thread or mint(),
             subject=f"{unit.handle} {event}",
         )
-
-
-def correspondents(hub: Hub, unit: Unit) -> list[str]:
-    """The units that wrote to this one lately, and so may be waiting for it."""
-    recent = "SELECT sender FROM messages WHERE recipient = ? ORDER BY seq DESC LIMIT 200"
-    return [
-        row[0] for row in hub.rows(f"SELECT DISTINCT sender FROM ({recent}) WHERE sender NOTNULL", unit.id)
-    ]

@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import unicodedata
 
+from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units.record import Unit
 
 _INDEXED_UP_TO = "search.seq"
 _BATCH = 200
+_MOST_WORDS = 10_000
 _TEXT = "coalesce(subject, '') || char(10) || (SELECT body FROM bodies WHERE bodies.seq = messages.seq)"
 
 _CACHE = (
@@ -31,18 +33,21 @@ _CACHE = (
 def search(hub: Hub, me: Unit, text: str, limit: int | None) -> tuple[list[Message], int]:
     """The messages that hold every word of `text`, in any case, newest first."""
     words = list(dict.fromkeys(text.split()))
+    if len(words) > _MOST_WORDS:
+        raise CodedError("too-large", f"a search has at most {_MOST_WORDS} different words, not {len(words)}")
     where = "(recipient = ? OR sender = ?)"
     parameters: list[object] = [me.id, me.id]
     if long := [word for word in words if len(word) >= 3]:
         _catch_up(hub)
         where += " AND seq IN (SELECT rowid FROM search WHERE search MATCH ?)"
         parameters.append(" AND ".join(map(_phrase, long)))
-    for word in words:
-        if len(word) < 3:
-            where += f" AND ({_TEXT}) GLOB ?"
-            parameters.append("*" + "".join(map(_either_case, word)) + "*")
-    found = messages.select(hub, f"{where} ORDER BY seq DESC LIMIT ?", *parameters, limit or -1)
-    return found, messages.count(hub, where, *parameters)
+    if short := [word for word in words if len(word) < 3]:
+        # A chain of ANDs would be too deep for SQLite.
+        patterns = ", ".join(["(?)"] * len(short))
+        where += f" AND NOT EXISTS (SELECT 1 FROM (VALUES {patterns}) WHERE ({_TEXT}) NOT GLOB column1)"
+        parameters += ["*" + "".join(map(_either_case, word)) + "*" for word in short]
+    found = queries.select(hub, f"{where} ORDER BY seq DESC LIMIT ?", *parameters, limit or -1)
+    return found, queries.count(hub, where, *parameters)
 
 
 def _phrase(word: str) -> str:
@@ -58,7 +63,7 @@ def _either_case(character: str) -> str:
 
 def _catch_up(hub: Hub) -> None:
     """In short transactions, so that senders are never kept waiting for long."""
-    newest = hub.value("SELECT max(seq) FROM messages") or 0
+    newest = queries.last_seq(hub)
     while values.get(hub, _INDEXED_UP_TO) is None or values.get(hub, _INDEXED_UP_TO) < newest:
         with hub.transaction(durable=False):
             for statement in _CACHE:

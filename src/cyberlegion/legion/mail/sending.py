@@ -7,14 +7,13 @@ import os
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.text import MIB, too_large
 from cyberlegion.legion.actor import Actor, forbidden
-from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units.record import Unit, check_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ class Draft:
             if text and len(text) > limit:
                 raise CodedError("too-large", f"a {name} has at most {limit} characters, not {len(text)}")
         if label is not None:
-            registry.check_name(label, "label")
+            check_name(label, "label")
         if not to and not reply_to:
             raise CodedError("missing-argument", "a message needs --to or --reply-to")
         self.body = body
@@ -91,11 +90,6 @@ def store(actor: Actor, draft: Draft) -> list[tuple[Message, Unit]]:
         ]
 
 
-def announce(hub: Hub, recipient: str) -> None:
-    """Tell whoever listens for a unit that its mailbox has changed."""
-    bells.ring(hub, recipient)
-
-
 def _sender(actor: Actor, draft: Draft) -> Unit | None:
     if draft.label is None:
         try:
@@ -108,13 +102,13 @@ def _sender(actor: Actor, draft: Draft) -> Unit | None:
         raise forbidden("send under a label; leave out --from")
     if actor.owner:
         raise CodedError("usage-error", "--from and --owner can't be used together")
-    holder = registry.get(actor.hub, draft.label) or registry.by_handle(actor.hub, draft.label)
-    if holder is None or holder.status == "closed":
+    holder = queries.by_name(actor.hub, draft.label)
+    if holder is None or holder.is_closed:
         return None
     me = actor.find_me()
     if me and me.id == holder.id:
         return me
-    fix = "use --owner" if holder.status == "standing" else "choose another label"
+    fix = "use --owner" if holder.is_standing else "choose another label"
     message = f"{quoted(draft.label)} is a unit, and a label may not pass for one; {fix}"
     raise CodedError("handle-taken", message, ["cyberlegion unit who"])
 
@@ -128,31 +122,28 @@ def _address(actor: Actor, draft: Draft, me: Unit | None) -> tuple[list[Unit], s
             message = f"--thread differs from the thread of the message answered, {quoted(original.thread)}"
             raise CodedError("usage-error", message)
         thread = original.thread
-        units = units or [registry.require_open(_return_address(actor.hub, original, me))]
+        units = units or [queries.require_open(_return_address(actor.hub, original, me))]
     return list({unit.id: unit for unit in units}.values()), thread
 
 
 def _expand(actor: Actor, ref: str, me: Unit | None) -> list[Unit]:
     if ref == "@children":
-        members = registry.select(actor.hub, "spawned_by = ? ORDER BY rowid", (me or actor.me()).id)
+        members = queries.children(actor.hub, (me or actor.me()).id)
     elif ref == "@all":
-        members = registry.select(
-            actor.hub,
-            "host ISNULL AND repo IS ? AND id IS NOT ? ORDER BY rowid",
-            actor.repo(),
-            me and me.id,
-        )
+        members = [
+            unit for unit in queries.in_repository(actor.hub, actor.repo()) if not me or unit.id != me.id
+        ]
     else:
-        return [registry.require_open(actor.address(ref))]
-    if running := [unit for unit in members if liveness.status(unit) not in ENDED]:
+        return [queries.require_open(actor.address(ref))]
+    if running := [unit for unit in members if not liveness.has_ended(unit)]:
         return running
     raise CodedError("unit-not-found", f"{ref} has no running unit in it", ["cyberlegion unit who"])
 
 
 def _original(actor: Actor, message_id: str, me: Unit | None) -> Message:
-    for message in messages.headers(actor.hub, "id = ?", message_id):
-        if not actor.confined or (me and me.id in (message.recipient, message.sender)):
-            return message
+    message = mail_queries.header(actor.hub, message_id)
+    if message and (not actor.confined or (me and me.id in (message.recipient, message.sender))):
+        return message
     raise CodedError(
         "message-not-found", f"there is no message {quoted(message_id)} to answer", ["cyberlegion mail inbox"]
     )
@@ -163,9 +154,9 @@ def _return_address(hub: Hub, original: Message, me: Unit | None) -> Unit:
     address = original.sender
     if me and me.id == original.sender:
         address = original.recipient
-    elif original.kind == "brief" and (briefed := registry.get(hub, original.recipient)):
+    elif original.kind == "brief" and (briefed := queries.get(hub, original.recipient)):
         address = briefed.report_to or address
-    if unit := registry.get(hub, address):
+    if unit := queries.get(hub, address):
         return unit
     what = (
         "a notice"

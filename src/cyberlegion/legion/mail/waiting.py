@@ -15,17 +15,16 @@ from cyberlegion.contract.times import duration, now
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
-from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.mail.messages import NOTICES, Message
+from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units.record import Status, Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-ROLE = "await"
 DEFAULT_TIMEOUT = 600.0
 BLOCKED_FOR_MS = 60_000
 # Nobody rings for a process that was killed outright, be it the awaited unit or a sender in mid-send.
@@ -44,7 +43,7 @@ class Interrupter:
     def fire(self) -> None:
         self._fired = True
         if self._waiting:
-            bells.ring(self._hub, self._waiting, ROLE)
+            bells.ring(self._hub, self._waiting, bells.WAITER)
 
     def check(self, unit: str) -> None:
         # In this order, a `fire` is either seen now or rings the bell.
@@ -67,6 +66,9 @@ class Waiter:
     """Takes the oldest unread match, or with `each` the oldest on every thread, all at once or not at all."""
 
     def __init__(self, hub: Hub, me: str, wanted: Filter, *, each: bool = False) -> None:
+        if wanted.label == NOTICES:
+            message = "a wait never takes a notice; list them, or follow them with `mail watch`"
+            raise CodedError("usage-error", message, [f"cyberlegion mail inbox --from {NOTICES}"])
         self._hub = hub
         self._me = me
         self._wanted = wanted
@@ -76,7 +78,9 @@ class Waiter:
         self._open = self._parts
         self._contested = False
         self._claimed: list[Message] = []
-        self._bell = bells.Listener(hub, me, ROLE, json.dumps([wanted.threads, wanted.sender, wanted.label]))
+        self._bell = bells.Listener(
+            hub, me, bells.WAITER, json.dumps([wanted.threads, wanted.sender, wanted.label])
+        )
 
     def wait(self, timeout: float | None, max_wait: float | None = None) -> list[Message]:
         """The matches, claimed; none if `max_wait` ran out first. A `timeout` of 0 is never."""
@@ -102,6 +106,10 @@ class Waiter:
     def consume(self) -> None:
         messages.mark_acked(self._hub, self._claimed)
 
+    def leave_unread(self) -> None:
+        """In place of `consume`: the caller has the matches, and will ack them itself."""
+        messages.mark_surfaced(self._hub, self._claimed)
+
     def close(self) -> None:
         self._bell.close()
 
@@ -117,8 +125,9 @@ class Waiter:
             return False
         with self._hub.transaction(durable=False):
             found = self._look()
-            messages.mark(self._hub, found, "claim = ?", self._bell.name)
-            self._claimed = [messages.select(self._hub, "seq = ?", message.seq)[0] for message in found]
+            messages.claim(self._hub, found, self._bell.name)
+            whole = [mail_queries.get(self._hub, message.id) for message in found]
+            self._claimed = [message for message in whole if message]
         return bool(found)
 
     def _look(self) -> list[Message]:
@@ -128,27 +137,24 @@ class Waiter:
         return [] if self._open else [match for match in matches if match]
 
     def _unclaimed(self, part: Filter) -> Iterator[Message]:
-        where, parameters = part.where(self._me)
-        where += " AND acked_at IS NULL AND kind != 'notice' AND seq > ? ORDER BY seq LIMIT 1"
         seq = 0
-        while found := messages.headers(self._hub, where, *parameters, seq):
-            seq, claim = found[0].seq, found[0].claim
-            if claim and bells.is_listening(self._hub, self._me, claim):
+        while message := mail_queries.next_to_await(self._hub, self._me, part, seq):
+            seq = message.seq
+            if message.claim and bells.is_listening(self._hub, self._me, message.claim):
                 self._contested = True
             else:
-                yield found[0]
+                yield message
 
     def _sources(self, part: Filter) -> list[list[Unit]]:
         """For each thread, the units that could answer on it. An empty group means that anyone might."""
         if part.sender or part.label:
-            return [registry.select(self._hub, "id = ?", part.sender)]
-        where = """id != ?2 AND (thread = ?1 AND report_to = ?2
-                   OR id IN (SELECT recipient FROM messages WHERE thread = ?1 AND +sender = ?2))"""
-        return [registry.select(self._hub, where, thread, self._me) for thread in part.threads] or [[]]
+            sender = queries.get(self._hub, part.sender)
+            return [[sender] if sender else []]
+        return [queries.asked_on(self._hub, thread, self._me) for thread in part.threads] or [[]]
 
     def _trouble(self) -> CodedError | None:
-        me = registry.get(self._hub, self._me)
-        if me is None or me.status == "closed":
+        me = queries.get(self._hub, self._me)
+        if me is None or me.is_closed:
             return CodedError("unit-gone", "your own mailbox was closed", ["cyberlegion unit who"])
         for part in self._open:
             groups = self._sources(part)
@@ -157,23 +163,29 @@ class Waiter:
             if not all(groups):
                 continue
             if not present:
-                return self._failure("unit-gone", f"{quoted(units[0].handle)} ended without replying", units)
-            if all(unit.status == "blocked" and now() - unit.status_at >= BLOCKED_FOR_MS for unit in present):
+                owes = units[0].owed_thread and units[0].report_to == self._me
+                how = "ended without replying" if owes else "has ended, so nothing more will come from it"
+                return self._failure("unit-gone", f"{quoted(units[0].handle)} {how}", units)
+            if all(
+                unit.status is Status.BLOCKED and now() - unit.status_at >= BLOCKED_FOR_MS for unit in present
+            ):
                 what = f"{quoted(present[0].handle)} is at a dialog that a person must answer"
                 return self._failure("unit-blocked", what, present)
         return None
 
     def _has_left(self, unit: Unit) -> bool:
         """A live watcher is about to record the exit status, and rings when it has."""
-        if unit.status in ENDED:
+        if unit.status.has_ended:
             return True
-        return liveness.status(unit) == "exited" and not bells.listeners(self._hub, unit.id, "watcher")
+        return liveness.status(unit) is Status.EXITED and not bells.listeners(
+            self._hub, unit.id, bells.WATCHER
+        )
 
     def _failure(self, code: str, message: str, units: list[Unit]) -> CodedError:
         threads = [thread for part in self._open for thread in part.threads]
         help = [] if code == "unit-gone" else [self.again()]
         for unit in units[:1]:
-            if unit.pane and unit.status != "closed":
+            if unit.pane and not unit.is_closed:
                 verbs = {"unit-gone": "close", "unit-blocked": "focus"}.get(code, "read")
                 help.insert(0, command_line(f"cyberlegion unit {verbs}", unit.id))
         details: Payload = {"threads": threads} if threads else {}
@@ -185,13 +197,15 @@ class Waiter:
         """The command that takes up this wait again."""
         wanted = self._wanted
         words = [f"--thread={thread}" for thread in wanted.threads]
-        if source := wanted.sender or (wanted.label and f"{wanted.label}@label"):
+        if source := wanted.sender or wanted.shown_label:
             words.append(f"--from={source}")
-        return command_line("cyberlegion mail await", *words, *["--all"] * (len(self._parts) > 1))
+        if len(self._parts) > 1:
+            words.append("--all")
+        return command_line("cyberlegion mail await", *words)
 
 
 def summary(unit: Unit) -> Payload:
-    state: Payload = {"id": unit.id, "handle": unit.handle, "status": liveness.status(unit)}
+    state: Payload = {"id": unit.id, "handle": unit.handle, "status": liveness.status(unit).value}
     if unit.exit_status is not None:
         state |= {"exitStatus": unit.exit_status, "lastOutput": unit.last_output}
     return state
@@ -199,20 +213,21 @@ def summary(unit: Unit) -> Payload:
 
 def is_awaited(hub: Hub, message: Message) -> bool:
     """Whether a blocked waiter of the recipient would take this message."""
-    names = bells.listeners(hub, message.recipient, ROLE) if message.kind != "notice" else []
+    names = bells.listeners(hub, message.recipient, bells.WAITER) if message.kind != "notice" else []
     notes = [bells.note(hub, message.recipient, name) for name in names]
     return any(Filter(*json.loads(note)).admits(message) for note in notes if note)
 
 
 def stream(hub: Hub, me: Unit, wanted: Filter) -> Iterator[Message]:
     """Mail that is unread now, then all that arrives, until the mailbox is closed. Consumes nothing."""
-    where, parameters = wanted.where(me.id)
-    with bells.Listener(hub, me.id, "stream") as bell:
-        backlog = hub.value("SELECT max(seq) FROM messages") or 0
-        where += " AND seq > ? AND (acked_at IS NULL OR seq > ?) ORDER BY seq LIMIT 1"
-        seq = 0
-        while (unit := registry.get(hub, me.id)) and unit.status != "closed":
-            while found := messages.select(hub, where, *parameters, seq, backlog):
-                seq = found[0].seq
-                yield found[0]
-            bell.wait(BACKSTOP)
+    with bells.Listener(hub, me.id, bells.STREAM) as bell:
+        generation = backlog = seq = 0
+        while (unit := queries.get(hub, me.id)) and not unit.is_closed:
+            # A restored hub numbers its mail anew, so the stream starts again there.
+            if generation != hub.generation:
+                generation, backlog, seq = hub.generation, mail_queries.last_seq(hub), 0
+            if message := mail_queries.next_to_stream(hub, me.id, wanted, seq, backlog):
+                seq = message.seq
+                yield message
+            else:
+                bell.wait(BACKSTOP)

@@ -8,6 +8,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import filters, mailbox, messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
 
 TYPE_CHECKING = False
@@ -41,7 +42,7 @@ def inbox(
     me = actor.me()
     wanted = filters.asked(actor, threads, sender)
     found, count = mailbox.inbox(actor.hub, me, wanted, unread_only=unread_only, limit=limit)
-    return found, count, mailbox.unread_count(actor.hub, me.id)
+    return found, count, mail_queries.unread_count(actor.hub, me.id)
 
 
 def read(actor: Actor, message_id: str) -> Message:
@@ -68,7 +69,7 @@ def delete(actor: Actor, ids: Sequence[str]) -> list[Message]:
 
 
 def sent(actor: Actor, limit: int | None) -> tuple[list[Message], int]:
-    return mailbox.sent(actor.hub, actor.me(), check_count(limit, "limit"))
+    return mail_queries.sent(actor.hub, actor.me().id, check_count(limit, "limit"))
 
 
 def thread(actor: Actor, token: str, limit: int | None) -> tuple[list[Message], int]:

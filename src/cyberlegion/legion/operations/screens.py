@@ -7,7 +7,7 @@ from cyberlegion.contract.text import check_count
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.screens import rows_of
 from cyberlegion.legion.units import panes
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import clearing, delivery
 
 _LAST_LINES = 100
@@ -23,7 +23,7 @@ def read(actor: Actor, ref: str, lines: int | None) -> Payload:
 def picture(actor: Actor, ref: str) -> str:
     """Row for row as its pane shows it; for an exited unit, what it showed last."""
     unit = actor.unit(ref)
-    if unit.status == "exited":
+    if unit.status is Status.EXITED:
         return panes.read(unit, _LAST_LINES)[0]
     backend, pane = panes.reach(unit)
     return "\n".join(row.text.rstrip() for row in rows_of(backend.screen(pane)))

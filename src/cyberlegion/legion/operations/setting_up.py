@@ -13,11 +13,11 @@ from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.setup import skills, wiring_up
-from cyberlegion.legion.units import registry
+from cyberlegion.legion.units import queries
 from cyberlegion.legion.wake import attachment
 from cyberlegion.mux import diagnosis
 
-HARNESSES_WITH_HOOKS = [name for name in harnesses.NAMES if name != "command"]
+HARNESSES_WITH_HOOKS = harnesses.AGENTS
 HUB_FIELDS = "hubProblem selfId hooksHeard watcher mainPane link"
 
 
@@ -67,7 +67,7 @@ def is_attached(actor: Actor) -> bool:
 
 
 def has_standing_unit(actor: Actor) -> bool:
-    return bool(registry.select(actor.hub, "status = 'standing' AND host ISNULL"))
+    return bool(queries.standing(actor.hub))
 
 
 def diagnose(actor: Actor, *, name_hub: bool) -> Payload:
@@ -89,7 +89,7 @@ def _from_hub(actor: Actor) -> Payload:
     found: Payload = {"selfId": me.id if me else None, "link": link_state.describe(actor.hub)}
     if pane:
         found["mainPane"] = "gone" if pane.is_gone else pane.ref.id
-    if me and me.harness not in (None, "command"):
+    if me and me.is_agent:
         found["hooksHeard"] = bool(me.hooked)
-        found["watcher"] = bool(bells.listeners(actor.hub, me.id, "watcher"))
+        found["watcher"] = bool(bells.listeners(actor.hub, me.id, bells.WATCHER))
     return found

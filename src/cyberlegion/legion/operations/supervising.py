@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail import mailbox
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import liveness, roster
@@ -37,11 +38,11 @@ def overview(actor: Actor, owner: str | None, *, limit: int, chars: int) -> Over
     """With the first `chars` of up to `limit` messages. An `owner` who is gone leaves just the units."""
     hub = actor.hub
     units, _ = roster.listed(hub, pruned=False, limit=None)
-    standing = [unit for unit in units if unit.status == "standing"]
+    standing = [unit for unit in units if unit.is_standing]
     me = _person(actor, owner, standing)
-    waiting = mailbox.unread_by_sender(hub, me) if me else {}
+    waiting = mail_queries.unread_by_sender(hub, me.id) if me else {}
     members = [
-        Member(unit, liveness.status(unit), mailbox.unread_count(hub, unit.id), waiting.get(unit.id, 0))
+        Member(unit, liveness.status(unit), mail_queries.unread_count(hub, unit.id), waiting.get(unit.id, 0))
         for unit in units
     ]
     if me is None:
@@ -52,7 +53,7 @@ def overview(actor: Actor, owner: str | None, *, limit: int, chars: int) -> Over
 
 def correspondence(actor: Actor, unit_id: str, *, limit: int, chars: int) -> list[Message]:
     """The latest that a unit sent or received, newest first."""
-    return mailbox.involving(actor.hub, unit_id, limit, chars)
+    return mail_queries.involving(actor.hub, unit_id, limit, chars)
 
 
 def _person(actor: Actor, owner: str | None, standing: list[Unit]) -> Unit | None:

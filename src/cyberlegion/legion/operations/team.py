@@ -9,7 +9,7 @@ from cyberlegion.contract.text import check_count
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
-from cyberlegion.legion.mail import mailbox
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.units import roster
 from cyberlegion.legion.units.record import Unit
 
@@ -38,12 +38,12 @@ def summary(actor: Actor, limit: int) -> Payload:
     """The caller, if it is a unit, its unread count, and the first units."""
     me = actor.find_me()
     units, count = who(actor, limit=limit)
-    unread = mailbox.unread_count(actor.hub, me.id) if me else 0
+    unread = mail_queries.unread_count(actor.hub, me.id) if me else 0
     return {"self": me and roster.describe(me), "unread": unread, "count": count, "units": units}
 
 
 def describe(actor: Actor, unit: Unit) -> Payload:
-    unread = None if unit.host else mailbox.unread_count(actor.hub, unit.id)
+    unread = None if unit.host else mail_queries.unread_count(actor.hub, unit.id)
     return {**roster.describe(unit), "unread": unread}
 
 

@@ -69,8 +69,8 @@ class Caller:
         self.claim_is_inherited = self._is_inherited(ID_VARIABLE)
         self.pane_key = self.here.key if trusted else None
 
-    def descends_from(self, mark: str | None) -> bool:
-        return bool(mark) and any(stamp(process) == mark for process in self.lineage)
+    def descends_from(self, ancestor: str | None) -> bool:
+        return bool(ancestor) and any(stamp(process) == ancestor for process in self.lineage)
 
     def _is_inherited(self, variable: str) -> bool:
         return variable in self._server_env and self._server_env[variable] == self._env.get(variable)

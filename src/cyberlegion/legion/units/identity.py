@@ -8,9 +8,9 @@ wrong guess gives away someone's mail.
 from __future__ import annotations
 
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.caller import Agent, Caller, id_alias
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit
 
 
 def identify(hub: Hub, caller: Caller, *, new_context: bool = False) -> Unit | None:
@@ -19,10 +19,10 @@ def identify(hub: Hub, caller: Caller, *, new_context: bool = False) -> Unit | N
     `new_context` is the harness's word that this session id replaces one that it had before.
     """
     agent = caller.agent
-    known = registry.by_alias(hub, agent.alias) if agent and agent.alias else None
-    if known and known.status != "closed":
+    known = queries.by_alias(hub, agent.alias) if agent and agent.alias else None
+    if known and not known.is_closed:
         return known
-    for unit in (*_claimed(hub, caller), *_seated(hub, caller)):
+    for unit in (*_claimed(hub, caller), *_in_pane(hub, caller)):
         if agent is None or _is_session_of(unit, agent, new_context):
             return unit
     return _same_process(hub, agent) if agent else None
@@ -30,8 +30,8 @@ def identify(hub: Hub, caller: Caller, *, new_context: bool = False) -> Unit | N
 
 def _claimed(hub: Hub, caller: Caller) -> list[Unit]:
     claim = caller.claimed_id
-    unit = (registry.by_alias(hub, id_alias(claim)) or registry.get(hub, claim)) if claim else None
-    if unit is None or unit.status == "closed" or unit.host:
+    unit = (queries.by_alias(hub, id_alias(claim)) or queries.get(hub, claim)) if claim else None
+    if unit is None or unit.is_closed or unit.host:
         return []
     elsewhere = bool(unit.pane_key and caller.pane_key and unit.pane_key != caller.pane_key)
     if (elsewhere or caller.claim_is_inherited) and not caller.descends_from(unit.shell):
@@ -39,27 +39,25 @@ def _claimed(hub: Hub, caller: Caller) -> list[Unit]:
     return [unit]
 
 
-def _seated(hub: Hub, caller: Caller) -> list[Unit]:
+def _in_pane(hub: Hub, caller: Caller) -> list[Unit]:
     """The units of the caller's pane, latest first. A pane whose root process has gone is another pane."""
     if not caller.pane_key:
         return []
-    where = "pane_key = ? AND status != 'closed' ORDER BY status = 'exited', created_at DESC"
-    return [unit for unit in registry.select(hub, where, caller.pane_key) if not liveness.is_gone(unit.shell)]
+    return [unit for unit in queries.in_pane(hub, caller.pane_key) if not liveness.is_gone(unit.shell)]
 
 
 def _same_process(hub: Hub, agent: Agent) -> Unit | None:
     """A session outside any pane is still the same unit after `/clear`."""
     if not agent.stamp or agent.shared:
         return None
-    where = "harness_process = ? AND status NOT IN ('exited', 'closed')"
-    return next(iter(registry.select(hub, where, agent.stamp)), None)
+    return next(iter(queries.running_in(hub, agent.stamp)), None)
 
 
 def _is_session_of(unit: Unit, agent: Agent, new_context: bool) -> bool:
     """Whether a harness session that the hub does not know is this unit's own."""
-    if unit.harness == "command" or unit.status == "standing":
+    if unit.is_script or unit.is_standing:
         return True
-    if unit.harness not in (None, agent.harness) or liveness.status(unit) == "exited":
+    if unit.harness not in (None, agent.harness) or liveness.status(unit) is Status.EXITED:
         return False
     if agent.stamp and unit.harness_process:
         return agent.stamp == unit.harness_process

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import os
 
-from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.mux import processes
 from cyberlegion.mux.processes import Process
 
@@ -35,11 +34,11 @@ def own_stamp() -> str | None:
     return stamp_of(os.getpid())
 
 
-def probe(mark: str | None) -> tuple[str, Process | None]:
+def probe(stamped: str | None) -> tuple[str, Process | None]:
     """The verdict on a stamp, and its process if that is alive."""
-    if not mark:
+    if not stamped:
         return UNKNOWN, None
-    boot, namespace, pid, started = mark.split("|", 3)
+    boot, namespace, pid, started = stamped.split("|", 3)
     if boot and processes.boot_id() not in ("", boot):
         return GONE, None
     if not pid or namespace != processes.namespace():
@@ -53,22 +52,26 @@ def probe(mark: str | None) -> tuple[str, Process | None]:
     return ALIVE, process
 
 
-def is_gone(mark: str | None) -> bool:
-    return probe(mark)[0] == GONE
+def is_gone(stamped: str | None) -> bool:
+    return probe(stamped)[0] == GONE
 
 
-def is_hidden(mark: str | None) -> bool:
+def is_hidden(stamped: str | None) -> bool:
     """Whether the stamp names a process that the caller is not allowed to see."""
-    return pid_in(mark) is not None and probe(mark)[0] == UNKNOWN
+    return pid_in(stamped) is not None and probe(stamped)[0] == UNKNOWN
 
 
-def pid_in(mark: str | None) -> int | None:
-    pid = mark.split("|")[2] if mark else ""
+def pid_in(stamped: str | None) -> int | None:
+    pid = stamped.split("|")[2] if stamped else ""
     return int(pid) if pid else None
 
 
-def status(unit: Unit) -> str:
+def status(unit: Unit) -> Status:
     """The recorded status, unless the unit has died since. Until its program runs, its launcher counts."""
-    if unit.status in (*ENDED, "standing"):
-        return unit.status
-    return "exited" if is_gone(unit.process or unit.shell or unit.pending_by) else unit.status
+    if unit.status.is_running and is_gone(unit.process or unit.shell or unit.pending_by):
+        return Status.EXITED
+    return unit.status
+
+
+def has_ended(unit: Unit) -> bool:
+    return status(unit).has_ended

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.mux.backends import backend_of
 
 TYPE_CHECKING = False
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def reach(unit: Unit) -> tuple[Backend, PaneRef]:
-    ref = registry.require_open(unit).pane_ref
+    ref = queries.require_open(unit).pane_ref
     if ref is None:
         raise CodedError("pane-not-found", f"{quoted(unit.handle)} has no pane", ["cyberlegion unit who"])
     if liveness.is_gone(unit.shell):
@@ -25,7 +25,7 @@ def reach(unit: Unit) -> tuple[Backend, PaneRef]:
 
 def read(unit: Unit, lines: int | None) -> tuple[str, bool]:
     """The end of its screen and whether there is more; for an exited unit, what it showed last."""
-    if unit.status == "exited" and unit.last_output and unit.spawned:
+    if unit.status is Status.EXITED and unit.last_output and unit.spawned:
         kept = unit.last_output.split("\n")
         return "\n".join(kept[-(lines or 0) :]), len(kept) > (lines or len(kept))
     backend, ref = reach(unit)

@@ -1,11 +1,38 @@
-"""A unit's record."""
+"""A unit's record. It outlives its unit, so that old mail keeps its names.
+
+`queries` reads records, `lifecycle.states` alone changes their status, and `changes` writes the rest.
+"""
 
 from __future__ import annotations
 
 import json
 import sqlite3
+from enum import StrEnum
 
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.legion import harnesses
 from cyberlegion.mux.panes import PaneRef
+
+HANDLE_LIMIT = 64
+
+
+class Status(StrEnum):
+    STARTING = "starting"
+    ACTIVE = "active"  # Running, and no more is known.
+    IDLE = "idle"
+    WORKING = "working"
+    BLOCKED = "blocked"
+    EXITED = "exited"
+    CLOSED = "closed"
+    STANDING = "standing"
+
+    @property
+    def has_ended(self) -> bool:
+        return self in ("exited", "closed")
+
+    @property
+    def is_running(self) -> bool:
+        return self not in ("exited", "closed", "standing")
 
 
 class Unit:
@@ -14,14 +41,21 @@ class Unit:
     id: str
     handle: str
     created_at: int
-    status: str
+    status: Status
     status_at: int
     pruned: int
-    agent: str | None
+    agent: str | None  # The name of its definition.
     spawned_by: str | None
     report_to: str | None
     brief: str | None
     thread: str | None
+
+    # These have defaults, since an older hub that can't be written is read without them.
+    home: str | None = None  # The hub that it was started in; see `copies`.
+    owed_thread: str | None = None  # Where `report_to` is still owed a reply. A trigger keeps it.
+    untold_exit: int = 0  # It ended during a close, so its spawner has not been told.
+    told_at: int | None = None  # The `status_at` of the last status that its spawner was told of.
+    told_idle_seq: int = 0  # The last mail that it had had when its spawner was told of its idling.
 
     host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None
@@ -40,8 +74,8 @@ class Unit:
     process: str | None
     harness_process: str | None
     shared_process: int
-    # A spawn, resume or close that is under way, and the stamp of who is at it. `prune` settles it
-    # if they die.
+    # A spawn, resume, undo or close that is under way, and the stamp of who is at it. `prune` settles
+    # it if they die.
     pending: str | None
     pending_by: str | None
 
@@ -59,13 +93,46 @@ class Unit:
     wake_report: str | None  # JSON, from its watcher for senders.
 
     def __init__(self, row: sqlite3.Row) -> None:
+        self.load(row)
+
+    def load(self, row: sqlite3.Row) -> None:
         self.__dict__.update(zip(row.keys(), row, strict=True))
+        self.status = Status(row["status"])
+
+    @property
+    def is_agent(self) -> bool:
+        return self.harness not in (None, harnesses.SCRIPT)
+
+    @property
+    def is_script(self) -> bool:
+        return self.harness == harnesses.SCRIPT
+
+    @property
+    def is_standing(self) -> bool:
+        return self.status is Status.STANDING
+
+    @property
+    def is_closed(self) -> bool:
+        return self.status is Status.CLOSED
+
+    @property
+    def spawned(self) -> bool:
+        """Whether we started its program and opened its pane."""
+        return self.recipe is not None
 
     @property
     def pane_ref(self) -> PaneRef | None:
         return PaneRef(*json.loads(self.pane)) if self.pane else None
 
     @property
-    def spawned(self) -> bool:
-        """Whether we started its program and opened its pane."""
-        return self.recipe is not None
+    def worktree_path(self) -> str | None:
+        return json.loads(self.worktree)["path"] if self.worktree else None
+
+
+def check_name(name: str, what: str) -> None:
+    """The rules for a handle, which hold for a sender's label too."""
+    if len(name) > HANDLE_LIMIT:
+        raise CodedError("too-large", f"a {what} has at most {HANDLE_LIMIT} characters, not {len(name)}")
+    if not name.strip() or not name.isprintable() or "@" in name or name.startswith("-"):
+        message = f"{quoted(name)} can't be a {what}: use printable text with no @ and no leading -"
+        raise CodedError("usage-error", message)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import json
-
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.record import Unit
 
 FIELDS = (
@@ -19,13 +17,7 @@ FIELDS = (
 def listed(hub: Hub, *, pruned: bool, limit: int | None) -> tuple[list[Unit], int]:
     """The units that are not closed, running ones first, and how many there are. With `pruned`, those too,
     and those of other machines."""
-    where = "status != 'closed' AND (? OR NOT pruned AND host ISNULL)"
-    # Two queries, so that neither has to sort the whole table.
-    units: list[Unit] = []
-    for part in ("+status != 'exited'", "status = 'exited'"):
-        room = limit - len(units) if limit else -1
-        units += registry.select(hub, f"{where} AND {part} ORDER BY rowid LIMIT ?", pruned, room)
-    return units, hub.value(f"SELECT count(*) FROM units WHERE {where}", pruned) or 0
+    return queries.listed(hub, everyone=pruned, limit=limit)
 
 
 def describe(unit: Unit) -> Payload:
@@ -34,13 +26,13 @@ def describe(unit: Unit) -> Payload:
         "id": unit.id,
         "handle": unit.handle,
         "harness": unit.harness,
-        "status": liveness.status(unit),
+        "status": liveness.status(unit).value,
         "statusAt": instant(unit.status_at),
         "pane": ref and ref.id,
         "agent": unit.agent,
         "repo": unit.repo,
         "cwd": unit.cwd,
-        "worktree": unit.worktree and json.loads(unit.worktree)["path"],
+        "worktree": unit.worktree_path,
         "branch": unit.branch,
         "spawnedBy": unit.spawned_by,
         "reportTo": unit.report_to,

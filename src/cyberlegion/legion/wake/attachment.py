@@ -7,11 +7,13 @@ Nothing is ever typed into it on that account.
 from __future__ import annotations
 
 import json
+import os
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import bells, quiet_marks, values
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.panes import PaneRef
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from cyberlegion.legion.actor import Actor
 
 _SETTING = "attached"
+_HOME = "attached.home"
 _NOTIFIED_UP_TO = "attached.seq"
 
 
@@ -52,12 +55,13 @@ def attach(actor: Actor) -> Attached:
     stored = (pane.ref.as_list(), pane.key, liveness.stamp_of(pane.pid))
     with actor.hub.transaction():
         values.put(actor.hub, _SETTING, json.dumps(stored))
-        values.put(actor.hub, _NOTIFIED_UP_TO, actor.hub.value("SELECT max(seq) FROM messages"))
+        values.put(actor.hub, _HOME, os.path.realpath(actor.hub.root))
+        values.put(actor.hub, _NOTIFIED_UP_TO, mail_queries.last_seq(actor.hub))
         # The standing units' unread mail is news to the agent here.
         if here := agent(actor.hub):
             quiet_marks.lift_for(actor.hub, here.id)
     if here:
-        bells.ring(actor.hub, here.id, "watcher")
+        bells.ring(actor.hub, here.id, bells.WATCHER)
     return Attached(*stored)
 
 
@@ -71,16 +75,14 @@ def agent(hub: Hub) -> Unit | None:
     pane = attached(hub)
     if pane is None or pane.is_gone:
         return None
-    units = registry.select(hub, "pane_key = ? AND hooked", pane.key)
-    return next((unit for unit in units if liveness.status(unit) not in registry.ENDED), None)
+    units = queries.in_pane(hub, pane.key)
+    return next((unit for unit in units if unit.hooked and not liveness.has_ended(unit)), None)
 
 
 def mailboxes(hub: Hub, unit: Unit) -> list[str]:
-    """The units whose mail is shown to this one: itself, and if it is the host, the standing ones."""
+    """The units whose mail is shown to this one: itself, and in the attached pane the standing ones."""
     found = agent(hub) if unit.pane_key else None
-    standing = (
-        registry.select(hub, "status = 'standing' AND host ISNULL") if found and found.id == unit.id else []
-    )
+    standing = queries.standing(hub) if found and found.id == unit.id else []
     return [unit.id, *(owner.id for owner in standing)]
 
 
@@ -91,11 +93,14 @@ def has_news(hub: Hub) -> bool:
 
 def notify(hub: Hub) -> tuple[str, str | None]:
     """Tell the person that there is mail, and give the `wake` and `why` of that."""
+    from cyberlegion.legion.units import copies
     from cyberlegion.mux.backends import backend_of
 
     pane = attached(hub)
     if pane is None:
         return "unreachable", "no pane is attached"
+    if (home := values.get(hub, _HOME)) and copies.is_another_hub(hub, home):
+        return "unreachable", f"this hub is a copy, and the pane was attached to the one at {home}"
     newest = _unnotified(hub)
     try:
         text = "cyberlegion: there is new mail for you; see `cyberlegion who`"
@@ -114,8 +119,4 @@ def notify(hub: Hub) -> tuple[str, str | None]:
 
 
 def _unnotified(hub: Hub) -> int | None:
-    sql = """SELECT max(seq) FROM messages
-             WHERE recipient IN (SELECT id FROM units WHERE status = 'standing' AND host ISNULL)
-             AND seq > ? AND acked_at IS NULL AND NOT quiet"""
-    newest: int | None = hub.value(sql, values.get(hub, _NOTIFIED_UP_TO) or 0)
-    return newest
+    return mail_queries.last_unread_of_standing_units(hub, values.get(hub, _NOTIFIED_UP_TO) or 0)

@@ -5,23 +5,23 @@ from __future__ import annotations
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units import changes, copies, liveness, queries
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake.keyboard import Keyboard
 
 
 def clear(hub: Hub, unit: Unit) -> None:
-    name, status = quoted(unit.handle), liveness.status(registry.require_open(unit))
-    if status == "exited":
+    name, status = quoted(unit.handle), liveness.status(queries.require_open(unit))
+    if status is Status.EXITED:
         raise CodedError(
             "unit-gone", f"{name} has exited", [command_line("cyberlegion unit resume", unit.id)]
         )
-    if not unit.harness or unit.harness == "command":
+    if not (unit.harness and unit.is_agent):
         raise CodedError(
             "not-an-agent", f"{name} is not an agent, and is never typed into", ["cyberlegion unit who"]
         )
-    keyboard = Keyboard(hub, unit)
-    if status == "idle":
+    keyboard = Keyboard(hub, copies.require_control(hub, unit))
+    if status is Status.IDLE:
         keyboard.await_rest()
     if why := keyboard.submit(harnesses.load(unit.harness).clear_command):
         raise CodedError(
@@ -33,6 +33,6 @@ def clear(hub: Hub, unit: Unit) -> None:
     with hub.transaction():
         # Some harnesses name the new session only at its first prompt. Until then the old one must
         # not be rung.
-        latest = registry.get(hub, unit.id)
+        latest = queries.get(hub, unit.id)
         if latest and latest.session == unit.session:
-            registry.update(hub, latest, conversed=0)
+            changes.set_conversed(hub, latest, False)

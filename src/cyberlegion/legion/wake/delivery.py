@@ -12,12 +12,13 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.hub import bells, quiet_marks
+from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail import messages, sending
+from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.mail import sending
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units.record import Status, Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,37 +55,18 @@ def ring(hub: Hub, message: Message, unit: Unit) -> None:
 
 def nudge(hub: Hub, unit: Unit) -> Outcome:
     """Wake a unit now, and have its hook repeat what is unread."""
-    if obstacle := _out_of_reach(hub, registry.require_open(unit)):
+    from cyberlegion.legion.units import changes
+
+    if obstacle := _in_a_copy(hub, queries.require_open(unit)) or _out_of_reach(hub, unit):
         return obstacle
     asked = now()
-    with hub.transaction():
-        registry.update(hub, unit, nudged_at=asked)
-        quiet_marks.lift_for(hub, unit.id)
-    bells.ring(hub, unit.id, "watcher")
+    changes.set_nudge(hub, unit, asked)
+    bells.ring(hub, unit.id, bells.WATCHER)
 
     def taken() -> bool:
-        return (registry.get(hub, unit.id) or unit).nudged_at is None
+        return (queries.get(hub, unit.id) or unit).nudged_at is None
 
     return _from_watcher(hub, unit, taken, lambda _, at: at >= asked, time.monotonic())
-
-
-def announce(hub: Hub, recipient: str) -> None:
-    """Ring for mail that we stored ourselves, where there is no sender to report to."""
-    sending.announce(hub, recipient)
-    unit = registry.get(hub, recipient)
-    if unit and unit.host:
-        _ring_link(hub, unit)
-    elif unit and unit.status == "standing":
-        from cyberlegion.legion.wake import attachment
-
-        if host := attachment.agent(hub):
-            sending.announce(hub, host.id)
-        elif attachment.has_news(hub):
-            _guarded(attachment.notify, hub)
-    elif unit and not unit.pending:
-        from cyberlegion.legion.wake import watcher_start
-
-        _guarded(watcher_start.ensure, hub, unit)
 
 
 def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | Callable[[], Outcome]:
@@ -95,20 +77,24 @@ def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | C
     try:
         if message.quiet:
             return "off", "--no-nudge"
-        if bells.listeners(hub, unit.id, "await") and _is_awaited(hub, message):
-            return lambda: _from_waiter(hub, message, started)
-        if held := _held(hub, message):
-            return held
+        if _is_awaited(hub, message):
+            return lambda: _from_waiter(hub, message, unit, started)
+        from cyberlegion.legion.wake import reply_loops
+
+        if reply_loops.hold_if_looping(hub, message):
+            return "off", reply_loops.WHY
     finally:
-        sending.announce(hub, unit.id)
-    if unit.status == "standing":
+        bells.ring(hub, unit.id)
+    if unit.is_standing:
         from cyberlegion.legion.wake import attachment
 
-        if (host := attachment.agent(hub)) is None:
+        if (agent := attachment.agent(hub)) is None:
             return _notify(hub, message)
-        unit = host
-        sending.announce(hub, host.id)
-    if unit.hooked and liveness.status(unit) == "working":
+        unit = agent
+        bells.ring(hub, agent.id)
+    if obstacle := _in_a_copy(hub, unit):
+        return obstacle
+    if unit.hooked and liveness.status(unit) is Status.WORKING:
         return "queued", None
     if obstacle := _out_of_reach(hub, unit):
         return ("rung", None) if _has_arrived(hub, message) else obstacle
@@ -130,18 +116,20 @@ def _ring_link(hub: Hub, unit: Unit) -> Outcome:
 
 
 def _is_awaited(hub: Hub, message: Message) -> bool:
+    if not bells.listeners(hub, message.recipient, bells.WAITER):
+        return False
     from cyberlegion.legion.mail.waiting import is_awaited
 
     return is_awaited(hub, message)
 
 
-def _held(hub: Hub, message: Message) -> Outcome | None:
-    from cyberlegion.legion.wake import reply_loops
+def _in_a_copy(hub: Hub, unit: Unit) -> Outcome | None:
+    if not unit.is_agent or bells.listeners(hub, unit.id, bells.WATCHER):
+        return None
+    from cyberlegion.legion.units import copies
 
-    told = reply_loops.hold_if_looping(hub, message)
-    for spawner in told or []:
-        announce(hub, spawner)
-    return None if told is None else ("off", reply_loops.WHY)
+    original = copies.original_of(hub, unit)
+    return ("unreachable", f"this hub is a copy, and it reads the one at {original}") if original else None
 
 
 def _notify(hub: Hub, message: Message) -> Outcome:
@@ -150,18 +138,18 @@ def _notify(hub: Hub, message: Message) -> Outcome:
     try:
         return attachment.notify(hub)
     except CodedError as error:
-        if error.code != "sandbox-denied" or not bells.listeners(hub, message.sender or "-", "watcher"):
+        if error.code != "sandbox-denied" or not bells.listeners(hub, message.sender or "-", bells.WATCHER):
             raise
-    bells.ring(hub, message.sender or "-", "watcher")
+    bells.ring(hub, message.sender or "-", bells.WATCHER)
     return "deferred", "your watcher will notify the attached pane"
 
 
 def _out_of_reach(hub: Hub, unit: Unit) -> Outcome | None:
-    if liveness.status(unit) == "exited":
+    if liveness.status(unit) is Status.EXITED:
         return "unreachable", "it has exited"
-    if unit.harness in (None, "command"):
+    if not unit.is_agent:
         return "unreachable", "it is not an agent, and is not waiting for mail"
-    if not bells.listeners(hub, unit.id, "watcher"):
+    if not bells.listeners(hub, unit.id, bells.WATCHER):
         from cyberlegion.legion.wake import watcher_start
 
         if unit.pending:
@@ -171,12 +159,17 @@ def _out_of_reach(hub: Hub, unit: Unit) -> Outcome | None:
     return None
 
 
-def _from_waiter(hub: Hub, message: Message, started: float) -> Outcome:
-    while not _has_arrived(hub, message):
-        if time.monotonic() > started + _SEE_AWAIT:
+def _from_waiter(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome:
+    """A claim is not yet an arrival: the waiter may be killed before it has printed."""
+    while _is_awaited(hub, message) and not _has_arrived(hub, message):
+        latest = mail_queries.header(hub, message.id)
+        if time.monotonic() > started + (_SEE_WATCHER if latest and latest.claim else _SEE_AWAIT):
             return "queued", None
         time.sleep(0.002)
-    return "rung", None
+    if _has_arrived(hub, message):
+        return "rung", None
+    outcome = _ring(hub, message, unit, started)
+    return outcome if isinstance(outcome, tuple) else outcome()
 
 
 def _from_watcher(
@@ -184,7 +177,7 @@ def _from_watcher(
 ) -> Outcome:
     """`covers` says whether a report, made for mail up to some point at some time, is about ours."""
     while not arrived():
-        if report := (registry.get(hub, unit.id) or unit).wake_report:
+        if report := (queries.get(hub, unit.id) or unit).wake_report:
             seq, at, wake, why = json.loads(report)
             if covers(seq, at):
                 return wake, why
@@ -195,9 +188,8 @@ def _from_watcher(
 
 
 def _has_arrived(hub: Hub, message: Message) -> bool:
-    return bool(
-        messages.count(hub, "seq = ? AND coalesce(claim, surfaced_at, acked_at) NOTNULL", message.seq)
-    )
+    latest = mail_queries.header(hub, message.id)
+    return bool(latest and (latest.surfaced_at or latest.acked_at))
 
 
 def _guarded(step: Callable[..., T], *arguments: object) -> T | Outcome:

@@ -7,18 +7,16 @@ No other key is ever sent. What remains is the few milliseconds between a look a
 
 from __future__ import annotations
 
-import fcntl
-import os
 import time
 from collections.abc import Callable
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.screens import BLOCKED, UNKNOWN, Sight
-from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.units import liveness, panes
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.mux import processes
 from cyberlegion.mux.driving import PASTE_PAUSE
 
@@ -74,11 +72,10 @@ class Keyboard:
 
     def submit(self, text: str) -> str | None:
         """None if the text was seen to be taken, else why not."""
-        folder = self._hub.folder("bells", bells.file_name(self._unit.id))
-        with open(os.path.join(folder, ".keyboard"), "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with Lock(self._hub, self._unit.id, "keyboard") as lock:
+            lock.hold(wait=True)
             # A stop hook runs before the screen shows the turn's end.
-            sight = self._until(lambda seen: seen.state != "working" or self._unit.status != "idle")
+            sight = self._until(lambda seen: seen.state != "working" or self._unit.status is not Status.IDLE)
             if why := obstacle(sight, text):
                 return why
             # An agent that is frozen still has the last paste coming to it.

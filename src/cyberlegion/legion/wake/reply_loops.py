@@ -10,36 +10,34 @@ from itertools import pairwise
 
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import registry
+from cyberlegion.legion.units import queries
 
 CAP = 20
-# The value of a message's `quiet` column. Plain 1 is `--no-nudge`.
-HELD = 2
 WHY = f"over {CAP} replies back and forth on this thread within an hour; use a new thread or `unit nudge`"
 _WINDOW_MS = 3_600_000
 
 
-def hold_if_looping(hub: Hub, message: Message) -> list[str] | None:
-    """None if it may wake. Otherwise the spawners that were just told, for the caller to ring."""
+def hold_if_looping(hub: Hub, message: Message) -> bool:
+    """False if it may wake. The first time that a thread is held, the spawners are told."""
     if not message.sender or message.sender == message.recipient:
-        return None
-    recent = hub.rows(
-        """SELECT sender, quiet FROM messages WHERE thread = ?1 AND +sent_at > ?2 AND +sender IN (?3, ?4)
-           AND +recipient IN (?3, ?4) ORDER BY seq DESC LIMIT 200""",
-        *(message.thread, message.sent_at - _WINDOW_MS, message.sender, message.recipient),
-    )
+        return False
+    recent = mail_queries.exchange(hub, message, message.sent_at - _WINDOW_MS)
     if sum(later[0] != earlier[0] for later, earlier in pairwise(recent)) <= CAP:
-        return None
+        return False
     from cyberlegion.legion.mail import notices
+    from cyberlegion.legion.wake import ringing
 
     with hub.transaction():
-        messages.mark(hub, [message], "quiet = ?", HELD)
-        if any(quiet == HELD for _, quiet in recent):
-            return []
-        pair = registry.select(hub, "id IN (?, ?)", message.sender, message.recipient)
-        spawned = {unit.report_to: unit for unit in pair if unit.report_to}
+        messages.hold(hub, message)
+        if any(quiet == messages.HELD for _, quiet in recent):
+            return True
+        pair = [queries.get(hub, message.sender), queries.get(hub, message.recipient)]
+        spawned = {unit.report_to: unit for unit in pair if unit and unit.report_to}
         body = f"Units {message.sender} and {message.recipient} are no longer woken by this thread: {WHY}."
         for unit in spawned.values():
             notices.post(hub, unit, "is in a reply loop", body, thread=message.thread)
-    return list(spawned)
+    for spawner in spawned:
+        ringing.ring_mailbox(hub, spawner)
+    return True

@@ -1,4 +1,4 @@
-"""Starting the watcher of an agent that a person started. A spawned unit's is its pane's root process."""
+"""Starting a watcher apart from any pane. A spawned unit's first one is its pane's root process instead."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.units.registry import ENDED
 
 
 def command(verb: str, hub: Hub, unit_id: str) -> list[str]:
@@ -19,17 +18,24 @@ def command(verb: str, hub: Hub, unit_id: str) -> list[str]:
 
 def ensure(hub: Hub, unit: Unit) -> bool:
     """Whether the unit has a watcher now. One is started only where the unit's process can be seen."""
-    if bells.listeners(hub, unit.id, "watcher"):
+    if bells.listeners(hub, unit.id, bells.WATCHER):
         return True
-    if unit.harness in (None, "command") or unit.status in ENDED or liveness.probe(unit.process)[1] is None:
+    if not unit.is_agent or unit.status.has_ended or liveness.probe(unit.process)[1] is None:
         return False
+    from cyberlegion.legion.units import copies
+
+    if copies.original_of(hub, unit):
+        return False
+    start(hub, unit.id)
+    return True
+
+
+def start(hub: Hub, unit_id: str) -> None:
     # os.posix_spawn would be lighter, but conda's builds of Python can't start a session with it.
     import subprocess
 
-    argv = command("watch", hub, unit.id)
     env = {name: value for name, value in os.environ.items() if name != ID_VARIABLE}
     # With no stream of ours, since a harness waits for those to close. The shell makes it an orphan at once.
-    shell = ["/bin/sh", "-c", 'cd / && exec "$@" &', "sh", *argv]
+    shell = ["/bin/sh", "-c", 'cd / && exec "$@" &', "sh", *command("watch", hub, unit_id)]
     nothing = subprocess.DEVNULL
     subprocess.run(shell, env=env, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
-    return True

@@ -15,10 +15,11 @@ from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail import messages, waiting
+from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.mail import waiting
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.units import liveness, registry
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units import changes, liveness, queries
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import attachment
 from cyberlegion.legion.wake.keyboard import Keyboard, obstacle
 from cyberlegion.legion.wake.ringing import SENTENCE
@@ -56,7 +57,7 @@ class Waker:
                 keyboard.left_text = False
             return False
         # A stop hook runs before the screen shows the turn's end. That is no reason to give a sender.
-        just_stopped = unit.status == "idle" and now() - unit.status_at < rules.SETTLE * 1000
+        just_stopped = unit.status is Status.IDLE and now() - unit.status_at < rules.SETTLE * 1000
         if just_stopped and sight.state == "working":
             return True
         if time.monotonic() >= self._next_try:
@@ -68,7 +69,7 @@ class Waker:
         report = json.dumps([newest, nudged_at, *self._outcome])
         if report != unit.wake_report:
             with self._hub.transaction(durable=False):
-                registry.update(self._hub, unit, wake_report=report)
+                changes.set_wake_report(self._hub, unit, report)
         return self._outcome[0] not in ("rung", "unreachable")
 
     def _note_doorbell(self, unit: Unit, newest: int, entered_at: int) -> int:
@@ -76,19 +77,17 @@ class Waker:
         self._rung_nudge = unit.nudged_at or 0
         with self._hub.transaction(durable=False):
             newest = max([newest, *(each.seq for each in self._waiting(unit) if each.sent_at < entered_at)])
-            registry.update(self._hub, unit, rung_seq=max(newest, unit.rung_seq))
-            latest = registry.get(self._hub, unit.id)
+            changes.set_rung_seq(self._hub, unit, max(newest, unit.rung_seq))
+            latest = queries.get(self._hub, unit.id)
             # Where there is a hook, it must still find the nudge, to repeat what is unread.
             if latest and not latest.hooked and latest.nudged_at == unit.nudged_at:
-                registry.update(self._hub, unit, nudged_at=None)
+                changes.set_nudge(self._hub, unit, None)
         return newest
 
     def _waiting(self, unit: Unit) -> list[Message]:
         """Newest first."""
         boxes = attachment.mailboxes(self._hub, unit)
-        where = f"""recipient IN ({", ".join("?" * len(boxes))}) AND acked_at IS NULL AND surfaced_at IS NULL
-                    AND NOT quiet AND seq > ? ORDER BY seq DESC LIMIT 50"""
-        found = messages.headers(self._hub, where, *boxes, unit.rung_seq)
+        found = mail_queries.to_wake_for(self._hub, boxes, unit.rung_seq)
         return [message for message in found if not waiting.is_awaited(self._hub, message)]
 
     def _try(
@@ -101,7 +100,7 @@ class Waker:
             doubtful=overdue and sight.state == "unknown",
             rewake="rewake" not in self._tried
             and not sight.sessionless
-            and bool(bells.listeners(hub, unit.id, "rewake")),
+            and bool(bells.listeners(hub, unit.id, bells.WAITING_HOOK)),
             # After Esc, Codex keeps its queue until the person sends something.
             queue="queue" not in self._tried
             and bool(unit.hooked and unit.conversed and not unit.interrupted),
@@ -114,7 +113,7 @@ class Waker:
             return self._type(keyboard, sight)
         self._tried.add(way)
         if way == "rewake":
-            bells.ring(hub, unit.id, "rewake")
+            bells.ring(hub, unit.id, bells.WAITING_HOOK)
             self._next_try = time.monotonic() + _REWAKE_PATIENCE
         elif not self._queue(unit):
             return self._try(unit, keyboard, sight, overdue)

@@ -24,12 +24,13 @@ from cyberlegion.legion.admin.migrating.records import (
     digest,
     token,
 )
-from cyberlegion.legion.hub import values
+from cyberlegion.legion.hub import bells, values
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import registering
-from cyberlegion.legion.mail import messages, sending
-from cyberlegion.legion.units import registry
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.lifecycle import handles, states
+from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.units import changes, queries
+from cyberlegion.legion.units.record import HANDLE_LIMIT, Status, Unit, check_name
 
 _Record = TypeVar("_Record", UnitRecord, MessageRecord)
 _BATCH_RECORDS = 500
@@ -71,7 +72,7 @@ class _Merger:
                 report.units, report.messages = committed
                 raise
             while self._mailed:
-                sending.announce(self._hub, self._mailed.pop())
+                bells.ring(self._hub, self._mailed.pop())
 
     def add_unit(self, record: UnitRecord) -> None:
         """A unit is known by its id and birth; a stand-in, which has no birth, by its id and source."""
@@ -79,17 +80,18 @@ class _Merger:
         by_birth = _key("unit", record.id, record.created_at) if record.created_at else by_source
         unit_id = values.get(self._hub, by_birth)
         if unit_id is None:
-            unit_id = self._place(record, registry.get(self._hub, values.get(self._hub, by_source)))
+            unit_id = self._place(record, queries.get(self._hub, values.get(self._hub, by_source)))
         for key in (by_birth, by_source):
             values.put(self._hub, key, unit_id)
         self._unit_ids[record.id] = unit_id
 
     def link_unit(self, record: UnitRecord) -> None:
-        for column, other in (("spawned_by", record.spawned_by), ("report_to", record.report_to)):
-            # A spawner whose record is gone keeps its id, unless that would name a stranger here.
-            here = self._unit_ids.get(other) or (None if registry.get(self._hub, other) else other)
-            sql = f"UPDATE units SET {column} = ? WHERE id = ? AND {column} ISNULL"
-            self._hub.change(sql, here, self._unit_ids[record.id])
+        # A spawner whose record is gone keeps its id, unless that would name a stranger here.
+        spawned_by, report_to = (
+            self._unit_ids.get(other) or (None if queries.get(self._hub, other) else other)
+            for other in (record.spawned_by, record.report_to)
+        )
+        changes.fill_in_parents(self._hub, self._unit_ids[record.id], spawned_by, report_to)
 
     def add_message(self, record: MessageRecord) -> None:
         # The recipient is no part of what a message is, since adoption changes it. So copies of one
@@ -100,7 +102,7 @@ class _Merger:
         key = _key("message", content, copy)
         message_id = values.get(self._hub, key)
         if message_id is None:
-            namesake = next(iter(messages.select(self._hub, "id = ?", record.id)), None)
+            namesake = mail_queries.get(self._hub, record.id)
             message_id = record.id
             if copy or not namesake or _content(namesake) != content:
                 if namesake or not record.id.isprintable():
@@ -109,36 +111,35 @@ class _Merger:
                 self._insert_message(record, message_id)
             values.put(self._hub, key, message_id)
         self._message_ids[record.id] = message_id
-        if record.acked_at:
-            sql = (
-                "UPDATE messages SET acked_at = ?, claim = NULL WHERE id = ? AND acked_at ISNULL RETURNING 1"
-            )
-            self._report.acked += len(self._hub.change(sql, record.acked_at, message_id))
+        stored = mail_queries.header(self._hub, message_id) if record.acked_at else None
+        if stored and stored.acked_at is None:
+            messages.mark_acked(self._hub, [stored], record.acked_at)
+            self._report.acked += 1
 
     def _place(self, record: UnitRecord, earlier: Unit | None) -> str:
         """The id here of a unit that has not been imported before."""
         hub = self._hub
         if earlier and not earlier.created_at and earlier.status == "exited":
             # Its record was repaired since the run that made this stand-in.
-            registry.erase(hub, earlier.id)
+            states.forget(hub, earlier.id)
             self._insert_unit(record, earlier.id)
             return earlier.id
         if earlier and not earlier.created_at:
             return earlier.id
         usable = record.id.isprintable() and bool(record.id.strip()) and not record.id.startswith("@")
-        namesake = registry.get(hub, record.id) if usable else None
+        namesake = queries.get(hub, record.id) if usable else None
         if namesake and namesake.created_at == record.created_at:
             return namesake.id
-        holder = registry.by_handle(hub, record.handle)
+        holder = queries.by_handle(hub, record.handle)
         if holder and holder.status == record.status == "standing":
             # As for `register --standing`, a standing unit is its handle.
             self._report.resolve("merged", holder.id, record.id, holder.handle)
             return holder.id
         unit_id = record.id
         # A REF is an id before it is a handle, so such an id would take that unit's mail.
-        if not usable or namesake or registry.by_handle(hub, record.id):
+        if not usable or namesake or queries.by_handle(hub, record.id):
             unit_id = token("unit", record.id, record.created_at or self._root)
-            if registry.get(hub, unit_id):
+            if queries.get(hub, unit_id):
                 return unit_id
             self._report.resolve("unit-id", unit_id, record.id, unit_id)
         self._insert_unit(record, unit_id)
@@ -148,24 +149,28 @@ class _Merger:
         handle = record.handle
         closed = record.status == "closed"
         if not _is_name(handle) or not (closed or self._is_free(handle)):
-            handle = registering.free_handle(self._hub, handle or "recovered", token(unit_id))
+            handle = handles.free(self._hub, handle or "recovered", token(unit_id))
         if not record.created_at:
             self._report.resolve("recovered", unit_id, None, handle)
         elif handle != record.handle:
             self._report.resolve("handle", unit_id, record.handle, handle)
-        columns = {**vars(record), "id": unit_id, "handle": handle, "spawned_by": None, "report_to": None}
         # A closed unit must not come to answer for a handle in place of one of ours.
-        registry.insert(self._hub, **columns, named_at=0 if closed else now())
+        description = vars(record) | {
+            "spawned_by": None,
+            "report_to": None,
+            "named_at": 0 if closed else now(),
+        }
+        states.import_(self._hub, unit_id, handle, Status(record.status), description)
         self._report.units += 1
 
     def _is_free(self, handle: str) -> bool:
-        holder = registry.by_handle(self._hub, handle)
-        is_an_id = handle in self._units or registry.get(self._hub, handle)
+        holder = queries.by_handle(self._hub, handle)
+        is_an_id = handle in self._units or queries.get(self._hub, handle)
         return not is_an_id and (holder is None or holder.status == "closed")
 
     def _insert_message(self, record: MessageRecord, message_id: str) -> None:
         recipient = self._unit_ids[record.recipient]
-        unit = registry.get(self._hub, recipient)
+        unit = queries.get(self._hub, recipient)
         if unit is None:
             # It was imported, closed and collected here, and has had mail in the source since.
             self._insert_unit(self._units[record.recipient], recipient)
@@ -181,7 +186,7 @@ class _Merger:
         del columns["body"]
         messages.insert(self._hub, record.body, **columns)
         if unit and unit.brief == record.id != message_id and record.kind == "brief":
-            registry.update(self._hub, unit, brief=message_id)
+            changes.set_brief(self._hub, unit, message_id)
         self._report.messages += 1
         if not record.acked_at:
             self._mailed.add(recipient)
@@ -199,7 +204,7 @@ def _content(message: MessageRecord | messages.Message) -> str:
 
 def _is_name(name: str) -> bool:
     try:
-        registry.check_name(name, "handle")
+        check_name(name, "handle")
     except CodedError:
         return False
     return True
@@ -207,7 +212,7 @@ def _is_name(name: str) -> bool:
 
 def _as_name(name: str) -> str:
     kept = "".join(c if c.isprintable() and c != "@" else "_" for c in name)
-    return kept.lstrip("- ")[: registry.HANDLE_LIMIT] or "unknown"
+    return kept.lstrip("- ")[:HANDLE_LIMIT] or "unknown"
 
 
 def _batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:

@@ -1,0 +1,128 @@
+"""The writes to a unit's record that leave its status alone. Each also changes the `Unit` given."""
+
+from __future__ import annotations
+
+import json
+
+from cyberlegion.contract.times import now
+from cyberlegion.legion.hub import quiet_marks
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units.record import Unit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.mux.panes import Pane
+
+# Who it is.
+
+
+def rename(hub: Hub, unit: Unit, handle: str) -> None:
+    if handle != unit.handle:
+        _set(hub, unit, handle=handle, named_at=now())
+
+
+def add_alias(hub: Hub, name: str, unit_id: str) -> None:
+    hub.change("INSERT OR REPLACE INTO aliases VALUES (?, ?)", name, unit_id)
+
+
+def drop_aliases(hub: Hub, unit_id: str) -> None:
+    hub.change("DELETE FROM aliases WHERE unit = ?", unit_id)
+
+
+def reassign_children(hub: Hub, old_parent: str, new_parent: str) -> None:
+    for column in ("spawned_by", "report_to"):
+        hub.change(f"UPDATE units SET {column} = ? WHERE {column} = ?", new_parent, old_parent)
+
+
+def fill_in_parents(hub: Hub, unit_id: str, spawned_by: str | None, report_to: str | None) -> None:
+    sql = """UPDATE units SET spawned_by = coalesce(spawned_by, ?), report_to = coalesce(report_to, ?)
+             WHERE id = ?"""
+    hub.change(sql, spawned_by, report_to, unit_id)
+
+
+def set_brief(hub: Hub, unit: Unit, message_id: str) -> None:
+    _set(hub, unit, brief=message_id)
+
+
+# Where it runs, and what.
+
+
+def set_folder(hub: Hub, unit: Unit, cwd: str, repo: str | None, branch: str | None) -> None:
+    _set(hub, unit, cwd=cwd, repo=repo, branch=branch)
+
+
+def forget_worktree(hub: Hub, unit: Unit) -> None:
+    _set(hub, unit, worktree=None)
+
+
+def set_pane(hub: Hub, unit: Unit, pane: Pane | None) -> None:
+    if pane:
+        _set(hub, unit, pane=json.dumps(pane.ref.as_list()), pane_key=pane.key)
+    else:
+        _set(hub, unit, pane=None, pane_key=None)
+
+
+def set_shell(hub: Hub, unit: Unit, shell: str | None, process: str) -> None:
+    """For a unit that we did not start. Which harness runs there is not known yet."""
+    _set(hub, unit, shell=shell, process=process, harness_process=None, shared_process=0)
+
+
+def set_harness(hub: Hub, unit: Unit, harness: str) -> None:
+    _set(hub, unit, harness=harness)
+
+
+def set_harness_process(hub: Hub, unit: Unit, stamp: str, *, shared: bool) -> None:
+    """Unless we started a program for it, the unit ends when this process does."""
+    process = unit.process if unit.spawned else stamp
+    _set(hub, unit, harness_process=stamp, shared_process=shared, process=process)
+
+
+def set_session(hub: Hub, unit: Unit, session: str | None) -> None:
+    _set(hub, unit, session=session)
+
+
+def forget_program(hub: Hub, unit: Unit) -> None:
+    drop_aliases(hub, unit.id)
+    _set(hub, unit, session=None, harness=None, hooked=0, recipe=None, conversed=0)
+
+
+# What its hooks and its watcher have learnt.
+
+
+def set_hook_key(hub: Hub, unit: Unit, key: int) -> None:
+    """A hook has been heard from, under the harness process with this pid."""
+    quiet_marks.lift(hub, unit.hook_key)
+    _set(hub, unit, hooked=1, hook_key=key)
+
+
+def set_conversed(hub: Hub, unit: Unit, conversed: bool) -> None:
+    _set(hub, unit, conversed=conversed)
+
+
+def set_interrupted(hub: Hub, unit: Unit, interrupted: bool) -> None:
+    _set(hub, unit, interrupted=interrupted)
+
+
+def set_primed(hub: Hub, unit: Unit, start: str, at: int) -> None:
+    _set(hub, unit, primed=start, primed_at=at)
+
+
+def set_nudge(hub: Hub, unit: Unit, at: int | None) -> None:
+    with hub.transaction():
+        _set(hub, unit, nudged_at=at)
+        if at:
+            quiet_marks.lift_for(hub, unit.id)
+
+
+def set_rung_seq(hub: Hub, unit: Unit, seq: int) -> None:
+    _set(hub, unit, rung_seq=seq)
+
+
+def set_wake_report(hub: Hub, unit: Unit, report: str) -> None:
+    _set(hub, unit, wake_report=report)
+
+
+def _set(hub: Hub, unit: Unit, **columns: object) -> None:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    hub.change(f"UPDATE units SET {assignments} WHERE id = ?", *columns.values(), unit.id)
+    unit.__dict__.update(columns)

@@ -1,0 +1,157 @@
+"""Reading the `units` table. "Running" here means as last recorded; `liveness` knows who has died since.
+
+A handle belongs to at most one running or standing unit; the table's index holds that.
+"""
+
+from __future__ import annotations
+
+from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units.record import Status, Unit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_ENDED = "status IN ('exited', 'closed')"
+
+
+def get(hub: Hub, unit_id: str | None) -> Unit | None:
+    return _first(hub, "id = ?", unit_id)
+
+
+def refresh(hub: Hub, unit: Unit) -> bool:
+    """Bring `unit` up to date. False if its record is gone."""
+    for row in hub.rows("SELECT * FROM units WHERE id = ?", unit.id):
+        unit.load(row)
+        return True
+    return False
+
+
+def by_handle(hub: Hub, handle: str) -> Unit | None:
+    """The unit that took this handle last."""
+    return _first(hub, f"handle = ? ORDER BY {_ENDED}, named_at DESC, rowid DESC", handle)
+
+
+def by_name(hub: Hub, name: str) -> Unit | None:
+    """By id, else by handle."""
+    return get(hub, name) or by_handle(hub, name)
+
+
+def by_alias(hub: Hub, name: str) -> Unit | None:
+    return get(hub, hub.value("SELECT unit FROM aliases WHERE name = ?", name))
+
+
+def not_closed(hub: Hub) -> list[Unit]:
+    return _select(hub, "status != 'closed'")
+
+
+def listed(hub: Hub, *, everyone: bool, limit: int | None) -> tuple[list[Unit], int]:
+    """The units that are not closed, running ones first, and how many there are. Only `everyone`
+    includes those that were pruned, and those of other machines."""
+    where = "status != 'closed' AND (? OR NOT pruned AND host ISNULL)"
+    # Two queries, so that neither has to sort the whole table.
+    units: list[Unit] = []
+    for part in ("+status != 'exited'", "status = 'exited'"):
+        room = limit - len(units) if limit else -1
+        units += _select(hub, f"{where} AND {part} ORDER BY rowid LIMIT ?", everyone, room)
+    return units, hub.value(f"SELECT count(*) FROM units WHERE {where}", everyone) or 0
+
+
+def standing(hub: Hub) -> list[Unit]:
+    return _select(hub, "status = 'standing' AND host ISNULL")
+
+
+def children(hub: Hub, unit_id: str) -> list[Unit]:
+    return _select(hub, "spawned_by = ? ORDER BY rowid", unit_id)
+
+
+def in_repository(hub: Hub, repo: str | None) -> list[Unit]:
+    return _select(hub, "host ISNULL AND repo IS ? ORDER BY rowid", repo)
+
+
+def in_pane(hub: Hub, pane_key: str) -> list[Unit]:
+    """Running ones first, then the latest."""
+    where = "pane_key = ? AND status != 'closed' ORDER BY status = 'exited', created_at DESC"
+    return _select(hub, where, pane_key)
+
+
+def in_folder(hub: Hub, path: str) -> list[Unit]:
+    """The running units that work in that folder or below it."""
+    return _select(hub, f"instr(cwd || '/', ?) = 1 AND status != 'standing' AND NOT {_ENDED}", path + "/")
+
+
+def running_in(hub: Hub, harness_process: str) -> list[Unit]:
+    return _select(hub, f"harness_process = ? AND NOT {_ENDED}", harness_process)
+
+
+def in_a_turn(hub: Hub, hook_key: int) -> list[Unit]:
+    """The units behind one quiet mark that may be about to finish a tool call."""
+    return _select(hub, "hook_key = ? AND status IN ('working', 'blocked')", hook_key)
+
+
+def asked_on(hub: Hub, thread: str, asker: str) -> list[Unit]:
+    """The units that were briefed on a thread to reply to `asker`, or that it wrote to there."""
+    where = """id != ?2 AND (thread = ?1 AND report_to = ?2
+               OR id IN (SELECT recipient FROM messages WHERE thread = ?1 AND +sender = ?2))"""
+    return _select(hub, where, thread, asker)
+
+
+def to_prune(hub: Hub) -> list[Unit]:
+    where = "host ISNULL AND status != 'closed' AND (pending NOTNULL OR NOT pruned) ORDER BY rowid"
+    return _select(hub, where)
+
+
+def with_worktrees(hub: Hub) -> list[Unit]:
+    return _select(hub, "worktree NOTNULL")
+
+
+def local(hub: Hub, limit: int) -> list[Unit]:
+    """This machine's units that are not closed: running ones first, then the latest."""
+    where = "host ISNULL AND status != 'closed' ORDER BY status = 'exited', created_at DESC LIMIT ?"
+    return _select(hub, where, limit)
+
+
+def on_host(hub: Hub, host: str) -> list[Unit]:
+    return _select(hub, "host = ?", host)
+
+
+def resolve(hub: Hub, ref: str, repo: Callable[[], str | None]) -> Unit:
+    """The unit that a REF names: an id, else a handle, else a worktree branch of `repo()`.
+
+    It may be a closed one, but only if nothing else matches.
+    """
+    named = by_name(hub, ref)
+    if named and (named.id == ref or not named.is_closed):
+        return named
+    on_branch = _select(hub, "branch = ? AND repo = ? ORDER BY created_at DESC", ref, repo())
+    running = [unit for unit in on_branch if not unit.status.has_ended]
+    matches = running or [unit for unit in on_branch if unit.status is Status.EXITED]
+    if len(matches) > 1:
+        raise CodedError(
+            "ambiguous-unit",
+            f"{len(matches)} units are on the branch {quoted(ref)}; name one by its id",
+            ["cyberlegion unit who"],
+            candidates=[{"id": unit.id, "handle": unit.handle, "cwd": unit.cwd} for unit in matches],
+        )
+    if found := next(iter(matches), named) or next(iter(on_branch), None):
+        return found
+    raise CodedError(
+        "unit-not-found",
+        f"no unit has the id, handle or branch {quoted(ref)}",
+        ["cyberlegion unit who --all" if "@" in ref else "cyberlegion unit who"],
+    )
+
+
+def require_open(unit: Unit) -> Unit:
+    if unit.is_closed:
+        raise CodedError("unit-gone", f"{quoted(unit.handle)} was closed", ["cyberlegion unit who"])
+    return unit
+
+
+def _select(hub: Hub, where: str, *parameters: object) -> list[Unit]:
+    return [Unit(row) for row in hub.rows(f"SELECT * FROM units WHERE {where}", *parameters)]
+
+
+def _first(hub: Hub, where: str, *parameters: object) -> Unit | None:
+    return next(iter(_select(hub, f"{where} LIMIT 1", *parameters)), None)

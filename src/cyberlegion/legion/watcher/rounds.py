@@ -1,0 +1,139 @@
+"""The watcher's rounds: it attends to its unit whenever its bell rings or its time has come.
+
+Only the watcher that holds the unit's lock does so. One that keeps failing steps down, so that it is
+seen to be missing, and is replaced.
+
+Importing this module loads all of our code that a watcher will need. The package may be upgraded or
+removed under it, and a module imported then would be of another version.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import time
+from importlib import import_module
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.locks import Lock
+from cyberlegion.legion.units import changes, liveness, queries
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import attachment, watcher_start
+from cyberlegion.legion.watcher import faults, terminal
+from cyberlegion.legion.watcher.tracking import Tracker
+from cyberlegion.mux.backends import backend_here, backend_of
+from cyberlegion.mux.detect import surroundings
+
+# What the modules above import late, for the sake of the commands that share them.
+_IMPORTED_LATE = (
+    "legion.mail.notices",
+    "legion.units.copies",
+    "mux.backends.herdr",
+    "mux.backends.tmux",
+    *(f"legion.harnesses.{name}" for name in harnesses.AGENTS),
+)
+for _name in _IMPORTED_LATE:
+    import_module(f"cyberlegion.{_name}")
+
+AFTER_A_FAULT = 5.0
+_FAULTS_BORNE = 3
+_FOR_A_SCRIPT = 60.0
+_LAST_LINES = 20
+
+
+class Rounds:
+    """Keeps `unit` up to date."""
+
+    def __init__(self, hub: Hub, unit: Unit, bell: bells.Listener) -> None:
+        self._hub = hub
+        self._unit = unit
+        self._bell: bells.Listener | None = bell
+        self._lock = Lock(hub, unit.id, bells.WATCHER)
+        self._tracker = Tracker(hub)
+        self._generation = hub.generation
+        self._due = 0.0
+        self._faults = 0
+        self._has_worked = False
+        self.in_charge = False
+
+    def take_charge(self) -> bool:
+        self.in_charge = self._bell is not None and self._lock.hold()
+        return self.in_charge
+
+    def wait(self, descriptor: int | None, at_most: float | None = None) -> bool:
+        """One turn of the loop. True if `descriptor` can be read."""
+        bell = self._bell
+        watched = [] if descriptor is None else [descriptor]
+        if bell is None:
+            return bool(select.select(watched, [], [], at_most)[0])
+        seconds = min(max(self._due - time.monotonic(), 0), at_most or _FOR_A_SCRIPT)
+        if descriptor in select.select([bell.fileno(), *watched], [], [], seconds)[0]:
+            return True
+        try:
+            if bell.wait(0) or time.monotonic() >= self._due:
+                self._due = time.monotonic() + self._attend(bell)
+                self._faults, self._has_worked = 0, True
+        except Exception as fault:
+            faults.recover(self._hub)
+            self._due = time.monotonic() + AFTER_A_FAULT
+            # A full disk or a multiplexer that is down would stop a successor just the same.
+            if not isinstance(fault, CodedError) or fault.code == "hub-too-new":
+                self._faults += 1
+            if self._faults == _FAULTS_BORNE:
+                self._step_down(bell)
+        return False
+
+    def last_output(self) -> str:
+        """What the program left on our own terminal."""
+        unit = self._unit
+        if not queries.refresh(self._hub, unit) or unit.pending:
+            return ""
+        terminal.settle()
+        try:
+            self._find_own_pane()
+            ref = unit.pane_ref
+            return backend_of(ref).read(ref, _LAST_LINES)[0] if ref else ""
+        except CodedError:
+            return ""
+
+    def _attend(self, bell: bells.Listener) -> float:
+        """Returns the seconds until the next round."""
+        hub, unit = self._hub, self._unit
+        if not queries.refresh(hub, unit):
+            self.in_charge = False
+            return AFTER_A_FAULT
+        if self._generation != hub.generation:
+            self._generation, self._tracker = hub.generation, Tracker(hub)
+        if unit.status.has_ended or unit.pending:
+            return AFTER_A_FAULT
+        bell.follow_hub()
+        if not self.take_charge():
+            return AFTER_A_FAULT
+        # For a sender whose sandbox keeps it from the multiplexer.
+        if attachment.has_news(hub) and not attachment.agent(hub):
+            attachment.notify(hub)
+        if unit.spawned:
+            self._find_own_pane()
+        return self._tracker.attend(unit) if unit.is_agent else _FOR_A_SCRIPT
+
+    def _step_down(self, bell: bells.Listener) -> None:
+        bell.close()
+        self._lock.release()
+        self._bell, self.in_charge = None, False
+        # One that never worked starts no successor, or a lasting fault would start them for ever.
+        if self._has_worked and self._unit.is_agent:
+            faults.guard(self._hub, lambda: watcher_start.start(self._hub, self._unit.id))
+
+    def _find_own_pane(self) -> None:
+        """The spawner records the pane, unless it was killed first."""
+        unit = self._unit
+        if unit.pane is None and liveness.pid_in(unit.shell) == os.getpid():
+            here = surroundings(
+                {name: value for name, value in os.environ.items() if "CYBER_MUX" not in name}
+            )
+            for pane in backend_here(here).panes():
+                if pane.key == here.key:
+                    changes.set_pane(self._hub, unit, pane)
