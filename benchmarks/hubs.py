@@ -16,8 +16,10 @@ from cyberlegion.legion.harnesses.wiring import hook_command
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.mail import messages
-from cyberlegion.legion.units import liveness, registry
+from cyberlegion.legion.units import changes, liveness
+from cyberlegion.legion.units.record import Status
 
 LEGION = str(Path(sys.executable).with_name("cyberlegion"))
 BODY = "The flaky test was a race in the cache; it is fixed, and all 212 tests pass now."
@@ -79,17 +81,12 @@ class Bench:
     def _fill(self, units, mail):
         process, chance = liveness.stamp_of(os.getpid()), random.Random(0)
         with self.hub.transaction():
-            ids = [
-                registry.insert(
-                    self.hub,
-                    id=mint(),
-                    handle=f"worker-{n}",
-                    harness="claude",
-                    status="idle",
-                    process=process,
-                ).id
-                for n in range(1, units)
-            ]
+            ids = [mint() for _ in range(1, units)]
+            for number, unit_id in enumerate(ids, 1):
+                unit = states.register(self.hub, unit_id, f"worker-{number}")
+                changes.set_harness(self.hub, unit, "claude")
+                changes.set_shell(self.hub, unit, None, process)
+                states.report(self.hub, unit, Status.IDLE)
             self.peer, everyone = ids[0], [self.id, *ids]
             for seq in range(1, mail + 1):
                 row = (

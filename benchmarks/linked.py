@@ -6,7 +6,7 @@ import time
 from benchmarks.hubs import BODY, Bench
 from benchmarks.timing import Case
 from cyberlegion import Legion
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries
 from tests.support.cli import Cli
 from tests.support.nats import Host, NatsServer
 from tests.support.waiting import until
@@ -47,7 +47,7 @@ class Linked:
         began = time.perf_counter()
         for _ in range(BURST):
             self._api.send("lead@there", BODY, thread="burst", nudge=False)
-        until(lambda: messages.count(self._there.hub, "thread = 'burst'") == BURST, "the burst", 300)
+        until(lambda: queries.count(self._there.hub, "thread = 'burst'") == BURST, "the burst", 300)
         return (
             f"{BURST:,} messages sent and stored on another hub",
             f"{BURST / (time.perf_counter() - began):.0f} a second",

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import queries
 from tests.support.mail import bodies, seed, send, sql, unread
 from tests.support.scripts import LINGER, script
 from tests.support.waiting import until
@@ -299,10 +299,10 @@ def test_a_hub_in_use_is_read_at_one_instant(legion, other):
 def test_a_killed_run_is_finished_by_the_next(legion, ann, other):
     ids = seed(other.registered("bob"), map(str, range(4000)))
     with closing(Hub(str(legion.hub))) as hub, legion.start("admin", "migrate", "--from", other.hub) as run:
-        until(lambda: messages.count(hub, "1"), "the first batch")
+        until(lambda: queries.count(hub, "1"), "the first batch")
         with hub.transaction():
             run.kill()
-            done = messages.count(hub, "1")
+            done = queries.count(hub, "1")
 
     assert migrate(legion, other.hub)["messages"] == len(ids) - done
     assert [row[0] for row in sql(legion, "SELECT id FROM messages ORDER BY seq")] == ids

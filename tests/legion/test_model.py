@@ -11,11 +11,12 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.admin import checking, collecting
-from cyberlegion.legion.lifecycle import adopting, closing, exits, registering
+from cyberlegion.legion.lifecycle import adopting, closing, registering, states
 from cyberlegion.legion.mail import mailbox, messages, search, waiting
+from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.sending import Draft
-from cyberlegion.legion.units import registry
+from cyberlegion.legion.units import queries
 from cyberlegion.legion.wake import delivery
 
 HANDLES = st.sampled_from(["ann", "Ann", "日本", "a b"])
@@ -83,7 +84,8 @@ class Hubs(RuleBasedStateMachine):
     @rule(unit=units)
     def exit(self, unit):
         if self.status[unit] == "active":
-            exits.record(self.hub, unit, registry.get(self.hub, unit).process)
+            record = queries.get(self.hub, unit)
+            states.exit_(self.hub, record, record.process)
             self.status[unit] = "exited"
 
     @rule(unit=units)
@@ -172,12 +174,12 @@ class Hubs(RuleBasedStateMachine):
 
     @invariant()
     def the_hub_agrees(self):
-        stored = messages.select(self.hub, "1 ORDER BY seq")
+        stored = mail_queries.select(self.hub, "1 ORDER BY seq")
         assert [
             (it.id, Mail(it.sender, it.recipient, it.thread, it.body, bool(it.acked_at))) for it in stored
         ] == list(self.mail.items())
         for unit in filter(self.is_open, self.status):
-            assert registry.get(self.hub, unit).status == self.status[unit]
+            assert queries.get(self.hub, unit).status == self.status[unit]
             assert [
                 message.id for message in mailbox.all_unread(self.hub, self.actor(unit).me())
             ] == self.unread(unit)

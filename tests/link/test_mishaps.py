@@ -7,7 +7,7 @@ import pytest
 
 from cyberlegion.legion.link import wire
 from tests.link.test_link import linked, mail, publish
-from tests.support.mail import bodies, send, sql, unread
+from tests.support.mail import bodies, restore, send, sql, unread
 from tests.support.waiting import until
 
 
@@ -114,3 +114,14 @@ def test_mail_that_nats_will_not_take_is_kept_and_said_to_be(lone, legion):
     assert lone.lead.json("mux", "doctor")["link"]["backlog"] == 1
     [skipped] = legion.json("admin", "migrate", "--from", lone.cli.hub)["skipped"]
     assert skipped["why"].startswith("1 messages to other were never forwarded")
+
+
+def test_a_running_link_follows_a_restore_and_keeps_its_name(lone, tmp_path):
+    lone.cli.json("admin", "backup", tmp_path / "backup")
+    restore(lone.cli, tmp_path / "backup")
+
+    assert publish(lone.url, ("legion.other.mail.laptop", mail(1, lone.lead.id, body="after the restore")))
+
+    until(lambda: unread(lone.lead) == ["after the restore"], "the mail to arrive")
+    assert lone.cli.json("admin", "check")["link"]["state"] == "connected"
+    assert lone.cli.error(*lone.args)["code"] == "link-running"

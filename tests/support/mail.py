@@ -1,6 +1,7 @@
 """Short ways to put mail in a hub, to look at it, and to wait for it."""
 
 import contextlib
+import shutil
 import sqlite3
 import sys
 
@@ -61,3 +62,9 @@ def with_backstop(unit, seconds):
     other = unit.but()
     other.prefix = [sys.executable, "-c", code]
     return other
+
+
+def restore(cli, backup):
+    """As docs/guarantees.md says: the hub's folder goes aside, and the backup takes its place."""
+    cli.hub.rename(f"{cli.hub}.replaced-{backup.name}")
+    shutil.copytree(backup, cli.hub)

@@ -6,7 +6,8 @@ import shlex
 import sys
 
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import registry
+from cyberlegion.legion.lifecycle import states
+from cyberlegion.legion.units.record import Status
 from tests.support.mail import seed, send, sql
 from tests.support.scripts import LINGER, script
 from tests.support.waiting import until
@@ -18,7 +19,9 @@ def enrol(cli, parents):
     """Units whose ids are their handles, each with the spawner given."""
     with contextlib.closing(Hub(str(cli.hub))) as hub, hub.transaction(durable=False):
         for name, parent in parents.items():
-            registry.insert(hub, id=name, handle=name, status="idle", spawned_by=parent, branch=f"on-{name}")
+            unit = states.register(hub, name, name)
+            states.report(hub, unit, Status.IDLE)
+            hub.change("UPDATE units SET spawned_by = ?, branch = ? WHERE id = ?", parent, f"on-{name}", name)
 
 
 def test_a_blocked_unit_and_its_branch_come_first_and_the_selection_stays(top, stage):

@@ -48,10 +48,10 @@ class Stage:
         cli.id = cli.json("unit", "register", "--handle", "lead")["id"]
         return cli
 
-    def spawn(self, name="worker", *, task=None, status="idle", by=None, **settings):
+    def spawn(self, name="worker", *, task=None, status="idle", by=None, flags=(), **settings):
         """Without a task it owes no reply, so no notices come of it."""
         agent = StandIn(self.bin, name, **settings)
-        flags = ["--harness", "claude", "--handle", name, "--cwd", self.folder, "--at", "tab"]
+        flags = ["--harness", "claude", "--handle", name, "--cwd", self.folder, "--at", "tab", *flags]
         agent.unit = (by or self.lead).json("spawn", *flags, "--task", task or "nothing")
         agent.id, agent.pane = agent.unit["id"], agent.unit["pane"]
         agent.cli = self.cli.but(CYBERLEGION_AGENT_ID=agent.id)

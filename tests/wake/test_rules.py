@@ -1,6 +1,7 @@
 import pytest
 
 from cyberlegion.legion.harnesses.screens import Sight
+from cyberlegion.legion.units.record import Status
 from cyberlegion.legion.watcher.rules import believed_status, way_to_wake
 
 
@@ -25,7 +26,7 @@ from cyberlegion.legion.watcher.rules import believed_status, way_to_wake
 def test_the_screen_overrules_a_hook_only_once_both_have_settled(
     status, status_age, screen, screen_age, hooked, believed
 ):
-    assert believed_status(status, status_age, Sight(screen), screen_age, hooked=hooked) == believed
+    assert believed_status(Status(status), status_age, Sight(screen), screen_age, hooked=hooked) == believed
 
 
 @pytest.mark.parametrize(
@@ -46,5 +47,5 @@ def test_the_screen_overrules_a_hook_only_once_both_have_settled(
 )
 def test_the_gentlest_open_way_is_taken(status, facts, way):
     flags = {name: name in facts.split() for name in ("hooked", "doubtful", "rewake", "queue", "keyboard")}
-    chosen, why = way_to_wake(status, **flags)
+    chosen, why = way_to_wake(Status(status), **flags)
     assert (chosen, bool(why)) == (way, way in ("wait", "none"))

@@ -14,8 +14,8 @@ from cyberlegion.legion.hooks import handling
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
-from cyberlegion.legion.units import registry
-from cyberlegion.legion.wake import delivery, reply_loops
+from cyberlegion.legion.units import queries
+from cyberlegion.legion.wake import reply_loops, ringing
 from tests.support.mail import bodies, seed, send, sql
 from tests.support.waiting import until
 from tests.wake.stage import is_running
@@ -32,7 +32,7 @@ def test_mail_that_lands_just_as_the_turn_ends_always_surfaces(stage):
 
         def fire(moment):
             before = len(shown)
-            handling.handle(hub, registry.get(hub, unit_id), Event(moment, moment, None, None), shown.append)
+            handling.handle(hub, queries.get(hub, unit_id), Event(moment, moment, None, None), shown.append)
             return len(shown) > before
 
         def stagger(steps):
@@ -44,7 +44,7 @@ def test_mail_that_lands_just_as_the_turn_ends_always_surfaces(stage):
             stagger(steps)
             with senders.transaction(durable=False):
                 messages.insert(senders, body, kind="mail", sender_name="x", recipient=unit_id, thread=body)
-            delivery.announce(senders, unit_id)
+            ringing.ring_mailbox(senders, unit_id)
 
         fire("prompt")
         for race in range(200):
@@ -58,7 +58,7 @@ def test_mail_that_lands_just_as_the_turn_ends_always_surfaces(stage):
                 # A ring left from an earlier race must not pass for this one's.
                 seq = hub.value("SELECT max(seq) FROM messages")
                 report = f'[{seq}, 0, "queued", null]'
-                until(lambda: registry.get(hub, unit_id).wake_report == report, "the watcher to ring")  # noqa: B023
+                until(lambda: queries.get(hub, unit_id).wake_report == report, "the watcher to ring")  # noqa: B023
                 assert rewake.wait(20)
                 assert fire("prompt")
             assert (len(shown), f"race {race}." in shown[-1]) == (race + 1, True)

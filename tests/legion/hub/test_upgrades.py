@@ -1,25 +1,28 @@
 """Every schema's hub opens whole, and an upgrade is one transaction that running processes survive."""
 
+import contextlib
 import shutil
 import sys
 
 import pytest
 
-from cyberlegion.legion.hub import schema
-from cyberlegion.legion.hub.database import FILE_NAME
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.hub import schema, values
+from cyberlegion.legion.hub.database import FILE_NAME, Hub
 from tests.support.cli import finish
+from tests.support.confinement import after_mounting
 from tests.support.mail import blocked, bodies, send, sql
 from tests.support.recordings import DATA
 
-VERSIONS = range(1, len(schema.MIGRATIONS) + 1)
+RELEASED = sorted(path.name for path in DATA.glob("hubs/*.db"))
 LAYOUT = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'search%' ORDER BY name"
 
 
 def from_the_future(cli, *statements):
-    """The same caller, running a version that has one more migration."""
+    """The same caller, running a version that has one more addition."""
     code = (
         "import runpy, sys; from cyberlegion.legion.hub import schema; "
-        f"schema.MIGRATIONS += ({statements!r},); "
+        f"schema.ADDITIONS += ({statements!r},); "
         "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
     )
     other = cli.but()
@@ -27,10 +30,10 @@ def from_the_future(cli, *statements):
     return other
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_a_hub_of_each_schema_opens_whole(legion, tmp_path, version):
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_hub_of_each_schema_opens_whole(legion, tmp_path, name):
     legion.hub.mkdir(0o700)
-    shutil.copy(DATA / f"hubs/schema-{version}.db", legion.hub / FILE_NAME)
+    shutil.copy(DATA / "hubs" / name, legion.hub / FILE_NAME)
     fresh = legion.but(CYBERLEGION_ROOT=tmp_path / "fresh").registered("new")
 
     inbox = legion.json("inbox", "--owner", "owner")["messages"]
@@ -45,7 +48,7 @@ def test_a_hub_of_each_schema_opens_whole(legion, tmp_path, version):
         ("worker", "exited"),
     ]
     assert legion.json("admin", "check")["ok"]
-    assert sql(legion, LAYOUT) == sql(fresh, LAYOUT), "a schema changed without a migration"
+    assert sql(legion, LAYOUT) == sql(fresh, LAYOUT), "a schema changed without an addition"
 
 
 def test_of_many_newer_processes_one_upgrades_while_an_older_one_waits_on(ann, bob):
@@ -57,8 +60,9 @@ def test_of_many_newer_processes_one_upgrades_while_an_older_one_waits_on(ann, b
     send(newer, "bob", "for the old waiter", "--thread", "last")
 
     assert bodies(finish(waiter)) == ["for the old waiter"]
-    assert bob.error("inbox")["code"] == "hub-too-new"
-    assert sql(ann, "SELECT count(*), count(priority) FROM messages") == [(7, 0)]
+    send(bob, "ann", "and the older version goes on")
+    assert sql(ann, "SELECT count(*), count(priority) FROM messages") == [(8, 0)]
+    assert sql(ann, "PRAGMA user_version") == [(1,)], "0.1.0 refuses any other"
 
 
 def test_an_upgrade_that_fails_halfway_changes_nothing(ann):
@@ -70,3 +74,43 @@ def test_an_upgrade_that_fails_halfway_changes_nothing(ann):
     assert broken.error("inbox")["code"] == "internal-error"
     assert sql(ann, LAYOUT) == before
     assert ann.json("inbox")["count"] == 0
+
+
+def test_what_each_unit_owed_is_worked_out_from_the_mail_of_an_older_hub(legion):
+    legion.hub.mkdir(0o700)
+    shutil.copy(DATA / "hubs/schema-1.db", legion.hub / FILE_NAME)
+    [(owner,)] = sql(legion, "SELECT id FROM units WHERE handle = 'owner'")
+    mail = "INSERT INTO messages (id, kind, sender, sender_name, recipient, thread, sent_at) VALUES "
+    for name in ("briefed", "asked"):
+        sql(
+            legion,
+            """INSERT INTO units (id, handle, named_at, created_at, status, status_at, report_to)
+               VALUES (?1, ?1, 1, 1, 'exited', 1, ?2)""",
+            *(name, owner),
+        )
+        sql(legion, mail + "(?1, 'brief', ?2, '', ?1, ?1, 1)", name, owner)
+    sql(legion, mail + "('answer', 'mail', 'asked', '', ?, 'asked', 1)", owner)
+    sql(legion, mail + "('again', 'mail', ?, '', 'asked', 'second', 1)", owner)
+
+    legion.json("who")
+    owed = dict(sql(legion, "SELECT handle, owed_thread FROM units"))
+    assert owed == {"owner": None, "worker": None, "briefed": "briefed", "asked": "second"}
+
+
+def test_an_older_hub_that_can_only_be_read_is_read_as_it_is(legion):
+    legion.hub.mkdir(0o700)
+    file = legion.hub / FILE_NAME
+    shutil.copy(DATA / "hubs/schema-1.db", file)
+    reader = after_mounting(legion, f"mount --bind -o ro {file} {file}")
+
+    assert reader.json("inbox", "--owner", "owner")["count"] == 2
+    assert reader.error("mail", "ack", "--all", "--owner", "owner")["code"] == "hub-unwritable"
+
+
+def test_an_open_hub_whose_format_has_risen_takes_no_more_writes(ann):
+    with contextlib.closing(Hub(str(ann.hub))) as hub:
+        values.put(hub, "before", 1)
+        sql(ann, f"PRAGMA user_version = {schema.FORMAT + 1}")
+        with pytest.raises(CodedError) as refusal:
+            values.put(hub, "after", 1)
+    assert refusal.value.code == ann.error("inbox")["code"] == "hub-too-new"
