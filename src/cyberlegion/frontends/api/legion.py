@@ -195,4 +195,6 @@ class Legion:
         with closing(claim):
             if ack:
                 claim.confirm()
+            else:
+                claim.leave_unread()
         return [from_payload(Message, {**message.describe(), "read": ack}) for message in claim.messages]

@@ -30,6 +30,9 @@ class Claim:
     def confirm(self) -> None:
         self._waiter.consume()
 
+    def leave_unread(self) -> None:
+        self._waiter.leave_unread()
+
     def close(self) -> None:
         self._waiter.close()
 
