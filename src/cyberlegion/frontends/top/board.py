@@ -21,10 +21,11 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.frontends.top import drawing
 from cyberlegion.frontends.top.details import Details
 from cyberlegion.frontends.top.dialogs import Closing, Quitting, Writing
-from cyberlegion.frontends.top.jobs import Jobs, Look
-from cyberlegion.frontends.top.tree import Node
+from cyberlegion.frontends.top.jobs import Jobs
+from cyberlegion.frontends.top.tree import Node, arrange
 from cyberlegion.frontends.top.widgets import Picker
 from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.operations.supervising import Overview
 from cyberlegion.legion.units.record import Unit
 
 _REGISTER = "cyberlegion unit register --standing --handle owner"
@@ -70,7 +71,7 @@ class Board(Screen[None], inherit_bindings=False):
         self._summary = Static(id="summary")
         self._fault = Static(id="fault")
         self._said = Static(id="said")
-        self._look = Look()
+        self._look = Overview()
         self._due = asyncio.Event()
         self._drafts: dict[str, str] = {}
 
@@ -167,10 +168,10 @@ class Board(Screen[None], inherit_bindings=False):
                 self._fault.display = True
             await self._due.wait()
 
-    def _show(self, look: Look) -> None:
+    def _show(self, look: Overview) -> None:
         self._look = look
         self._summary.update(drawing.summary(look), layout=False)
-        nodes = {node.member.unit.id: node for node in look.nodes}
+        nodes = {node.member.unit.id: node for node in arrange(look.members)}
         blocked = next((id for id, node in nodes.items() if node.member.status == "blocked"), None)
         self.units.show(nodes, ["No units yet. Start one with `cyberlegion spawn`."], blocked)
         mail = {message.id: message for message in look.inbox}
@@ -196,7 +197,7 @@ class Board(Screen[None], inherit_bindings=False):
 
     def _concerned(self, message: Message) -> Unit | None:
         """Its sender; for a notice, the unit whose brief opened its thread."""
-        units = (node.member.unit for node in self._look.nodes)
+        units = (member.unit for member in self._look.members)
         if message.kind == "notice":
             return next((unit for unit in units if unit.thread == message.thread), None)
         return next((unit for unit in units if unit.id == message.sender), None)

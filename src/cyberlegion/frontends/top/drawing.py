@@ -15,9 +15,10 @@ from rich.text import Text
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.times import now, span
 from cyberlegion.frontends.text_layout import inert
-from cyberlegion.frontends.top.jobs import PREVIEW_CHARS, Look
+from cyberlegion.frontends.top.jobs import PREVIEW_CHARS
 from cyberlegion.frontends.top.tree import Node
 from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.operations.supervising import Overview
 
 BODY_CHARS = 20_000
 
@@ -48,8 +49,8 @@ def failure(error: CodedError) -> Text:
     return Text.assemble((f"{error.code}: ", _ALARM), line(error.message))
 
 
-def summary(look: Look) -> Text:
-    counts = Counter(node.member.status for node in look.nodes)
+def summary(look: Overview) -> Text:
+    counts = Counter(member.status for member in look.members)
     parts = []
     if counts["blocked"]:
         parts.append(Text(f" !! {counts['blocked']} BLOCKED ", f"{_ALARM} reverse"))

@@ -10,14 +10,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 from cyberlegion.commands import LEGION
 from cyberlegion.commands.call import carry
 from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
-from cyberlegion.frontends.top.tree import Node, arrange
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.operations import lifetime, reading, screens, sending, supervising
@@ -28,17 +26,6 @@ T = TypeVar("T")
 INBOX_LIMIT = 200
 THREAD_MESSAGES = 30
 PREVIEW_CHARS = 400
-
-
-@dataclass(frozen=True)
-class Look:
-    """`me` is whose inbox it is. `unread` counts all of theirs, of which `inbox` may hold only part."""
-
-    nodes: list[Node] = field(default_factory=list)
-    me: Unit | None = None
-    inbox: list[Message] = field(default_factory=list)
-    unread: int = 0
-    standing: int = 0
 
 
 class Jobs:
@@ -68,8 +55,11 @@ class Jobs:
         """One of our commands, as it must be typed to reach this hub."""
         return carry(LEGION, self._carried, line)
 
-    async def look(self) -> Look:
-        return await self._run(self._looks, self._look)
+    async def look(self) -> supervising.Overview:
+        return await self._run(
+            self._looks,
+            lambda it: supervising.overview(it, self._owner, limit=INBOX_LIMIT, chars=PREVIEW_CHARS),
+        )
 
     async def threads(self, unit: Unit) -> list[Message]:
         return await self._run(
@@ -118,7 +108,3 @@ class Jobs:
             return await asyncio.get_running_loop().run_in_executor(pool, work)
         except Exception as cause:
             raise coded(cause, LEGION, self._carried) from None
-
-    def _look(self, actor: Actor) -> Look:
-        seen = supervising.overview(actor, self._owner, limit=INBOX_LIMIT, chars=PREVIEW_CHARS)
-        return Look(arrange(seen.members), seen.me, seen.inbox, seen.unread, seen.standing)

@@ -39,6 +39,9 @@ def inbox(
 ) -> tuple[list[Message], int, int]:
     """The messages, how many match, and how many of the whole mailbox are unread."""
     limit = check_count(limit, "limit")
+    for token in threads:
+        check_filled(thread=token)
+    check_filled(sender=sender)
     me = actor.me()
     wanted = filters.asked(actor, threads, sender)
     found, count = mailbox.inbox(actor.hub, me, wanted, unread_only=unread_only, limit=limit)
