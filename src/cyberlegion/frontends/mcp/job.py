@@ -36,7 +36,6 @@ class Job:
             self._values |= tool.values(arguments)
             self._call = Call(LEGION, tool.path, self._values, shown.append)
             self._call.lent_actor = self.actor
-            self.actor.hub.refresh()
             with self.interrupter:
                 self._call.answer()
             payload, raw = shown[0], tool.command.shape.raw

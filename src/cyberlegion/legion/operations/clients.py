@@ -49,7 +49,7 @@ class Client:
             self._harness = harnesses.load(agent.harness)
         self.root = hub_root(space, self._env, cwd)
         self._callers: dict[str | None, Caller] = {}
-        self._idle: list[KeptHub] = []
+        self._idle: list[Hub] = []
 
     def actor(self, meta: Mapping[str, Any]) -> ToolActor:
         """A session with a connection of its own, until it is given back. `meta` is the call's `_meta`."""
@@ -58,7 +58,7 @@ class Client:
         thread = thread if isinstance(thread, str) else None
         if thread not in self._callers:
             self._callers[thread] = Caller(self._env, (self._harness, thread) if self._harness else None)
-        hub = self._idle.pop() if self._idle else KeptHub(self.root)
+        hub = self._idle.pop() if self._idle else Hub(self.root)
         return ToolActor(self._env, self._cwd, hub, self._callers[thread], self._owner)
 
     def give_back(self, actor: ToolActor) -> None:
@@ -69,33 +69,10 @@ class Client:
             self._idle.pop().close()
 
 
-class KeptHub(Hub):
-    """A connection that serves one call after another."""
-
-    _opened_as: tuple[int, int] | None = None
-
-    def refresh(self) -> None:
-        """Let go of a database that was replaced or upgraded: mail written to it would be lost."""
-        if (state := self._state()) != self._opened_as:
-            self.close()
-            self._opened_as = state
-
-    def _state(self) -> tuple[int, int] | None:
-        try:
-            return os.stat(self.path).st_ino, self.value("PRAGMA user_version")
-        except OSError:
-            self.close()
-            return None
-
-
 class ToolActor(Actor):
     """Confined, but to the hub and owner that the server was started with."""
 
-    hub: KeptHub
-
-    def __init__(
-        self, env: Mapping[str, str], cwd: str, hub: KeptHub, caller: Caller, owner: str | None
-    ) -> None:
+    def __init__(self, env: Mapping[str, str], cwd: str, hub: Hub, caller: Caller, owner: str | None) -> None:
         super().__init__(env, cwd, space=hub.root, owner=owner)
         self.hub = hub
         self.interrupter = Interrupter(hub)
