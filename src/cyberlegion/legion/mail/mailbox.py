@@ -8,13 +8,14 @@ from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import messages, queries
-from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units.record import Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
+    from cyberlegion.legion.mail.filters import Filter
 
 
 def inbox(

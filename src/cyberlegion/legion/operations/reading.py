@@ -7,7 +7,7 @@ from cyberlegion.contract.text import check_count, check_filled, check_text
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
-from cyberlegion.legion.mail import filters, mailbox, messages
+from cyberlegion.legion.mail import mailbox, messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
 
@@ -38,6 +38,8 @@ def inbox(
     limit: int | None = None,
 ) -> tuple[list[Message], int, int]:
     """The messages, how many match, and how many of the whole mailbox are unread."""
+    from cyberlegion.legion.mail import filters  # Not loaded for `ack`.
+
     limit = check_count(limit, "limit")
     for token in threads:
         check_filled(thread=token)
