@@ -32,7 +32,7 @@ def inbox(
 
 
 def all_unread(hub: Hub, me: Unit) -> list[Message]:
-    return queries.unread(hub, me.id, Filter(), None, 0)
+    return queries.unread(hub, me.id, None, None, 0)
 
 
 def thread(actor: Actor, token: str, limit: int | None) -> tuple[list[Message], int]:

@@ -39,7 +39,9 @@ def last_seq_to(hub: Hub, unit_id: str) -> int:
 # A mailbox.
 
 
-def unread(hub: Hub, unit_id: str, wanted: Filter, limit: int | None, chars: int | None) -> list[Message]:
+def unread(
+    hub: Hub, unit_id: str, wanted: Filter | None, limit: int | None, chars: int | None
+) -> list[Message]:
     """Oldest first."""
     where, parameters = _matching(unit_id, wanted)
     where += " AND acked_at IS NULL ORDER BY seq LIMIT ?"
@@ -179,7 +181,9 @@ def count(hub: Hub, where: str, *parameters: object) -> int:
     return hub.value(f"SELECT count(*) FROM messages WHERE {where}", *parameters) or 0
 
 
-def _matching(recipient: str, wanted: Filter) -> tuple[str, list[object]]:
+def _matching(recipient: str, wanted: Filter | None) -> tuple[str, list[object]]:
+    if wanted is None:
+        return "recipient = ?", [recipient]
     # A thread is short and a mailbox may be long, so `+` keeps SQLite off the mailbox's index.
     clauses = ["+recipient = ?" if wanted.threads else "recipient = ?"]
     parameters: list[object] = [recipient, *wanted.threads]
