@@ -100,7 +100,7 @@ class Lives(RuleBasedStateMachine):
             try:
                 self.take_handle(handle)
             except CodedError:
-                handle = model.id
+                handle = f"other-{model.id}"
             description = {"harness": harness, "report_to": self.lead, "thread": thread, "recipe": "{}"}
             states.spawn(self.hub, model.id, handle, description)
             self.write(self.lead, model.id, "brief", thread)

@@ -49,6 +49,7 @@ def own_package(stage, tmp_path):
     folder = tmp_path / "site"
     shutil.copytree(Path(cyberlegion.__file__).parent, folder / "cyberlegion")
     stage.tmux.run("set-environment", "-g", "PYTHONPATH", str(folder))
+    stage.tmux.run("set-environment", "-g", "CYBERLEGION_DEBUG", "1")
     return folder / "cyberlegion"
 
 
