@@ -34,6 +34,7 @@ class Stage:
         self.bin = folder / "bin"
         install(self.bin)
         self.cli = legion.but(PATH=f"{self.bin}{os.pathsep}{legion.env['PATH']}")
+        self.hook_groups = harnesses.load("claude").hook_groups()
         self._tmux = tmux
         self._loose = []
 
@@ -67,7 +68,7 @@ class Stage:
     def by_hand(self, name="mine", *, pane=True, **settings):
         """As a person starts one after `init`: from a pane's shell, or outside any multiplexer."""
         agent = StandIn(self.bin, name, **settings)
-        hooks = json.dumps({"hooks": harnesses.load("claude").hook_groups()})
+        hooks = json.dumps({"hooks": self.hook_groups})
         argv = [str(self.bin / "claude"), f"--name={name}", "--settings", hooks]
         if pane:
             agent.pane = self.tmux.run("new-window", "-d", "-P", "-F", "#{pane_id}")
