@@ -9,8 +9,11 @@ from tests.support.cli import Cli, scratch_env
 from tests.support.git import make_repo
 from tests.support.tmux import TmuxServer
 
-# A run started in the background ignores Ctrl-C, and so would every command that it starts.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# A run under nohup or in the background ignores some signals, and so would every program that it starts.
+# A handler is not inherited, and leaves the run itself as deaf as it was meant to be.
+for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTIN, signal.SIGTTOU}:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else lambda *_: None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -18,14 +18,11 @@ from cyberlegion.mux.backends.herdr.client import default_socket
 from cyberlegion.mux.detect import surroundings
 from cyberlegion.mux.ending import end, family
 from cyberlegion.mux.panes import PLACEMENTS
+from tests.mux import backend_suite as suite
+from tests.mux.backend_suite import Recorder, code_of, ids, printing, report_of
 from tests.support.git import make_repo
 from tests.support.herdr import REAL, HerdrServer, Refused, schema
 from tests.support.waiting import until
-
-pytest.register_assert_rewrite("tests.mux.backend_suite")
-
-from tests.mux import backend_suite as suite  # noqa: E402
-from tests.mux.backend_suite import Recorder, code_of, ids, printing, report_of  # noqa: E402
 
 stand_in_only = pytest.mark.skipif(bool(REAL), reason="only the stand-in can be made to do this")
 

@@ -14,12 +14,9 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.backends import backend_here, default_backend
 from cyberlegion.mux.detect import surroundings
 from cyberlegion.mux.ending import end, family
+from tests.mux import backend_suite as suite
+from tests.mux.backend_suite import Recorder, code_of, report_of
 from tests.support.waiting import until
-
-pytest.register_assert_rewrite("tests.mux.backend_suite")
-
-from tests.mux import backend_suite as suite  # noqa: E402
-from tests.mux.backend_suite import Recorder, code_of, report_of  # noqa: E402
 
 
 class TmuxRig(suite.Rig):

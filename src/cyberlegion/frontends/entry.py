@@ -6,6 +6,7 @@ interpreter apart would be a tenth. Each command closes what it opened, so neith
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` would bring `enum` to every send.
 import gc
 import os
 import sys
@@ -22,6 +23,8 @@ def mux() -> None:
 def _run(program: str) -> None:
     # Rare rather than off, since a stream or a server may run for weeks.
     gc.set_threshold(50_000)
+    # A parent that ignores this passes that on, and the exit status of git and tmux would be thrown away.
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
     try:
         from cyberlegion.commands import PROGRAMS
         from cyberlegion.frontends.cli import main
