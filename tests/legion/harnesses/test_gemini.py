@@ -5,7 +5,8 @@ import pytest
 from cyberlegion.legion.harnesses.gemini import HARNESS
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle.recipe import Recipe, write_launch
+from cyberlegion.legion.lifecycle import launch_files
+from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.mux.panes import Screen
 from tests.support import recordings
 
@@ -44,7 +45,7 @@ def test_only_a_notification_about_permission_blocks():
 def test_a_unit_that_spawns_or_runs_init_means_the_users_home_and_not_its_own(tmp_path):
     hub, env = Hub(str(tmp_path / "hub")), {"HOME": str(tmp_path), "GEMINI_CLI_HOME": str(tmp_path / "mine")}
     parent = Recipe("gemini").launch(hub, env, "parent", str(tmp_path), "parent", None, "go")
-    write_launch(hub, "parent", parent)
+    launch_files.write(hub, "parent", parent)
     inside = env | parent.env
 
     child = Recipe("gemini").launch(hub, inside, "child", str(tmp_path), "child", None, "go")
@@ -57,7 +58,7 @@ def test_mail_is_still_allowed_when_the_spawner_names_policies(tmp_path):
     hub = Hub(str(tmp_path / "hub"))
     recipe = Recipe("gemini", args=["--policy=theirs.toml"])
     launch = recipe.launch(hub, {"HOME": str(tmp_path)}, "unit", str(tmp_path), "unit", None, "go")
-    write_launch(hub, "unit", launch)
+    launch_files.write(hub, "unit", launch)
 
     assert "--policy=theirs.toml" in launch.argv
     assert "--confined mail" in (tmp_path / launch.argv[launch.argv.index("--policy") + 1]).read_text()

@@ -19,7 +19,7 @@ from cyberlegion.frontends.api.arguments import (
 )
 from cyberlegion.frontends.api.records import Closed, Message, Sent, Unit, from_payload
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.operations import joining, lifetime, reading, sending, team, waiting
+from cyberlegion.legion.operations import ending, joining, reading, sending, starting, team, waiting
 
 StrPath = str | os.PathLike[str]
 
@@ -78,7 +78,7 @@ class Legion:
     ) -> Unit:
         """Start a unit and brief it with `task`. The keywords are `unit spawn`'s flags; `args` is
         its `--`."""
-        spawned = lifetime.spawn(
+        spawned = starting.spawn(
             self._actor,
             task,
             harness=harness,
@@ -101,7 +101,7 @@ class Legion:
         """End units and remove their worktrees, as `unit close` does."""
         last_acts: list[Callable[[], object]] = []
         try:
-            rows = lifetime.close(
+            rows = ending.close(
                 self._actor,
                 [id_of(unit, "unit") for unit in units],
                 last_acts.append,

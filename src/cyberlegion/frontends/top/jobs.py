@@ -18,7 +18,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.operations import lifetime, reading, screens, sending, supervising
+from cyberlegion.legion.operations import ending, reading, screens, sending, supervising
 from cyberlegion.legion.units.record import Unit
 
 T = TypeVar("T")
@@ -92,7 +92,7 @@ class Jobs:
         """`way_out` is one of those that an earlier attempt's error named."""
         chosen = {way_out: True} if way_out else {}
         return await self._run(
-            self._actions, lambda it: lifetime.close(it, [unit_id], self.last_acts.append, **chosen)[0]
+            self._actions, lambda it: ending.close(it, [unit_id], self.last_acts.append, **chosen)[0]
         )
 
     async def _run(self, pool: ThreadPoolExecutor, job: Callable[[Actor], T], me: Unit | None = None) -> T:

@@ -1,15 +1,16 @@
-"""What a harness is asked to start a unit with, and the launch that it answers with."""
+"""What a harness is asked to start a unit with, and the launch that it answers with.
+
+These are no dataclasses, since importing that module would add an eighth to the time of a spawn.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 # Linux refuses a single argument of 128 KiB.
 LONGEST_ARGUMENT = 128 * 1024 - 1
 
 
-@dataclass(frozen=True, kw_only=True)
 class Order:
     """What a unit is to be started with.
 
@@ -18,28 +19,51 @@ class Order:
     environment with the unit's own variables.
     """
 
-    hub: str
-    cwd: str
-    folder: str
-    handle: str
-    prompt: str | None
-    resume: str | None
-    model: str | None
-    effort: str | None
-    instructions: str | None
-    args: Sequence[str]
-    env: Mapping[str, str]
+    def __init__(
+        self,
+        *,
+        hub: str,
+        cwd: str,
+        folder: str,
+        handle: str,
+        prompt: str | None,
+        resume: str | None,
+        model: str | None,
+        effort: str | None,
+        instructions: str | None,
+        args: Sequence[str],
+        env: Mapping[str, str],
+    ) -> None:
+        self.hub = hub
+        self.cwd = cwd
+        self.folder = folder
+        self.handle = handle
+        self.prompt = prompt
+        self.resume = resume
+        self.model = model
+        self.effort = effort
+        self.instructions = instructions
+        self.args = args
+        self.env = env
 
 
-@dataclass
 class Launch:
     """A program and its arguments, the files that they name, and the session id if we know it.
 
     `links` are symbolic links among those files. A target that ends in `/` is a folder, made if need be.
     """
 
-    argv: list[str]
-    env: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)
-    links: dict[str, str] = field(default_factory=dict)
-    session: str | None = None
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        files: Mapping[str, str] | None = None,
+        links: Mapping[str, str] | None = None,
+        session: str | None = None,
+    ) -> None:
+        self.argv = list(argv)
+        self.env = dict(env or {})
+        self.files = dict(files or {})
+        self.links = dict(links or {})
+        self.session = session

@@ -15,7 +15,7 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import recipe, states, stopping
+from cyberlegion.legion.lifecycle import launch_files, states, stopping
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.units import copies, liveness, queries
@@ -208,5 +208,8 @@ def _row(unit: Unit) -> Payload:
 
 
 def _remove_files(hub: Hub, unit: Unit) -> None:
-    for folder in (recipe.folder(hub, unit.id), os.path.join(hub.root, "bells", bells.file_name(unit.id))):
+    for folder in (
+        launch_files.folder(hub, unit.id),
+        os.path.join(hub.root, "bells", bells.file_name(unit.id)),
+    ):
         shutil.rmtree(folder, ignore_errors=True)

@@ -8,7 +8,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle.recipe import identity_variables
+from cyberlegion.legion.lifecycle.launch_files import identity_variables
 from cyberlegion.legion.units import changes, queries
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import watcher_start

@@ -1,8 +1,4 @@
-"""How a unit's program is started: what is asked for, and the launch that it comes to.
-
-The launch goes to the pane through a private file, so neither a shell nor the multiplexer's
-limit on a command's length touches it. The file is deleted once read, since it may hold keys.
-"""
+"""How a unit's program is started: what is asked for, and the launch that it comes to."""
 
 from __future__ import annotations
 
@@ -11,12 +7,12 @@ import os
 
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.contract.text import reason
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.launching import LONGEST_ARGUMENT, Launch, Order
-from cyberlegion.legion.hub.bells import file_name
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import ROOT_VARIABLE
+from cyberlegion.legion.lifecycle import launch_files
+from cyberlegion.legion.lifecycle.launch_files import BRIEF_VARIABLE
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.mux.programs import which
 
@@ -27,9 +23,7 @@ if TYPE_CHECKING:
     from cyberlegion.legion.actor import Actor
     from cyberlegion.legion.agents.definition import Definition
 
-BRIEF_VARIABLE = "CYBERLEGION_BRIEF"
-_OURS = (ID_VARIABLE, ROOT_VARIABLE, BRIEF_VARIABLE)
-_LAUNCH_FILE = "launch.json"
+OUR_VARIABLES = (ID_VARIABLE, ROOT_VARIABLE, BRIEF_VARIABLE)
 
 
 class Recipe:
@@ -51,8 +45,6 @@ class Recipe:
         self.instructions = instructions
         self.args = list(args)
         self.env = dict(env or {})
-        if reserved := [name for name in _OURS if name in self.env]:
-            raise CodedError("usage-error", f"--env can't set {reserved[0]}; spawn sets it for the unit")
 
     @classmethod
     def of(
@@ -104,7 +96,7 @@ class Recipe:
         order = Order(
             hub=hub.root,
             cwd=cwd,
-            folder=folder(hub, unit_id),
+            folder=launch_files.folder(hub, unit_id),
             handle=handle,
             prompt=prompt,
             resume=resume,
@@ -153,45 +145,3 @@ def first_prompt(handle: str, brief: str) -> str:
         f"{mail} reply {brief} --body 'TEXT'\n"
         "Write an apostrophe as '\"'\"'. For long text, use --body-file with a file in your folder."
     )
-
-
-def identity_variables() -> list[str]:
-    """Variables that say who or where a process is, which a new unit or server must not inherit."""
-    return [ID_VARIABLE, BRIEF_VARIABLE, "CYBER_MUX", "CYBER_MUX_PANE", *harnesses.session_variables()]
-
-
-def folder(hub: Hub, unit_id: str) -> str:
-    return os.path.join(hub.root, "units", file_name(unit_id))
-
-
-def launch_file(hub: Hub, unit_id: str) -> str:
-    return os.path.join(folder(hub, unit_id), _LAUNCH_FILE)
-
-
-def write_launch(hub: Hub, unit_id: str, launch: Launch) -> None:
-    place = hub.folder("units", file_name(unit_id))
-    files = {**launch.files, _LAUNCH_FILE: json.dumps({"argv": launch.argv, "env": launch.env})}
-    try:
-        for name, text in files.items():
-            path = os.path.join(place, name)
-            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-            with open(
-                path, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
-            ) as file:
-                file.write(text)
-        for name, target in launch.links.items():
-            path = os.path.join(place, name)
-            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-            if target.endswith("/"):
-                os.makedirs(target, 0o700, exist_ok=True)
-            os.symlink(target, path)
-    except OSError as error:
-        raise hub.unwritable(reason(error)) from None
-
-
-def take_launch(hub: Hub, unit_id: str) -> Launch:
-    path = launch_file(hub, unit_id)
-    with open(path, encoding="utf-8") as file:
-        stored = json.load(file)
-    os.unlink(path)
-    return Launch(stored["argv"], env=stored["env"])

@@ -9,7 +9,7 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import handles, states, stopping
+from cyberlegion.legion.lifecycle import handles, launch_files, states, stopping
 from cyberlegion.legion.lifecycle import recipe as recipes
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
@@ -52,7 +52,7 @@ def resume(actor: Actor, unit: Unit, at: str | None) -> tuple[Unit, str | None]:
         if launch.session:
             changes.add_alias(hub, session_alias(recipe.harness, launch.session), unit.id)
     try:
-        recipes.write_launch(hub, unit.id, launch)
+        launch_files.write(hub, unit.id, launch)
         unit, pane = place.start(hub, unit, harnesses.load(recipe.harness).grace)
     finally:
         states.give_up(hub, unit, only=states.RESUME)

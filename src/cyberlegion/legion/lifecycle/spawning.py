@@ -16,18 +16,17 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.launching import Launch
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
-from cyberlegion.legion.lifecycle import handles, registering, states
+from cyberlegion.legion.lifecycle import handles, launch_files, registering, states
 from cyberlegion.legion.lifecycle import recipe as recipes
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
-from cyberlegion.legion.mail.sending import check_body
 from cyberlegion.legion.mail.waiting import Waiter
 from cyberlegion.legion.units import changes, queries, roster
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.record import Status, Unit, check_name
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux import repository
 
@@ -59,12 +58,6 @@ class Request:
         wake: bool = True,
         wait: bool = False,
     ) -> None:
-        check_body(brief, "the brief")
-        if handle is not None:
-            check_name(handle, "handle")
-        if cwd and (branch or base or worktree_path):
-            message = "--cwd makes no worktree, so it can't go with --branch, --base or --worktree-path"
-            raise CodedError("usage-error", message)
         self.recipe = recipe
         self.brief = brief
         self.agent = agent
@@ -150,7 +143,7 @@ def _start(
     try:
         if worktree:
             _make_worktree(hub, unit, worktree)
-        recipes.write_launch(hub, unit.id, launch)
+        launch_files.write(hub, unit.id, launch)
         unit, pane = place.start(hub, unit, grace)
     except (CodedError, KeyboardInterrupt) as cause:
         if _undo(hub, unit):

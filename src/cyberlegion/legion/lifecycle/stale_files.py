@@ -7,7 +7,7 @@ import shutil
 
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import recipe
+from cyberlegion.legion.lifecycle import launch_files
 from cyberlegion.legion.units import liveness, queries
 
 
@@ -20,7 +20,7 @@ def find(hub: Hub) -> list[str]:
     running = [unit for unit in units if unit.pending or not liveness.has_ended(unit)]
     keys = {str(unit.hook_key) for unit in running}
     # A launch that no watcher took may hold keys.
-    launches = [recipe.launch_file(hub, unit.id) for unit in units if unit not in running]
+    launches = [launch_files.path_of(hub, unit.id) for unit in units if unit not in running]
     return [
         *(path for path in folders if os.path.basename(path) not in names),
         *(path for path in marks if os.path.basename(path) not in keys),

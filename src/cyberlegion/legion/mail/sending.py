@@ -13,7 +13,7 @@ from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import liveness, queries
-from cyberlegion.legion.units.record import Unit, check_name
+from cyberlegion.legion.units.record import Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,14 +38,6 @@ class Draft:
         label: str | None = None,
         quiet: bool = False,
     ) -> None:
-        check_body(body, "the body", may_be_blank=bool(subject and subject.strip()))
-        for name, text, limit in (("subject", subject, SUBJECT_LIMIT), ("thread", thread, THREAD_LIMIT)):
-            if text and len(text) > limit:
-                raise CodedError("too-large", f"a {name} has at most {limit} characters, not {len(text)}")
-        if label is not None:
-            check_name(label, "label")
-        if not to and not reply_to:
-            raise CodedError("missing-argument", "a message needs --to or --reply-to")
         self.body = body
         self.to = to
         self.subject = subject or None
@@ -55,11 +47,9 @@ class Draft:
         self.quiet = quiet
 
 
-def check_body(body: str, name: str, *, may_be_blank: bool = False) -> None:
+def check_size(body: str, name: str) -> None:
     if len(body) > BODY_LIMIT // 4 and len(body.encode("utf-8", "replace")) > BODY_LIMIT:
         raise too_large(name, BODY_LIMIT)
-    if not may_be_blank and (not body or body.isspace()):
-        raise CodedError("usage-error", f"{name} is empty")
 
 
 def store(actor: Actor, draft: Draft) -> list[tuple[Message, Unit]]:

@@ -13,7 +13,7 @@ import time
 from cyberlegion.contract.text import reason
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import recipe, states
+from cyberlegion.legion.lifecycle import launch_files, states
 from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import watcher_start
@@ -53,10 +53,10 @@ def _run(hub: Hub, unit: Unit) -> None:
     with bell:
         signals = _hear_signals()
         try:
-            launch = recipe.take_launch(hub, unit.id)
-            stale = recipe.identity_variables()
+            argv, own = launch_files.take(hub, unit.id)
+            stale = launch_files.identity_variables()
             env = {name: value for name, value in os.environ.items() if name not in stale}
-            pid = terminal.start(launch.argv, env | launch.env)
+            pid = terminal.start(argv, env | own)
         except OSError as error:
             states.exit_(hub, unit, None, 127, f"can't run the program: {reason(error)}")
             return

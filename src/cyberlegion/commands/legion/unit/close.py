@@ -7,11 +7,11 @@ from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.unit import REF
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.operations import lifetime
+from cyberlegion.legion.operations import ending
 
 
 def run(call: Call) -> Payload:
-    closed = lifetime.close(
+    closed = ending.close(
         actor_of(call),
         call["ref"],
         call.finally_,

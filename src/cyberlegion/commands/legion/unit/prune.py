@@ -6,11 +6,11 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.operations import lifetime
+from cyberlegion.legion.operations import ending
 
 
 def run(call: Call) -> Payload:
-    pruned = lifetime.prune(actor_of(call))
+    pruned = ending.prune(actor_of(call))
     for row in pruned:
         if row["outcome"] == "stuck":
             call.suggest("cyberlegion unit close", row["id"], "--keep-worktree")

@@ -8,11 +8,11 @@ from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.unit import FIELDS, REF
 from cyberlegion.commands.options import placement
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.operations import lifetime
+from cyberlegion.legion.operations import starting
 
 
 def run(call: Call) -> Payload:
-    resumed = lifetime.resume(actor_of(call), call["ref"], at=call["at"])
+    resumed = starting.resume(actor_of(call), call["ref"], at=call["at"])
     return resumed.unit | {"attach": resumed.attach} if resumed.attach else resumed.unit
 
 

@@ -8,11 +8,11 @@ from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.mail import IN_FULL, consumed
 from cyberlegion.commands.options import ENV, placement, variables
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.operations import lifetime, team
+from cyberlegion.legion.operations import starting, team
 
 
 def run(call: Call) -> Payload:
-    spawned = lifetime.spawn(
+    spawned = starting.spawn(
         actor_of(call),
         call["task"],
         brief_file=call["brief_file"],
@@ -54,8 +54,8 @@ COMMAND = Command(
         Arg("--brief-file FILE", "Read the brief from a file, or from stdin with -", "path"),
         Arg(
             "--harness NAME",
-            ", ".join(lifetime.HARNESSES) + " (default: the definition's, or yours)",
-            choices=lifetime.HARNESSES,
+            ", ".join(starting.HARNESSES) + " (default: the definition's, or yours)",
+            choices=starting.HARNESSES,
         ),
         Arg(
             "--agent NAME",

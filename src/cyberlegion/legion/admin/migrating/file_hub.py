@@ -26,7 +26,7 @@ from cyberlegion.legion.admin.migrating.records import (
     as_text,
     token,
 )
-from cyberlegion.legion.mail.sending import BODY_LIMIT, check_body
+from cyberlegion.legion.mail.sending import BODY_LIMIT, check_size
 
 _Record = TypeVar("_Record")
 # Escapes and UTF-16 make a file larger than the body in it.
@@ -150,7 +150,7 @@ def _unit(path: str) -> UnitRecord:
 def _message(recipient: str, acked: bool, path: str) -> MessageRecord:
     data = _object(path, _MESSAGE_FILE_LIMIT)
     body = _text(data, "body", required=True) or ""
-    check_body(body, "its body", may_be_blank=True)
+    check_size(body, "its body")
     sender = _text(data, "from")
     # A bare number does not say its unit, so the written time counts first.
     sent_at = _instant(data, "sentAt") or _instant(data, "ts")

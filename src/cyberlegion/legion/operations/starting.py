@@ -1,35 +1,38 @@
-"""Starting, resuming and ending units."""
+"""Spawning and resuming units. A spawn's time counts, so definitions load only when one is named."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_choice, check_filled, check_path, check_word
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.agents.definition import Definition
-from cyberlegion.legion.lifecycle import closing, pruning, resuming, spawning
-from cyberlegion.legion.lifecycle.recipe import Recipe
-from cyberlegion.legion.operations import definitions, team
+from cyberlegion.legion.lifecycle import resuming, spawning
+from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe
+from cyberlegion.legion.operations import team
 from cyberlegion.legion.operations.sending import given_text
 from cyberlegion.legion.operations.waiting import Claim
 from cyberlegion.legion.units import roster
+from cyberlegion.legion.units.record import check_name
 from cyberlegion.mux.opening import check_variables
 from cyberlegion.mux.panes import PLACEMENTS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.legion.agents.definition import Definition
 
 HARNESSES = harnesses.NAMES
 
 
-@dataclass(frozen=True)
 class Spawned:
     """`attach` is the command that shows the unit to a caller outside any multiplexer."""
 
-    unit: Payload
-    attach: str | None
-    reply: Claim | None = None
+    def __init__(self, unit: Payload, attach: str | None, reply: Claim | None = None) -> None:
+        self.unit = unit
+        self.attach = attach
+        self.reply = reply
 
 
 def spawn(
@@ -67,6 +70,13 @@ def spawn(
     at = check_choice(at, "at", PLACEMENTS)
     args = [check_word(word, "each of args") for word in args]
     env = check_variables(env)
+    if reserved := [name for name in OUR_VARIABLES if name in (env or {})]:
+        raise CodedError("usage-error", f"--env can't set {reserved[0]}; spawn sets it for the unit")
+    if handle is not None:
+        check_name(handle, "handle")
+    if cwd and (branch or base or worktree_path):
+        message = "--cwd makes no worktree, so it can't go with --branch, --base or --worktree-path"
+        raise CodedError("usage-error", message)
     if worktree_path:
         actor.require_inside(actor.path(worktree_path), "make a worktree", "leave out its path")
     definition = _definition(actor, agent, agent_file)
@@ -87,9 +97,9 @@ def spawn(
     unit, attach = spawning.spawn(actor, request)
     if not wait:
         return Spawned(roster.describe(unit), attach)
-    message, waiter = spawning.await_reply(actor.hub, unit, timeout)
+    reply, waiter = spawning.await_reply(actor.hub, unit, timeout)
     try:
-        return Spawned(roster.describe(actor.unit(unit.id)), attach, Claim(waiter, [message]))
+        return Spawned(roster.describe(actor.unit(unit.id)), attach, Claim(waiter, [reply]))
     except BaseException:
         waiter.close()
         raise
@@ -101,30 +111,11 @@ def resume(actor: Actor, ref: str, *, at: str | None = None) -> Spawned:
     return Spawned(team.describe(actor, unit), attach)
 
 
-def close(
-    actor: Actor,
-    refs: Sequence[str],
-    later: Callable[[Callable[[], object]], None],
-    *,
-    commit: bool = False,
-    force: bool = False,
-    keep_worktree: bool = False,
-) -> list[Payload]:
-    """One row for each unit. Ending the caller's own process is handed to `later`.
-
-    The `ways_out` of a `worktree-dirty` error are those of the three keywords that would get past it.
-    """
-    terms = closing.Terms(commit=commit, force=force, keep=keep_worktree)
-    return closing.close(actor.hub, [actor.unit(ref) for ref in refs], terms, later)
-
-
-def prune(actor: Actor) -> list[Payload]:
-    return pruning.prune(actor.hub)
-
-
 def _definition(actor: Actor, name: str | None, file: str | None) -> Definition | None:
     if file:
         actor.require_inside(actor.path(file), "read a definition", "name it with --agent")
     if not (name or file):
         return None
+    from cyberlegion.legion.operations import definitions
+
     return definitions.find(actor.cwd, actor.env, name=name, file=file)

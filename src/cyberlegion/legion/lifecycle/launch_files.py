@@ -1,0 +1,63 @@
+"""How a launch gets from the spawner to the watcher in the pane.
+
+It goes through a private file, so neither a shell nor the multiplexer's limit on a command's length
+touches it. The file is deleted once read, since it may hold keys.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from cyberlegion.contract.text import reason
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.launching import Launch
+from cyberlegion.legion.hub.bells import file_name
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units.caller import ID_VARIABLE
+
+BRIEF_VARIABLE = "CYBERLEGION_BRIEF"
+_LAUNCH_FILE = "launch.json"
+
+
+def identity_variables() -> list[str]:
+    """Variables that say who or where a process is, which a new unit or server must not inherit."""
+    return [ID_VARIABLE, BRIEF_VARIABLE, "CYBER_MUX", "CYBER_MUX_PANE", *harnesses.session_variables()]
+
+
+def folder(hub: Hub, unit_id: str) -> str:
+    return os.path.join(hub.root, "units", file_name(unit_id))
+
+
+def path_of(hub: Hub, unit_id: str) -> str:
+    return os.path.join(folder(hub, unit_id), _LAUNCH_FILE)
+
+
+def write(hub: Hub, unit_id: str, launch: Launch) -> None:
+    place = hub.folder("units", file_name(unit_id))
+    files = {**launch.files, _LAUNCH_FILE: json.dumps({"argv": launch.argv, "env": launch.env})}
+    try:
+        for name, text in files.items():
+            path = os.path.join(place, name)
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            with open(
+                path, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
+            ) as file:
+                file.write(text)
+        for name, target in launch.links.items():
+            path = os.path.join(place, name)
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            if target.endswith("/"):
+                os.makedirs(target, 0o700, exist_ok=True)
+            os.symlink(target, path)
+    except OSError as error:
+        raise hub.unwritable(reason(error)) from None
+
+
+def take(hub: Hub, unit_id: str) -> tuple[list[str], dict[str, str]]:
+    """The program's arguments and variables."""
+    path = path_of(hub, unit_id)
+    with open(path, encoding="utf-8") as file:
+        stored = json.load(file)
+    os.unlink(path)
+    return stored["argv"], stored["env"]

@@ -1,0 +1,30 @@
+"""Ending units, and settling what was left halfway."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.lifecycle import closing, pruning
+
+
+def close(
+    actor: Actor,
+    refs: Sequence[str],
+    later: Callable[[Callable[[], object]], None],
+    *,
+    commit: bool = False,
+    force: bool = False,
+    keep_worktree: bool = False,
+) -> list[Payload]:
+    """One row for each unit. Ending the caller's own process is handed to `later`.
+
+    The `ways_out` of a `worktree-dirty` error are those of the three keywords that would get past it.
+    """
+    terms = closing.Terms(commit=commit, force=force, keep=keep_worktree)
+    return closing.close(actor.hub, [actor.unit(ref) for ref in refs], terms, later)
+
+
+def prune(actor: Actor) -> list[Payload]:
+    return pruning.prune(actor.hub)
