@@ -126,7 +126,7 @@ def test_a_reused_pid_and_the_caller_are_left_alone(start):
 
 def test_what_every_send_imports_stays_light():
     script = """
-import functools, os, sys
+import json, os, sqlite3, sys
 sys.path.insert(0, sys.argv[1])
 before = set(sys.modules)
 from cyberlegion.mux import backends, detect, processes, repository

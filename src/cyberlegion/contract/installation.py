@@ -29,5 +29,22 @@ def as_typed() -> str:
     return _NAME if any(os.path.isfile(path) for path in _on_path()) else absolute()
 
 
+def load_whole() -> None:
+    """For a process that runs for days: the package may be upgraded under it, and a module imported
+    then would be of another version."""
+    import pkgutil
+    from importlib import import_module
+
+    for name in ("contract", "mux", "legion", "commands"):
+        package = import_module(f"{_NAME}.{name}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            try:
+                import_module(module.name)
+            except ModuleNotFoundError as error:
+                # One that needs an extra which is not installed won't be wanted later either.
+                if (error.name or _NAME).startswith(_NAME):
+                    raise
+
+
 def _on_path() -> list[str]:
     return [os.path.join(folder, _NAME) for folder in os.get_exec_path() if os.path.isabs(folder)]

@@ -71,6 +71,9 @@ def _call(request: ParsedLine) -> Call:
 
 
 def _hand_over(call: Call) -> None:
+    from cyberlegion.contract.installation import load_whole
+
+    load_whole()
     __import__(f"cyberlegion.frontends.{call.command.frontend}", fromlist=["serve"]).serve(call)
 
 

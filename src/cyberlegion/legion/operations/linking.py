@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from cyberlegion.contract import extras
+from cyberlegion.contract import extras, installation
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.actor import Actor
@@ -30,4 +30,5 @@ def run_link(
     from cyberlegion.legion.link.relay import Relay
     from cyberlegion.legion.link.server import Servers
 
+    installation.load_whole()
     Relay(actor.hub, name, Servers(urls, actor.env, **files), report, force=force).run()
