@@ -3,14 +3,17 @@
 import contextlib
 import json
 import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import anyio
 import pytest
 import toon_format
 from mcp import Client, StdioServerParameters
 
+import cyberlegion
 from tests.support.mail import bodies, seed, send, sql, unread, with_backstop
 from tests.support.scripts import LINGER, REPLY
 from tests.support.waiting import until
@@ -256,3 +259,16 @@ def test_without_the_sdk_the_error_says_how_to_install_it(legion):
     assert error["code"] == "extra-missing"
     words = shlex.split(error["message"].partition("install it with: ")[2])
     assert (words[-1], sys.executable in words) == ("mcp>=2.4,<3", True)
+
+
+async def test_a_running_server_needs_nothing_more_of_its_package(ann, tmp_path):
+    package = tmp_path / "site/cyberlegion"
+    shutil.copytree(Path(cyberlegion.__file__).parent, package)
+    ann.json("unit", "register", "--standing")
+
+    async with connect(ann.but(PYTHONPATH=package.parent)) as client:
+        shutil.rmtree(package)
+        sent = await use(client, "mail_send", to=["owner", "ann"], body="news")
+        listed = await use(client, "unit_who", all=True)
+
+    assert (sent["count"], listed["count"]) == (2, 2)
