@@ -12,7 +12,7 @@ from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import FILE_NAME, Hub
 from tests.support.cli import finish
 from tests.support.mail import blocked, bodies, restore, send, sql, unread, with_backstop
-from tests.support.scripts import LINGER, script
+from tests.support.scripts import LINGER, REPLY, is_running, script
 from tests.support.waiting import until
 
 
@@ -123,3 +123,47 @@ def test_a_hub_that_was_restored_or_moved_controls_its_units(lead, backup, tmp_p
     assert lead.json("unit", "close", unit["id"])["closed"][0]["survivors"] == []
     assert not os.path.exists(unit["worktree"])
     assert way == "restored" or not (tmp_path / "hub" / FILE_NAME).exists(), "a watcher made a hub"
+
+
+def test_a_backup_of_a_moved_hub_controls_nothing(lead, backup, tmp_path):
+    unit = lead.json(*script(LINGER))
+    lead = lead.but(CYBERLEGION_ROOT=lead.hub.rename(tmp_path / "elsewhere"))
+    assert lead.error("--space", backup(lead), "unit", "close", unit["id"])["code"] == "hub-is-copy"
+
+
+def test_programs_that_were_started_since_the_backup_are_not_lost_by_a_restore(lead, backup, tmp_path):
+    once = f"test -e {tmp_path}/ran && {LINGER}; touch {tmp_path}/ran; {REPLY} done"
+    resumed = lead.json(*script(once, "--wait"))
+    until(lambda: sql(lead, "SELECT 1 FROM units WHERE status = 'exited'"), "its exit")
+    copy = backup(lead)
+    lead.json("unit", "resume", resumed["id"])
+    ids = [resumed["id"], lead.json(*script(LINGER))["id"]]
+    stamps = sql(lead, "SELECT process FROM units WHERE id IN (?, ?)", *ids)
+    programs = [stamp.split("|")[2] for (stamp,) in stamps]
+
+    restore(lead, copy)
+
+    # Whether or not its watcher has spoken up yet.
+    assert lead.error("unit", "resume", resumed["id"])["code"] == "unit-running"
+    until(lambda: [it["status"] for it in lead.json("who")["units"]] == ["active"] * 3, "both to be back")
+    assert [row["survivors"] for row in lead.json("unit", "close", *ids)["closed"]] == [[], []]
+    assert not any(map(is_running, programs))
+
+
+def test_waits_and_exits_outlast_the_time_in_which_there_is_no_hub(lead, ann, backup, tmp_path):
+    os.mkfifo(tmp_path / "go")
+    unit = lead.json(*script("read x < go; echo boom; exit 3", "--handle=job", "--cwd", tmp_path))
+    [(stamp,)] = sql(lead, "SELECT process FROM units WHERE id = ?", unit["id"])
+    copy = backup(lead)
+    waiter = blocked(with_backstop(ann, 0.01), "await")
+    lead.hub.rename(tmp_path / "aside")
+
+    (tmp_path / "go").write_text("\n")
+    until(lambda: not is_running(stamp.split("|")[2]), "the exit")
+    assert lead.json("who")["count"] == 0
+    copy.rename(lead.hub)
+
+    [notice] = until(lambda: lead.json("inbox")["messages"], "the notice")
+    assert (notice["subject"], "boom" in notice["body"]) == ("job exited with status 3", True)
+    send(lead, "ann", "still waiting")
+    assert bodies(finish(waiter)) == ["still waiting"]

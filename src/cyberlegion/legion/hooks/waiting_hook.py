@@ -31,11 +31,14 @@ def wait(hub: Hub, caller: Caller) -> bool:
         with bells.Listener(hub, unit.id, bells.WAITING_HOOK) as bell:
             bells.ring(hub, unit.id, bells.WATCHER)
             rung = False
-            while os.getppid() == harness and _is_running(hub, unit.id) and lock.hold():
-                if rung:
-                    return True
-                if bell.follow_hub():
-                    bells.ring(hub, unit.id, bells.WATCHER)
+            while os.getppid() == harness:
+                if hub.exists():
+                    if not (_is_running(hub, unit.id) and lock.hold()):
+                        break
+                    if rung:
+                        return True
+                    if bell.follow_hub():
+                        bells.ring(hub, unit.id, bells.WATCHER)
                 hub.close()
                 rung = bell.wait(_CHECK_EVERY)
     return False

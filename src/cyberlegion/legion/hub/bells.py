@@ -53,7 +53,7 @@ class Listener:
 
     def follow_hub(self) -> bool:
         """True if it had to move, and so may have missed a ring. Its descriptor keeps its number."""
-        if self._generation == self._hub.generation or not os.path.exists(self._hub.path):
+        if self._generation == self._hub.generation or not self._hub.exists():
             return False
         descriptor = self._make()
         os.dup2(descriptor, self._descriptor, inheritable=False)

@@ -57,6 +57,14 @@ class Hub:
         self._live(create=True)
         self._pinned = True
 
+    def exists(self) -> bool:
+        """False also in the middle of a restore, when a record that is missing has not gone."""
+        return self._find_file() is not None
+
+    def was_replaced(self) -> bool:
+        """Since it was last used."""
+        return self._find_file() != self._file
+
     def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         connection = self._live(create=False)
         return self._execute(connection, sql, parameters) if connection else []

@@ -114,6 +114,7 @@ def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
         message = f"{quoted(unit.handle)} is still being spawned; try again"
         raise CodedError("unit-running", message, [command_line("cyberlegion unit close", unit.id)])
     stopping.check_reachable(unit)
+    stopping.check_known(unit)
     worktree = _worktree(unit)
     if worktree:
         try:

@@ -35,6 +35,7 @@ def resume(actor: Actor, unit: Unit, at: str | None) -> tuple[Unit, str | None]:
     launch = recipe.launch(hub, actor.env, unit.id, unit.cwd, handle, unit.brief, prompt, conversation)
     recipes.find_program(launch, recipe.harness, [unit.cwd])
     place = Place(actor, at or ("workspace" if actor.caller.here.mux == "none" else "tab"))
+    stopping.check_known(unit)
     stopping.stop(unit)
 
     with hub.transaction():

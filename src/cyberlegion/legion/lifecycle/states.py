@@ -45,6 +45,7 @@ MOVES: dict[str, tuple[set[Status] | set[None] | set[Status | None], set[Status]
     "abandon": (_RUNNING, {Status.EXITED}),
     "revive": ({Status.EXITED}, {Status.ACTIVE}),
     "resume": ({Status.EXITED}, {Status.STARTING}),
+    "reclaim": ({None, *_RUNNING, Status.EXITED}, _RUNNING),
     "close": (_ANY - {Status.CLOSED}, {Status.CLOSED}),
     # Another machine's unit moved by this table there, and we may have missed any number of moves.
     "mirror": ({None, *_ANY}, _ANY),
@@ -223,6 +224,19 @@ def resume(hub: Hub, unit: Unit, handle: str, description: Mapping[str, object])
     _move(hub, unit, "resume", Status.STARTING, columns)
 
 
+def reclaim(hub: Hub, known: Unit, handle: str) -> None:
+    """A restore lost the spawn or resume of a program that still runs. `known` is its watcher's record."""
+    place = ("pane", "pane_key", "shell", "process", "harness_process", "recipe", "session", "hooked")
+    if unit := queries.get(hub, known.id):
+        give_up(hub, unit)
+        changes.rename(hub, unit, handle)
+        _move(hub, unit, "reclaim", known.status, {**_NO_EXIT, **{name: vars(known)[name] for name in place}})
+    else:
+        # The restored hub numbers its mail anew.
+        description = vars(known) | {"rung_seq": 0, "told_idle_seq": 0, "wake_report": None}
+        _create(hub, "reclaim", known.id, handle, known.status, description)
+
+
 # Pending work.
 
 
@@ -252,7 +266,13 @@ def give_up(hub: Hub, unit: Unit, only: str | None = None) -> None:
 
 def leave_to_original(copy: Hub, original: Hub) -> None:
     """In a fresh backup: its units are the original's, which also finishes what is pending."""
-    copy.change("UPDATE units SET pending = NULL, home = coalesce(home, ?)", _home(original))
+    from cyberlegion.legion.units import copies
+
+    with copy.transaction():
+        for unit in queries.not_closed(copy):
+            _write(
+                copy, unit, {"pending": None, "home": copies.original_of(original, unit) or _home(original)}
+            )
 
 
 # The move, and what follows it.
@@ -318,7 +338,7 @@ def _write(hub: Hub, unit: Unit, columns: Mapping[str, object]) -> None:
     unit.__dict__.update(columns)
 
 
-def _home(hub: Hub) -> str | None:
+def _home(hub: Hub) -> str:
     from cyberlegion.legion.units import copies
 
     return copies.home(hub)

@@ -12,6 +12,7 @@ from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux import ending, processes
 from cyberlegion.mux.backends import backend_of
 from cyberlegion.mux.processes import Process
@@ -25,6 +26,14 @@ def check_reachable(unit: Unit) -> None:
             f"the process of {quoted(unit.handle)} is out of reach from here; run this outside the sandbox"
         )
         raise CodedError("sandbox-denied", message, ["cyberlegion unit who"])
+
+
+def check_known(unit: Unit) -> None:
+    """Just after a restore, the unit's program may be one that the hub has not heard of yet."""
+    for process in processes.everyone() if unit.spawned else []:
+        if watcher_start.is_in_pane_of(process, unit) and liveness.stamp(process) != unit.shell:
+            message = f"{quoted(unit.handle)} runs in a pane that the hub has not heard of yet; try again"
+            raise CodedError("unit-running", message, ["cyberlegion unit who"])
 
 
 def includes_caller(unit: Unit) -> bool:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import signal
 import time
 from collections.abc import AsyncIterator, Callable
@@ -101,7 +100,7 @@ class Relay:
         while True:
             await asyncio.sleep(_LOOK_EVERY)
             try:
-                if os.path.exists(self._hub.path):
+                if self._hub.exists():
                     self._identity = state.identity(self._hub)
                     return
             except CodedError as error:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.text import MIB, too_large
 from cyberlegion.legion.actor import Actor, forbidden
@@ -56,7 +54,7 @@ def store(actor: Actor, draft: Draft) -> list[tuple[Message, Unit]]:
     """One message for each recipient, on disk when this returns. The caller then rings."""
     hub = actor.hub
     me = _sender(actor, draft)
-    if not os.path.exists(hub.path):
+    if not hub.exists():
         _address(actor, draft, me)  # Nobody is registered, so this fails, and no hub is made for it.
     with hub.transaction():
         recipients, thread = _address(actor, draft, me)

@@ -154,7 +154,9 @@ class Waiter:
 
     def _trouble(self) -> CodedError | None:
         me = queries.get(self._hub, self._me)
-        if me is None or me.is_closed:
+        if me is None:
+            return _mailbox_lost(self._hub)
+        if me.is_closed:
             return CodedError("unit-gone", "your own mailbox was closed", ["cyberlegion unit who"])
         for part in self._open:
             groups = self._sources(part)
@@ -204,6 +206,13 @@ class Waiter:
         return command_line("cyberlegion mail await", *words)
 
 
+def _mailbox_lost(hub: Hub) -> CodedError | None:
+    """None while the hub itself is missing, or has only just come back."""
+    if not hub.exists() or hub.was_replaced():
+        return None
+    return CodedError("unit-gone", "the hub no longer has your mailbox", ["cyberlegion unit who"])
+
+
 def summary(unit: Unit) -> Payload:
     state: Payload = {"id": unit.id, "handle": unit.handle, "status": liveness.status(unit).value}
     if unit.exit_status is not None:
@@ -222,7 +231,9 @@ def stream(hub: Hub, me: Unit, wanted: Filter) -> Iterator[Message]:
     """Mail that is unread now, then all that arrives, until the mailbox is closed. Consumes nothing."""
     with bells.Listener(hub, me.id, bells.STREAM) as bell:
         generation = backlog = seq = 0
-        while (unit := queries.get(hub, me.id)) and not unit.is_closed:
+        while (unit := queries.get(hub, me.id)) is None or not unit.is_closed:
+            if unit is None and (lost := _mailbox_lost(hub)):
+                raise lost
             # A restored hub numbers its mail anew, so the stream starts again there.
             if generation != hub.generation:
                 generation, backlog, seq = hub.generation, mail_queries.last_seq(hub), 0

@@ -10,10 +10,19 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.mux.processes import Process
+
+_ENTRY = "cyberlegion.frontends.watcher"
 
 
 def command(verb: str, hub: Hub, unit_id: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "cyberlegion.frontends.watcher", verb, hub.root, unit_id]
+    return [sys.executable, "-P", "-m", _ENTRY, verb, hub.root, unit_id]
+
+
+def is_in_pane_of(process: Process, unit: Unit) -> bool:
+    """Whether it is the watcher that started a program for this unit."""
+    words = process.argv()[-4:]
+    return words[:2] == [_ENTRY, "run"] and words[3:] == [unit.id]
 
 
 def ensure(hub: Hub, unit: Unit) -> bool:

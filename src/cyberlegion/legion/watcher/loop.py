@@ -67,8 +67,7 @@ def _run(hub: Hub, unit: Unit) -> None:
             if rounds.wait(signals):
                 for number in set(os.read(signals, 4096)) - {signal.SIGCHLD}:
                     terminal.signal_job(pid, number)
-        output = guard(hub, rounds.last_output) or ""
-        guard(hub, lambda: states.exit_(hub, unit, process, status, output))
+        rounds.record_exit(process, status)
         bells.ring(hub, unit.id, bells.WAITING_HOOK)
 
 
@@ -80,11 +79,13 @@ def _watch(hub: Hub, unit: Unit) -> None:
         while queries.refresh(hub, unit) and not unit.status.has_ended:
             if not rounds.take_charge():
                 return
-            _follow(hub, unit, rounds)
+            if _follow(unit, rounds) and queries.refresh(hub, unit) and liveness.has_ended(unit):
+                break
         bells.ring(hub, unit.id, bells.WAITING_HOOK)
 
 
-def _follow(hub: Hub, unit: Unit, rounds: Rounds) -> None:
+def _follow(unit: Unit, rounds: Rounds) -> bool:
+    """True if the unit's process has ended; False if there is no more reason to follow it."""
     process = unit.process
     ending = processes.exit_descriptor(liveness.pid_in(process) or 0)
     try:
@@ -92,7 +93,7 @@ def _follow(hub: Hub, unit: Unit, rounds: Rounds) -> None:
             if rounds.wait(ending, _PROBE_EVERY if ending is None else None):
                 break
             if not rounds.in_charge or unit.status.has_ended or unit.process != process:
-                return
+                return False
     finally:
         if ending is not None:
             os.close(ending)
@@ -100,7 +101,8 @@ def _follow(hub: Hub, unit: Unit, rounds: Rounds) -> None:
     deadline = time.monotonic() + _PARENT_TELLS_WITHIN
     while unit.spawned and liveness.probe(unit.shell)[1] and time.monotonic() < deadline:
         time.sleep(0.05)
-    states.exit_(hub, unit, process)
+    rounds.record_exit(process)
+    return True
 
 
 def _rounds(hub: Hub, unit: Unit, bell: bells.Listener) -> Rounds:

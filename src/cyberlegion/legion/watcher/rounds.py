@@ -9,6 +9,7 @@ removed under it, and a module imported then would be of another version.
 
 from __future__ import annotations
 
+import copy
 import os
 import select
 import time
@@ -19,7 +20,9 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
+from cyberlegion.legion.lifecycle import handles, states
 from cyberlegion.legion.units import changes, liveness, queries
+from cyberlegion.legion.units.caller import session_alias
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import attachment, watcher_start
 from cyberlegion.legion.watcher import faults, terminal
@@ -40,7 +43,10 @@ for _name in _IMPORTED_LATE:
 
 AFTER_A_FAULT = 5.0
 _FAULTS_BORNE = 3
-_FOR_A_SCRIPT = 60.0
+_FOR_A_SCRIPT = 3600.0
+# Nobody can ring to say that the hub was replaced.
+_LOOK_AT_HUB_EVERY = 2.0
+_HUB_BACK_WITHIN = 120.0
 _LAST_LINES = 20
 
 
@@ -54,6 +60,8 @@ class Rounds:
         self._lock = Lock(hub, unit.id, bells.WATCHER)
         self._tracker = Tracker(hub)
         self._generation = hub.generation
+        # For the watcher that is the program's parent: the record as it last stood.
+        self._known = copy.copy(unit) if self._is_parent() else None
         self._due = 0.0
         self._faults = 0
         self._has_worked = False
@@ -69,11 +77,11 @@ class Rounds:
         watched = [] if descriptor is None else [descriptor]
         if bell is None:
             return bool(select.select(watched, [], [], at_most)[0])
-        seconds = min(max(self._due - time.monotonic(), 0), at_most or _FOR_A_SCRIPT)
+        seconds = min(max(self._due - time.monotonic(), 0), at_most or _LOOK_AT_HUB_EVERY)
         if descriptor in select.select([bell.fileno(), *watched], [], [], seconds)[0]:
             return True
         try:
-            if bell.wait(0) or time.monotonic() >= self._due:
+            if bell.wait(0) or time.monotonic() >= self._due or self._hub.was_replaced():
                 self._due = time.monotonic() + self._attend(bell)
                 self._faults, self._has_worked = 0, True
         except Exception as fault:
@@ -86,10 +94,42 @@ class Rounds:
                 self._step_down(bell)
         return False
 
-    def last_output(self) -> str:
+    def record_exit(self, process: str | None, status: int | None = None) -> None:
+        """Only we know of it, so a hub that is away or being copied is waited for."""
+        output = faults.guard(self._hub, self._last_output) if self._known else ""
+        deadline = time.monotonic() + _HUB_BACK_WITHIN
+        while True:
+            try:
+                self._refresh()
+                states.exit_(self._hub, self._unit, process, status, output or "")
+                return
+            except Exception as fault:
+                faults.recover(self._hub)
+                is_passing = isinstance(fault, CodedError) and fault.code in ("hub-replaced", "hub-corrupt")
+                if not (is_passing and self._known) or time.monotonic() > deadline:
+                    return
+            time.sleep(0.5)
+
+    def _is_parent(self) -> bool:
+        return self._unit.spawned and liveness.pid_in(self._unit.shell) == os.getpid()
+
+    def _refresh(self) -> bool:
+        """False if the hub, or the unit's record, is not there."""
+        hub, unit, known = self._hub, self._unit, self._known
+        is_there = queries.refresh(hub, unit)
+        if self._generation != hub.generation and hub.exists():
+            if known and not (is_there and unit.process == known.process):
+                _reclaim(hub, known)
+                is_there = queries.refresh(hub, unit)
+            self._generation, self._tracker = hub.generation, Tracker(hub)
+        if is_there and self._is_parent() and unit.status.is_running:
+            self._known = copy.copy(unit)
+        return is_there
+
+    def _last_output(self) -> str:
         """What the program left on our own terminal."""
         unit = self._unit
-        if not queries.refresh(self._hub, unit) or unit.pending:
+        if self._refresh() and unit.pending:
             return ""
         terminal.settle()
         try:
@@ -102,11 +142,9 @@ class Rounds:
     def _attend(self, bell: bells.Listener) -> float:
         """Returns the seconds until the next round."""
         hub, unit = self._hub, self._unit
-        if not queries.refresh(hub, unit):
+        if not self._refresh():
             self.in_charge = False
             return AFTER_A_FAULT
-        if self._generation != hub.generation:
-            self._generation, self._tracker = hub.generation, Tracker(hub)
         if unit.status.has_ended or unit.pending:
             return AFTER_A_FAULT
         bell.follow_hub()
@@ -130,10 +168,21 @@ class Rounds:
     def _find_own_pane(self) -> None:
         """The spawner records the pane, unless it was killed first."""
         unit = self._unit
-        if unit.pane is None and liveness.pid_in(unit.shell) == os.getpid():
+        if unit.pane is None and self._is_parent():
             here = surroundings(
                 {name: value for name, value in os.environ.items() if "CYBER_MUX" not in name}
             )
             for pane in backend_here(here).panes():
                 if pane.key == here.key:
                     changes.set_pane(self._hub, unit, pane)
+
+
+def _reclaim(hub: Hub, known: Unit) -> None:
+    with hub.transaction():
+        handle = handles.on_return(hub, known)
+        holder = queries.by_handle(hub, handle)
+        if holder and holder.id != known.id:
+            handles.release(hub, handle)
+        states.reclaim(hub, known, handle)
+        if known.harness and known.session:
+            changes.add_alias(hub, session_alias(known.harness, known.session), known.id)
