@@ -5,8 +5,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from tests.support import repositories
 from tests.support.cli import Cli, scratch_env
-from tests.support.git import make_repo
 from tests.support.tmux import TmuxServer
 
 # A run under nohup or in the background ignores some signals, and so would every program that it starts.
@@ -27,9 +27,9 @@ def legion(tmp_path):
 
 
 @pytest.fixture
-def repo(tmp_path):
-    make_repo(tmp_path / "shop")
-    return tmp_path / "shop"
+def repo(request, tmp_path):
+    """A plain repository, or under `every_repository` each kind in turn."""
+    return repositories.build(getattr(request, "param", "plain"), tmp_path / "shop")
 
 
 @pytest.fixture
