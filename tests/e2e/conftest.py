@@ -14,6 +14,8 @@ SLOW = ("copilot", "gemini", "opencode")
 
 def pytest_collection_modifyitems(config, items):
     def is_optional(item):
+        if item.get_closest_marker("thorough"):
+            return True
         harness = item.callspec.params.get("harness") if hasattr(item, "callspec") else None
         return "rig" in item.fixturenames and harness in SLOW and not item.get_closest_marker("essential")
 

@@ -3,6 +3,7 @@
 import json
 import platform
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[3]
@@ -20,6 +21,10 @@ class Harness(ABC):
     permission_dialog = None  # Text of the dialog that asks about a command. Enter approves it.
     interrupt = ("Escape",)  # The keys that end a turn.
     first_run = ()  # For each start-up dialog in an untrusted folder: its text, and the keys that accept it.
+    # For each look that it has a setting for, what `configure` takes. The names in use are `no-status-line`,
+    # `custom-status-line`, `vim` and `theme`.
+    looks: Mapping[str, dict] = {}
+    settings_file: str  # Under HOME: the JSON file that holds those settings.
 
     def __init__(self, home):
         self.home = home
@@ -33,6 +38,11 @@ class Harness(ABC):
             return f"{cls.package} {pinned} is not in .tools; scripts/test installs it"
         return None
 
+    def configure(self, settings):
+        """Lay `settings` over those that it has."""
+        path = self.home / self.settings_file
+        write_json(path, merged(read_json(path), settings))
+
     @abstractmethod
     def prepare(self, url):
         """Write its settings under the scratch home, and return the variables that it needs."""
@@ -44,6 +54,12 @@ class Harness(ABC):
     @abstractmethod
     def argv(self, prompt):
         """Its command line for an interactive session that starts with `prompt`."""
+
+
+def merged(old, new):
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: merged(old.get(key), value) for key, value in new.items()}
+    return new
 
 
 def read_json(path):

@@ -1,5 +1,7 @@
 """Claude Code: past its onboarding, and asking before each command that no rule allows."""
 
+from collections.abc import Mapping
+
 from tests.support.harnesses.base import MODULES, PLATFORM, Harness, read_json, write_json
 
 
@@ -10,6 +12,13 @@ class Claude(Harness):
     program = MODULES / f"{package}-{PLATFORM}/claude"
     permission_dialog = "Do you want to proceed?"
     first_run = (("Trust this repository?", ["Down", "Enter"]),)
+    settings_file = ".claude/settings.json"
+    # It has no status line unless one is set.
+    looks: Mapping[str, dict] = {
+        "custom-status-line": {"statusLine": {"type": "command", "command": "printf 'main · 3%%\\n❯ ready'"}},
+        "vim": {"editorMode": "vim"},
+        "theme": {"theme": "light-ansi"},
+    }
 
     def prepare(self, url):
         # After its first turn in manual mode, it would offer to make auto mode the default.

@@ -5,9 +5,10 @@ be within reach in a way that no user's hub is.
 """
 
 import tomllib
+from collections.abc import Mapping
 
 from cyberlegion.legion.harnesses import toml
-from tests.support.harnesses.base import MODULES, Harness
+from tests.support.harnesses.base import MODULES, Harness, merged
 
 
 class Codex(Harness):
@@ -18,6 +19,12 @@ class Codex(Harness):
     permission_dialog = "Would you like to run"
     first_run = (("Trust this folder?", ["Enter"]), ("Hooks need review", ["Down", "Enter"]))
     bulk = (".codex/packages",)
+    looks: Mapping[str, dict] = {
+        "no-status-line": {"tui": {"status_line": [], "terminal_title": []}},
+        "custom-status-line": {"tui": {"status_line": ["git-branch"], "status_line_use_colors": False}},
+        "vim": {"tui": {"vim_mode_default": True}},
+        "theme": {"tui": {"theme": "ansi", "animations": False}},
+    }
 
     @property
     def config(self):
@@ -28,6 +35,9 @@ class Codex(Harness):
 
     def save(self, settings):
         self.config.write_text("".join(_lines(settings)))
+
+    def configure(self, settings):
+        self.save(merged(self.settings(), settings))
 
     def prepare(self, url):
         provider = {"name": "mock", "base_url": url, "env_key": "MOCK_API_KEY", "wire_api": "responses"}

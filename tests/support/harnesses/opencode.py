@@ -1,5 +1,7 @@
 """OpenCode, with the scripted model as its only provider, and asking before each command."""
 
+from collections.abc import Mapping
+
 from tests.support.harnesses.base import MODULES, PLATFORM, Harness, write_json
 
 
@@ -11,6 +13,8 @@ class OpenCode(Harness):
     permission_dialog = "Permission required"
     # Esc twice, in the form that can be told from Alt+Esc when both come at once.
     interrupt = ("\x1b[27u", "\x1b[27u")
+    settings_file = ".config/opencode/tui.json"
+    looks: Mapping[str, dict] = {"theme": {"theme": "system"}}
 
     def prepare(self, url):
         provider = {

@@ -20,11 +20,13 @@ class Sight:
 
     `composer` is what has been typed and not sent: empty if nothing, None if no composer has the keys.
     `sessionless` means that no conversation is open, so a turn in the last one would run out of sight.
+    `vim_normal` means that the composer is in vim's normal mode, where letters are commands.
     """
 
     state: str
     composer: str | None = None
     sessionless: bool = False
+    vim_normal: bool = False
 
     def holds(self, text: str) -> bool:
         """Whether the composer holds just this text, however it was wrapped."""
