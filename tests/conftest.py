@@ -15,6 +15,8 @@ for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ, signal.S
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else lambda *_: None)
 
+pytest.register_assert_rewrite("tests.mux.backend_suite")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

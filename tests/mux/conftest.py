@@ -6,8 +6,6 @@ import pytest
 
 from tests.support.tmux import TmuxServer
 
-pytest.register_assert_rewrite("tests.mux.backend_suite")
-
 
 @pytest.fixture(autouse=True)
 def _own_surroundings(monkeypatch, tmp_path_factory):
