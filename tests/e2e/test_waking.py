@@ -1,7 +1,10 @@
 """One behavioural suite for every real harness. What counts is what reached the scripted model."""
 
+import os
+
 import pytest
 
+from cyberlegion.legion import harnesses
 from tests.e2e.team import REAL, Team
 
 pytestmark = pytest.mark.parametrize("harness", REAL)
@@ -159,3 +162,17 @@ def test_a_first_run_shows_as_blocked_and_takes_up_its_brief_once_answered(rig, 
         team.lead.json("mail", "await", "--thread", unit["thread"], "--timeout", "50s")["messages"][0]["body"]
         == "Done"
     )
+
+
+def test_every_one_of_many_mails_that_prolong_one_turn_reaches_the_model(rig, harness):
+    if not (harnesses.load(harness).most_continuations or os.environ.get("THOROUGH")):
+        pytest.skip("it has no known cap on prolonging a turn")
+    team = Team(rig)
+    unit = team.idle_worker(harness)
+    rules = [rig.model.on(harness, f"news {number}!", say="Noted.", hold=True) for number in range(12)]
+
+    for number, rule in enumerate(rules):
+        team.send(unit, f"news {number}!")
+        if number:
+            rules[number - 1].release()
+        team.until(lambda rule=rule: rule.fired, f"mail {number} to reach the model")

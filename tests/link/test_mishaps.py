@@ -125,3 +125,31 @@ def test_a_running_link_follows_a_restore_and_keeps_its_name(lone, tmp_path):
     until(lambda: unread(lone.lead) == ["after the restore"], "the mail to arrive")
     assert lone.cli.json("admin", "check")["link"]["state"] == "connected"
     assert lone.cli.error(*lone.args)["code"] == "link-running"
+
+
+@pytest.mark.parametrize("then", ["nothing", "more mail"])
+def test_mail_that_the_server_lost_goes_again_in_order(serve, host, then):
+    server = serve()
+    pair = linked(host("laptop", [server]), host("box", [server]))
+    leaver = pair.laptop.cli.registered("leaver")
+    pair.box.knows("leaver@laptop")
+    send(pair.lead, "worker@box", "arrived before")
+    until(lambda: unread(pair.worker), "the first")
+    pair.box.kill()
+    for body in ("lost one", "lost two"):
+        send(leaver, "worker@box", body)
+    pair.laptop.cli.json("unit", "close", "leaver")
+    until(lambda: not sql(pair.lead, "SELECT 1 FROM outbox"), "NATS to take them")
+
+    server.lose_store()
+    later = ["later"] if then == "more mail" else []
+    for body in later:
+        send(pair.lead, "worker@box", body)
+    pair.box.start()
+
+    expected = ["arrived before", "lost one", "lost two", *later]
+    until(lambda: len(unread(pair.worker)) >= len(expected), "all the mail", 60)
+    assert unread(pair.worker) == expected
+    assert pair.laptop.events("resending")
+    until(lambda: "leaver" not in str(pair.box.cli.json("who", "--all")), "the closed unit to go")
+    until(lambda: not sql(pair.lead, "SELECT 1 FROM unconfirmed"), "the confirmation")

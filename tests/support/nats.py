@@ -51,6 +51,11 @@ class NatsServer:
         self._process.kill()
         self._process.wait()
 
+    def lose_store(self):
+        self.stop()
+        shutil.rmtree(self._folder / "jetstream")
+        self.start()
+
 
 def cluster(folder):
     ports = free_ports(3)

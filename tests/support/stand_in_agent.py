@@ -82,6 +82,8 @@ class Agent:
     suggestion = ""
     draft = ""
 
+    disguised = False
+
     def __init__(self, argv):
         def after(flag):
             return argv[argv.index(flag) + 1] if flag in argv else None
@@ -235,6 +237,8 @@ class Agent:
             rows = [*dialog, "  Send or clear your message to answer · ctrl+s to stash", "", *composer]
         else:
             rows = [*dialog, " tab to amend · esc to cancel"]
+        if self.disguised:
+            rows = ["a screen of", "a later", "version"]
         cursor = f"\x1b[{len(rows) - 2};{len(self.draft) + 3}H"
         os.write(1, ("\x1b[H" + "\x1b[K\r\n".join(rows) + "\x1b[J" + cursor).encode())
 

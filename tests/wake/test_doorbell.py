@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from cyberlegion.legion.wake.ringing import SENTENCE
 from tests.support.cli import finish
 from tests.support.mail import send, sql
@@ -202,3 +204,23 @@ def test_a_stranger_in_a_reused_pane_id_is_never_typed_at(stage):
     assert stage.cli.error("unit", "clear", agent.id)["code"] == "unit-gone"
     stranger.do("prompt", "hello")
     assert (stranger.keys, stranger.heard("private")) == ("", 0)
+
+
+@pytest.mark.parametrize("kind", ["spawn", "by_hand"])
+def test_someone_is_told_once_when_mail_waits_behind_an_unrecognised_screen(stage, kind):
+    agent = getattr(stage, kind)(rewake=False)
+    agent.do("set", disguised=True)
+    sender = stage.lead if kind == "by_hand" else stage.cli.registered("peer")
+    for body in ("one", "two"):
+        assert send(sender, agent.id, body)["why"] == "its screen is not recognised"
+    assert stage.notices() == []
+
+    sql(stage.cli, "UPDATE messages SET sent_at = sent_at - 60000")
+    sql(stage.cli, "UPDATE units SET status_at = status_at - 60000")
+    [notice] = until(stage.notices, "the notice")
+    assert "not recognised" in notice["body"] and f"unit focus {agent.id}" in notice["body"]
+
+    send(sender, agent.id, "three")
+    assert (len(stage.notices()), agent.keys) == (1, "")
+    agent.do("set", disguised=False)
+    agent.until_heard("three")

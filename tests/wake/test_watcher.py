@@ -175,3 +175,19 @@ def test_an_agent_that_registers_through_the_api_gets_a_watcher(stage):
     script = "import cyberlegion; cyberlegion.Legion().register()"
     assert stage.harness().agent.do("shell", shlex.join([sys.executable, "-c", script]))[0] == 0
     until(stage.watchers, "its watcher")
+
+
+def test_an_old_waiting_hook_gives_way_to_a_new_one_and_starts_no_turn(stage):
+    agent = stage.by_hand(pane=False)
+
+    def notes():
+        return list(stage.cli.hub.glob(f"bells/{agent.id}/rewake-*.note"))
+
+    [first] = until(lambda: [note for note in notes() if note.with_suffix("").exists()], "the waiting hook")
+    first.write_text(str(int(first.read_text()) - 3_600_000))
+    agent.do("stop")
+
+    until(lambda: notes() and first not in notes(), "its successor")
+    assert agent.log("prompt") == []
+    stage.send(agent)
+    agent.until_heard("news")

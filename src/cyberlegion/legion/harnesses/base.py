@@ -32,6 +32,8 @@ class Event:
     carries_text = True
     # True for a session with no terminal interface, which does not take over the pane that it was run from.
     headless = False
+    # True for a stop that follows a turn which a stop hook, ours or the user's, prolonged.
+    continued = False
 
     def __init__(
         self, name: str, moment: Moment, session: str | None, cwd: str | None, source: str | None = None
@@ -65,6 +67,9 @@ class Harness:
     events: Mapping[str, Moment] = {}
     # The folder that holds its `skills`, and the variable with which a user moves their own.
     skills_home: tuple[str, str | None] = (".agents", None)
+    # It ends a turn that stop hooks keep prolonging, and drops what the last one said.
+    # This many times in a row are safe.
+    most_continuations: int | None = None
     # What to type for a fresh context.
     clear_command = "/clear"
     # How long a turn that `start_turn` asked for may take to begin.

@@ -48,6 +48,7 @@ class Claude(Harness):
         "CLAUDE_CODE_MESSAGING_SOCKET",
     )
     settings_variables = ("ANTHROPIC_", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_TOKEN")
+    most_continuations = 6
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",

@@ -62,6 +62,7 @@ class Copilot(Harness):
     )
     # Each new version unpacks itself before it reads its arguments.
     grace = 10.0
+    most_continuations = 6
     events: Mapping[str, Moment] = {
         "sessionStart": "start",
         "userPromptSubmitted": "prompt",

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 
 from cyberlegion.contract.times import now
+from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.base import Event
 from cyberlegion.legion.hooks import surfacing
 from cyberlegion.legion.hub import bells, quiet_marks
@@ -75,7 +76,8 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
         if not unit.hooked or unit.hook_key != os.getppid():
             changes.set_hook_key(hub, unit, os.getppid())
         starts = _starts_afresh(hub, unit, event)
-        shows = event.moment in _SHOWING and event.carries_text
+        is_last_stop = _count_continuations(hub, unit, event)
+        shows = event.moment in _SHOWING and event.carries_text and not is_last_stop
         text, fresh = _take_mail(hub, unit, event, starts) if shows else ("", [])
         _note_state(hub, unit, event, continues=bool(text))
         _mark_quiet(hub)
@@ -125,6 +127,21 @@ def _starts_afresh(hub: Hub, unit: Unit, event: Event) -> bool:
         return False
     changes.set_primed(hub, unit, start, now())
     return True
+
+
+def _count_continuations(hub: Hub, unit: Unit, event: Event) -> bool:
+    """True at a stop that the harness may not let us prolong. The watcher then starts a new turn."""
+    times = unit.continued
+    if event.moment == "stop":
+        times = times + 1 if event.continued else 0
+    elif event.moment == "prompt" and unit.status is not Status.WORKING:
+        times = 0
+    if times != unit.continued:
+        changes.set_continued(hub, unit, times)
+    if event.moment != "stop" or not times or not unit.harness:
+        return False
+    most = harnesses.load(unit.harness).most_continuations
+    return most is not None and times >= most
 
 
 def _take_mail(hub: Hub, unit: Unit, event: Event, starts: bool) -> tuple[str, list[Message]]:

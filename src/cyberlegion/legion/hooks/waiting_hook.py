@@ -1,6 +1,9 @@
 """The waiting hook: it sleeps in the background until its unit's watcher rings, and so wakes with no typing.
 
 Its ending starts a turn, whose own hook then shows the mail. So nothing counts as shown on its account.
+
+The harness starts a copy at each turn, and kills each one silently after a day. One copy waits, and a
+new one takes its place once it is an hour old.
 """
 
 from __future__ import annotations
@@ -8,6 +11,7 @@ from __future__ import annotations
 import os
 import time
 
+from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
@@ -17,6 +21,8 @@ from cyberlegion.legion.units.record import Unit
 
 _CHECK_EVERY = 60.0
 _REGISTERED_WITHIN = 3.0
+_RENEW_AFTER_MS = 3_600_000
+_GIVES_WAY_WITHIN = 10.0
 
 
 def wait(hub: Hub, caller: Caller) -> bool:
@@ -26,9 +32,9 @@ def wait(hub: Hub, caller: Caller) -> bool:
         return False
     harness = os.getppid()
     with Lock(hub, unit.id, bells.WAITING_HOOK) as lock:
-        if not lock.hold():
+        if not (lock.hold() or _take_over(hub, unit, lock)):
             return False
-        with bells.Listener(hub, unit.id, bells.WAITING_HOOK) as bell:
+        with bells.Listener(hub, unit.id, bells.WAITING_HOOK, note=str(now())) as bell:
             bells.ring(hub, unit.id, bells.WATCHER)
             rung = False
             while os.getppid() == harness:
@@ -37,10 +43,25 @@ def wait(hub: Hub, caller: Caller) -> bool:
                         break
                     if rung:
                         return True
+                    if bell.dismissed:
+                        break
                     if bell.follow_hub():
                         bells.ring(hub, unit.id, bells.WATCHER)
                 hub.close()
                 rung = bell.wait(_CHECK_EVERY)
+    return False
+
+
+def _take_over(hub: Hub, unit: Unit, lock: Lock) -> bool:
+    for name in bells.listeners(hub, unit.id, bells.WAITING_HOOK):
+        # A copy of 0.1.0 leaves no note, and would take a dismissal for a ring.
+        since = bells.note(hub, unit.id, name)
+        if since and now() - int(since) >= _RENEW_AFTER_MS:
+            bells.dismiss(hub, unit.id, name)
+            deadline = time.monotonic() + _GIVES_WAY_WITHIN
+            while not (is_ours := lock.hold()) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            return is_ours
     return False
 
 

@@ -18,6 +18,7 @@ from cyberlegion.legion.hub.ids import mint
 # the watcher alone to say, so it is rung only by name.
 WATCHER, WAITING_HOOK, WAITER, STREAM, SPAWNER = "watcher", "rewake", "await", "stream", "spawner"
 
+_RING, _DISMISSAL = b"!", b"x"
 _NOTE = ".note"
 
 
@@ -29,6 +30,7 @@ class Listener:
 
     def __init__(self, hub: Hub, unit: str, role: str, note: str | None = None) -> None:
         self.name = f"{role}-{mint()}"
+        self.dismissed = False
         self._hub = hub
         self._unit = unit
         self._note = note
@@ -74,8 +76,9 @@ class Listener:
         poll.register(self._descriptor, select.POLLIN)
         if not poll.poll(None if seconds is None else max(seconds, 0) * 1000):
             return False
-        os.read(self._descriptor, 65536)
-        return True
+        heard = os.read(self._descriptor, 65536)
+        self.dismissed |= _DISMISSAL in heard
+        return _RING in heard
 
     def close(self) -> None:
         if self._descriptor >= 0:
@@ -94,7 +97,12 @@ def ring(hub: Hub, unit: str, role: str = "") -> None:
     """Wake the unit's listeners, or only those in one role. Never fails: they also look by themselves."""
     for name in _names(hub, unit, role):
         if role or not name.startswith(WAITING_HOOK):
-            _reach(_path(hub, unit, name), b"!")
+            _reach(_path(hub, unit, name), _RING)
+
+
+def dismiss(hub: Hub, unit: str, name: str) -> None:
+    """Ask one listener to give up its place."""
+    _reach(_path(hub, unit, name), _DISMISSAL)
 
 
 def listeners(hub: Hub, unit: str, role: str) -> list[str]:

@@ -138,4 +138,17 @@ _WHAT_IS_OWED = (
     ) WHERE report_to NOTNULL AND status != 'closed'""",
 )
 
-ADDITIONS: tuple[tuple[str, ...], ...] = (_WHAT_IS_OWED,)
+_SURER_WAKES = (
+    "ALTER TABLE units ADD COLUMN continued INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE units ADD COLUMN told_unwoken_seq INTEGER NOT NULL DEFAULT 0",
+    # Rows of the outbox that NATS has taken, and that their host has not yet confirmed.
+    """CREATE TABLE unconfirmed (
+        number INTEGER PRIMARY KEY, host TEXT NOT NULL, message INTEGER NOT NULL, receipt TEXT
+    )""",
+    "CREATE INDEX unconfirmed_by_host ON unconfirmed (host, number)",
+)
+
+ADDITIONS: tuple[tuple[str, ...], ...] = (
+    _WHAT_IS_OWED,
+    _SURER_WAKES,
+)

@@ -233,7 +233,12 @@ def reclaim(hub: Hub, known: Unit, handle: str) -> None:
         _move(hub, unit, "reclaim", known.status, {**_NO_EXIT, **{name: vars(known)[name] for name in place}})
     else:
         # The restored hub numbers its mail anew.
-        description = vars(known) | {"rung_seq": 0, "told_idle_seq": 0, "wake_report": None}
+        description = vars(known) | {
+            "rung_seq": 0,
+            "told_idle_seq": 0,
+            "told_unwoken_seq": 0,
+            "wake_report": None,
+        }
         _create(hub, "reclaim", known.id, handle, known.status, description)
 
 

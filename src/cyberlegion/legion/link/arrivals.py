@@ -4,6 +4,9 @@ Items from one hub arrive in the order of their numbers, and the last number tak
 same transaction as the item. A repeat is therefore known for ever, whatever JetStream remembers.
 A hub that a restore or a power cut took back in time uses numbers again, so mail under an old number
 is still taken if it was written later than any before it.
+
+An item names the one that it comes `after`. If that has not arrived, JetStream has lost it; its sender
+still has both, and sends them again in order.
 """
 
 from __future__ import annotations
@@ -27,7 +30,17 @@ from cyberlegion.legion.units import queries
 from cyberlegion.legion.units.record import Status, Unit
 
 SET_ASIDE = "set-aside"
+_TAKEN = "link.taken."
 _RETURNED_CHARACTERS = 4000
+
+
+class Gap(Exception):
+    """An item before this one is missing."""
+
+
+def positions(hub: Hub) -> dict[str, list[object]]:
+    """For each host, the epoch and number of the last item taken from it."""
+    return {host: json.loads(stored)[:2] for host, stored in values.under(hub, _TAKEN).items()}
 
 
 def taken_up_to(hub: Hub, host: str, epoch: str) -> int:
@@ -41,6 +54,8 @@ def pass_over(hub: Hub, host: str, epoch: str, number: int) -> None:
 
 def take(hub: Hub, host: str, epoch: str, number: int, item: Document) -> tuple[Message, Unit] | None:
     """Call within a transaction. Gives what was stored, and for whom, if anyone is to be woken."""
+    if (item["after"] or 0) > taken_up_to(hub, host, epoch):
+        raise Gap
     # A receipt does no harm twice.
     if not _advance(hub, host, epoch, number, item.get("sentAt", 0)) and item["kind"] != "receipt":
         return None
@@ -92,7 +107,7 @@ def set_aside(hub: Hub, subject: str, why: str, data: Sequence[bytes]) -> str:
 
 def _taken(hub: Hub, host: str, epoch: str) -> tuple[int, int]:
     """The last number and the latest `sentAt`. Both start again when another hub takes the host's name."""
-    known, number, latest = json.loads(values.get(hub, f"link.taken.{host}") or "[null, 0, 0]")
+    known, number, latest = json.loads(values.get(hub, _TAKEN + host) or "[null, 0, 0]")
     return (number, latest) if known == epoch else (0, 0)
 
 
@@ -101,7 +116,7 @@ def _advance(hub: Hub, host: str, epoch: str, number: int, sent_at: int) -> bool
     last, latest = _taken(hub, host, epoch)
     if number <= last and sent_at <= latest:
         return False
-    values.put(hub, f"link.taken.{host}", json.dumps([epoch, number, max(sent_at, latest)]))
+    values.put(hub, _TAKEN + host, json.dumps([epoch, number, max(sent_at, latest)]))
     return True
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable
 
 from nats.aio.msg import Msg
@@ -16,6 +17,7 @@ from nats.js.errors import NotFoundError
 
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.link import arrivals, wire
+from cyberlegion.legion.link.losses import Losses
 from cyberlegion.legion.link.wire import Malformed, Part
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units.record import Unit
@@ -34,10 +36,16 @@ class Receiver:
     """`on_stored` is called after each batch, and `on_set_aside` with each file and why."""
 
     def __init__(
-        self, hub: Hub, name: str, on_stored: Callable[[], None], on_set_aside: Callable[[str, str], None]
+        self,
+        hub: Hub,
+        name: str,
+        losses: Losses,
+        on_stored: Callable[[], None],
+        on_set_aside: Callable[[str, str], None],
     ) -> None:
         self._hub = hub
         self._name = name
+        self._losses = losses
         self._on_stored = on_stored
         self._on_set_aside = on_set_aside
         # The parts of each host's unfinished item. They stay unacked, so NATS has them if we are killed.
@@ -55,18 +63,23 @@ class Receiver:
         pull = await js.pull_subscribe_bind(_CONSUMER, stream)
         delivered, more = 0, 0
         while True:
+            began = time.monotonic()
             try:
                 batch = await pull.fetch(min(max(more, 1), _BATCH), timeout=_IDLE)
             except TimeoutError:
                 info, more = await pull.consumer_info(), 0
                 if not pull.pending_msgs and info.delivered and info.delivered.consumer_seq != delivered:
                     raise OutOfStep from None
+                if not (pull.pending_msgs or info.num_pending):
+                    self._losses.note_empty(began)
                 continue
             for message in batch:
                 delivered, more = delivered + 1, message.metadata.num_pending
                 if (message.metadata.sequence.consumer, message.metadata.num_delivered) != (delivered, 1):
                     raise OutOfStep
             await self._store(batch)
+            if not more:
+                self._losses.note_empty(began)
 
     async def _store(self, batch: list[Msg]) -> None:
         done: list[Msg] = []
@@ -99,6 +112,9 @@ class Receiver:
                 arrivals.pass_over(self._hub, host, part.epoch, part.number)
                 raise
             return arrivals.take(self._hub, host, part.epoch, part.number, item)
+        except arrivals.Gap:
+            self._losses.ask(host)
+            return None
         except Malformed as why:
             self._set_aside(whole, str(why))
             return None

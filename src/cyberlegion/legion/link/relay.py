@@ -27,6 +27,7 @@ from cyberlegion.legion.hub import bells, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.link import outbox, rosters, server, state, wire
+from cyberlegion.legion.link.losses import Losses
 from cyberlegion.legion.link.receiver import Receiver
 from cyberlegion.legion.units.addresses import LINK, NAME_SETTING
 
@@ -53,6 +54,7 @@ class Relay:
         self._force = force
         self._identity = state.identity(hub)
         self._predecessor: str | None = None
+        self._losses = Losses(hub, name, self._identity)
         self._state: tuple[str, str] | None = None
         self._rung = asyncio.Event()
         # Rosters that speak of mail which has not arrived yet, and when they were sent.
@@ -102,6 +104,7 @@ class Relay:
             try:
                 if self._hub.exists():
                     self._identity = state.identity(self._hub)
+                    self._losses = Losses(self._hub, self._name, self._identity)
                     return
             except CodedError as error:
                 # It may be half copied.
@@ -143,7 +146,9 @@ class Relay:
             live = await client.subscribe(wire.ROSTERS)
             await self._load_rosters(js)
             self._enter("connected", server.shown(self._servers.urls[attempt % len(self._servers.urls)]))
-            receiver = Receiver(self._hub, self._name, self._settle_rosters, self._note_set_aside)
+            receiver = Receiver(
+                self._hub, self._name, self._losses, self._settle_rosters, self._note_set_aside
+            )
             jobs = (receiver.run(js), self._send(client, js), self._follow_rosters(live.messages))
             tasks = [asyncio.create_task(job) for job in jobs]
             for finished in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -160,12 +165,20 @@ class Relay:
         told, told_at, looked_at, version = b"", 0.0, 0.0, None
         while client.is_connected:
             self._rung.clear()
+            for host, count in self._losses.meet_requests().items():
+                self._report("resending", f"{count} items never reached {host}, and go again")
             more = [await self._forward(client, js, host) for host in outbox.hosts(self._hub)]
             if time.monotonic() - looked_at >= _LOOK_EVERY:
-                looked_at, before, version = time.monotonic(), version, self._hub.version()
+                looked_at, before, version = (
+                    time.monotonic(),
+                    version,
+                    (self._hub.version(), dict(self._losses.requests)),
+                )
                 is_due = looked_at - told_at >= _HEARTBEAT
                 if is_due or version != before:
-                    ours = rosters.ours(self._hub, self._name, self._identity)
+                    ours = rosters.ours(self._hub, self._name, self._identity) | {
+                        "again": self._losses.requests
+                    }
                     roster = rosters.fitted(ours, client.max_payload - _HEADROOM) or b""
                     if is_due:
                         await server.claim(js, self._name, self._identity, force=False)
@@ -185,9 +198,12 @@ class Relay:
         if time.monotonic() < self._retry_at.get(host, 0):
             return False
         done = None
+        last, is_kept = outbox.handed(self._hub).get(host, 0), outbox.confirms(self._hub, host)
         try:
             for number, seq, receipt in outbox.waiting(self._hub, host):
                 item = outbox.item(self._hub, host, seq, receipt)
+                if is_kept:
+                    item = item | {"after": done or last}
                 for part in wire.split(self._identity, number, item, client.max_payload):
                     await js.publish(wire.mail_subject(self._name, host), part)
                 done = number
@@ -218,6 +234,7 @@ class Relay:
             if (host := wire.source_of(subject)) != self._name:
                 roster = wire.roster(data)
                 outbox.meet(self._hub, host, self._identity, roster["epoch"])
+                self._losses.hear(host, roster)
                 self._early[host] = roster, sent_at
                 self._keep(host)
         except wire.Malformed as why:

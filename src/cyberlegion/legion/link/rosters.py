@@ -45,7 +45,13 @@ def ours(hub: Hub, name: str, epoch: str) -> Document:
         for unit in queries.local(hub, _MOST)
     ]
     # Read second: whatever a unit sent before it ended is counted.
-    return {"units": units, "epoch": epoch, "sent": outbox.latest(hub)}
+    return {
+        "units": units,
+        "epoch": epoch,
+        "sent": outbox.latest(hub),
+        "handed": outbox.handed(hub),
+        "taken": arrivals.positions(hub),
+    }
 
 
 def fitted(roster: Document, limit: int) -> bytes | None:
@@ -84,9 +90,8 @@ def keep(hub: Hub, name: str, host: str, roster: Document, seen_at: int) -> None
 
 def hosts(hub: Hub) -> list[Payload]:
     """Each other machine, and when its roster last came."""
-    rows = hub.rows("SELECT name, value FROM settings WHERE name GLOB ? ORDER BY name", f"{_SEEN}*")
     count = "SELECT count(*) FROM units WHERE host = ? AND status != 'closed'"
-    seen = {setting.removeprefix(_SEEN): at for setting, at in rows}
+    seen = values.under(hub, _SEEN)
     return [
         {"name": host, "units": hub.value(count, host), "seenAt": instant(at)} for host, at in seen.items()
     ]

@@ -147,6 +147,15 @@ def _number(it: Any) -> bool:
     return type(it) is int and 0 <= it < 2**47
 
 
+def _position(it: Any) -> object:
+    """An epoch and a number."""
+    return isinstance(it, list) and len(it) == 2 and _token(it[0]) and _number(it[1])
+
+
+def _by_host(check: Check) -> Check:
+    return lambda it: isinstance(it, dict) and all(map(check, it.values()))
+
+
 _STATUSES = set(Status) - {Status.CLOSED}
 _ID = _name(255)
 _MESSAGE: dict[str, Check] = {
@@ -161,8 +170,14 @@ _MESSAGE: dict[str, Check] = {
     "body": _text(BODY_LIMIT),
     "sentAt": _number,
     "quiet": _one_of(True, False),
+    "after": _optional(_number),
 }
-_RECEIPT: dict[str, Check] = {"kind": _one_of("receipt"), "id": _token, "state": _one_of("surfaced", "acked")}
+_RECEIPT: dict[str, Check] = {
+    "kind": _one_of("receipt"),
+    "id": _token,
+    "state": _one_of("surfaced", "acked"),
+    "after": _optional(_number),
+}
 _UNIT: dict[str, Check] = {
     "id": _ID,
     "handle": _handle,
@@ -173,6 +188,10 @@ _UNIT: dict[str, Check] = {
 }
 _ROSTER: dict[str, Check] = {
     "epoch": _token,
-    "sent": lambda it: isinstance(it, dict) and all(map(_number, it.values())),
+    "sent": _by_host(_number),
+    # 0.1.0 has none of these three.
+    "handed": _optional(_by_host(_number)),
+    "taken": _optional(_by_host(_position)),
+    "again": _optional(_by_host(_token)),
     "units": lambda it: isinstance(it, list),
 }

@@ -1,6 +1,7 @@
 """Notices: what we tell a unit's spawner when the unit won't be replying by itself.
 
-This module words and stores them. `lifecycle.states` says when, and rings.
+This module words and stores them. Whoever posts one rings for it: for a change of status, that is
+`lifecycle.states`.
 """
 
 from __future__ import annotations
@@ -52,16 +53,24 @@ def of_idling(hub: Hub, unit: Unit) -> int:
     return mail_queries.last_seq(hub)
 
 
-def post(hub: Hub, unit: Unit, event: str, body: str, thread: str | None = None) -> None:
-    """Store a notice about `unit`, on the thread where it owes a reply. The caller rings `unit.report_to`."""
-    spawner = queries.get(hub, unit.report_to)
-    if spawner and not spawner.is_closed:
+def of_unwoken(hub: Hub, unit: Unit, why: str, recipient: str, thread: str) -> None:
+    focus = command_line("cyberlegion unit focus", unit.id)
+    body = f"Mail waits for unit {unit.id}, but {why}. A person can look, and prompt it: {focus}"
+    post(hub, unit, "can't be woken", body, thread, to=recipient)
+
+
+def post(
+    hub: Hub, unit: Unit, event: str, body: str, thread: str | None = None, *, to: str | None = None
+) -> None:
+    """Store a notice about `unit`: by default for its spawner, on the thread where it owes a reply."""
+    recipient = queries.get(hub, to or unit.report_to)
+    if recipient and not recipient.is_closed:
         messages.insert(
             hub,
             body,
             kind="notice",
             sender_name="cyberlegion",
-            recipient=spawner.id,
+            recipient=recipient.id,
             thread=thread or unit.owed_thread or unit.thread or mint(),
             subject=f"{unit.handle} {event}",
         )

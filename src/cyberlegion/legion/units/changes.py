@@ -103,6 +103,14 @@ def set_interrupted(hub: Hub, unit: Unit, interrupted: bool) -> None:
     _set(hub, unit, interrupted=interrupted)
 
 
+def set_continued(hub: Hub, unit: Unit, times: int) -> None:
+    _set(hub, unit, continued=times)
+
+
+def set_told_unwoken(hub: Hub, unit: Unit, seq: int) -> None:
+    _set(hub, unit, told_unwoken_seq=seq)
+
+
 def set_primed(hub: Hub, unit: Unit, start: str, at: int) -> None:
     _set(hub, unit, primed=start, primed_at=at)
 

@@ -56,6 +56,8 @@ class Unit:
     untold_exit: int = 0  # It ended during a close, so its spawner has not been told.
     told_at: int | None = None  # The `status_at` of the last status that its spawner was told of.
     told_idle_seq: int = 0  # The last mail that it had had when its spawner was told of its idling.
+    told_unwoken_seq: int = 0  # The last mail for which someone was told that it could not be woken.
+    continued: int = 0  # How many times in a row a stop hook has prolonged its turn.
 
     host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None

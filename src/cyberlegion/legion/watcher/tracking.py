@@ -10,11 +10,9 @@ from cyberlegion.legion.harnesses.screens import UNKNOWN, Sight
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.units.record import Status, Unit
-from cyberlegion.legion.wake import attachment
 from cyberlegion.legion.wake.keyboard import Keyboard
-from cyberlegion.legion.watcher import rules
+from cyberlegion.legion.watcher import alarm, rules
 from cyberlegion.legion.watcher.waking import Waker
-from cyberlegion.mux.backends import backend_of
 
 # Seconds until the next look. Hooks ring for most changes, so a hooked agent needs few.
 _EAGER, _OFTEN, _SOMETIMES, _SELDOM = 0.25, 1.0, 3.0, 30.0
@@ -77,15 +75,5 @@ class Tracker:
         """Returns the instant of the status that has now been dealt with."""
         since = unit.status_at
         if states.lasted(self._hub, unit) and unit.status is Status.BLOCKED:
-            self._notify(unit, f"cyberlegion: {unit.handle} is waiting at a dialog")
+            alarm.show(self._hub, unit, "is waiting at a dialog")
         return since
-
-    def _notify(self, unit: Unit, text: str) -> None:
-        """On the attached pane's server, and on the unit's own if that is another."""
-        pane = attachment.attached(self._hub)
-        refs = [ref for ref in (pane.ref if pane and not pane.is_gone else None, unit.pane_ref) if ref]
-        for ref in {(ref.mux, ref.socket): ref for ref in refs}.values():
-            try:
-                backend_of(ref).notify(ref, text)
-            except CodedError:
-                continue

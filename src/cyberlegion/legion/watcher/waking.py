@@ -24,6 +24,7 @@ from cyberlegion.legion.wake import attachment
 from cyberlegion.legion.wake.keyboard import Keyboard, obstacle
 from cyberlegion.legion.wake.ringing import SENTENCE
 from cyberlegion.legion.watcher import rules
+from cyberlegion.legion.watcher.alarm import Alarm
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Waker:
         self._outcome: tuple[str, str | None] = ("deferred", None)
         self._turn = 0
         self._rung_nudge = 0
+        self._alarm = Alarm(hub)
 
     def attend(self, unit: Unit, keyboard: Keyboard | None, sight: Sight) -> bool:
         """Do what can be done now. True if there is something to try again soon."""
@@ -63,6 +65,7 @@ class Waker:
         if time.monotonic() >= self._next_try:
             since = mail[-1].sent_at if mail else nudged_at
             self._outcome = self._try(unit, keyboard, sight, now() - since > _OVERDUE_MS)
+        self._alarm.attend(unit, mail, sight, self._outcome)
         newest = mail[0].seq if mail else 0
         if keyboard and self._outcome[0] == "rung":
             newest = self._note_doorbell(unit, newest, keyboard.entered_at)
@@ -94,13 +97,13 @@ class Waker:
         self, unit: Unit, keyboard: Keyboard | None, sight: Sight, overdue: bool
     ) -> tuple[str, str | None]:
         hub = self._hub
+        # Each waiting hook is tried once. One that has taken another's place may have missed its ring.
+        waiting_hooks = set(bells.listeners(hub, unit.id, bells.WAITING_HOOK)) - self._tried
         way, why = rules.way_to_wake(
             unit.status,
             hooked=bool(unit.hooked),
             doubtful=overdue and sight.state == "unknown",
-            rewake="rewake" not in self._tried
-            and not sight.sessionless
-            and bool(bells.listeners(hub, unit.id, bells.WAITING_HOOK)),
+            rewake=bool(waiting_hooks) and not sight.sessionless,
             # After Esc, Codex keeps its queue until the person sends something.
             queue="queue" not in self._tried
             and bool(unit.hooked and unit.conversed and not unit.interrupted),
@@ -111,7 +114,7 @@ class Waker:
         if way == "keyboard":
             assert keyboard
             return self._type(keyboard, sight)
-        self._tried.add(way)
+        self._tried |= waiting_hooks if way == "rewake" else {way}
         if way == "rewake":
             bells.ring(hub, unit.id, bells.WAITING_HOOK)
             self._next_try = time.monotonic() + _REWAKE_PATIENCE

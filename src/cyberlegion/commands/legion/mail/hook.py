@@ -39,6 +39,7 @@ def _serve(call: Call) -> None:
         _print(consent)
     if (event := harness.hear(call["event"], payload)) is None:
         return
+    event.continued = payload.get("stop_hook_active") is True
     caller = Caller(os.environ, (harness, event.session))
     # Some harnesses run the hooks in another's settings too, and would wait for its waiting hook.
     if caller.lineage and harnesses.running_as(caller.lineage[0]) not in (None, harness):
