@@ -68,9 +68,10 @@ class Receiver:
                 batch = await pull.fetch(min(max(more, 1), _BATCH), timeout=_IDLE)
             except TimeoutError:
                 info, more = await pull.consumer_info(), 0
-                if not pull.pending_msgs and info.delivered and info.delivered.consumer_seq != delivered:
+                has_all = not info.delivered or info.delivered.consumer_seq == delivered
+                if not (has_all or pull.pending_msgs):
                     raise OutOfStep from None
-                if not (pull.pending_msgs or info.num_pending):
+                if has_all and not info.num_pending:
                     self._losses.note_empty(began)
                 continue
             for message in batch:

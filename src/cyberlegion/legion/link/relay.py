@@ -169,16 +169,12 @@ class Relay:
                 self._report("resending", f"{count} items never reached {host}, and go again")
             more = [await self._forward(client, js, host) for host in outbox.hosts(self._hub)]
             if time.monotonic() - looked_at >= _LOOK_EVERY:
-                looked_at, before, version = (
-                    time.monotonic(),
-                    version,
-                    (self._hub.version(), dict(self._losses.requests)),
-                )
+                looked_at, before = time.monotonic(), version
+                version = self._hub.version(), dict(self._losses.requests)
                 is_due = looked_at - told_at >= _HEARTBEAT
                 if is_due or version != before:
-                    ours = rosters.ours(self._hub, self._name, self._identity) | {
-                        "again": self._losses.requests
-                    }
+                    ours = rosters.ours(self._hub, self._name, self._identity)
+                    ours["again"] = self._losses.requests
                     roster = rosters.fitted(ours, client.max_payload - _HEADROOM) or b""
                     if is_due:
                         await server.claim(js, self._name, self._identity, force=False)
