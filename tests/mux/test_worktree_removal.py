@@ -231,7 +231,7 @@ def test_a_folder_that_git_does_not_know_is_never_deleted(repo):
 
 def test_a_moved_worktree_keeps_its_branch(repo, job, tmp_path):
     git(repo, "worktree", "move", job.path, tmp_path / "moved")
-    assert remove(job, force=True) == ["job"]
+    assert remove(job, force=True) == ["job", str(tmp_path / "moved")]
     assert git(tmp_path / "moved", "status", "--porcelain") == ""
 
 

@@ -129,7 +129,7 @@ def _check_worktree(worktree: Worktree, terms: Terms, *, stays: bool = False) ->
         worktrees.check_removable(worktree, force=terms.force or terms.commit)
     if not terms.commit or not os.path.lexists(worktree.path):
         return
-    worktrees.check_committable(worktree, wholly=not (stays or terms.force))
+    worktrees.check_committable(worktree, wholly=not (stays or terms.force), stays=stays)
 
 
 def _would_allow(worktree: Worktree, terms: Terms) -> bool:
@@ -167,7 +167,7 @@ def _settle_worktree(hub: Hub, unit: Unit, terms: Terms) -> Payload:
         return {}
     commit = worktrees.commit_edits(worktree, f"Edits left by {unit.handle}\n") if terms.commit else None
     if terms.keep or _is_used(hub, worktree, {unit.id}):
-        return {"kept": [worktree.path, worktree.branch], "commit": commit}
+        return {"kept": worktrees.if_kept(worktree), "commit": commit}
     return {"kept": worktrees.remove(worktree, force=terms.force), "commit": commit}
 
 

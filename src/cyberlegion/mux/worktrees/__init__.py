@@ -2,6 +2,7 @@
 
 from cyberlegion.mux.worktrees.changes import check_committable, commit_edits, edits, untouched
 from cyberlegion.mux.worktrees.making import create, plan
+from cyberlegion.mux.worktrees.places import if_kept
 from cyberlegion.mux.worktrees.record import Worktree
 from cyberlegion.mux.worktrees.recovery import recover
 from cyberlegion.mux.worktrees.removal import check_removable, remove
@@ -13,6 +14,7 @@ __all__ = [
     "commit_edits",
     "create",
     "edits",
+    "if_kept",
     "plan",
     "recover",
     "remove",

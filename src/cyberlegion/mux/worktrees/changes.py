@@ -12,9 +12,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.git import Git, records, require_writable
 from cyberlegion.mux.worktrees import includes
+from cyberlegion.mux.worktrees.history import History, current_branch
 from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
 
@@ -37,67 +38,94 @@ def untouched(worktree: Worktree) -> bool:
     """Whether it is as it was made: no edit, no commit, and not even a new ignored file."""
     with file_errors("look for edits"):
         on_disk = OnDisk(worktree)
-        tips = {on_disk.repository.commit_of(f"refs/heads/{worktree.branch}"), *private_commits(on_disk)}
+        tips = {on_disk.repository.commit_of(f"refs/heads/{worktree.branch}")}
+        if on_disk.readable:
+            history = History(on_disk.git, on_disk.private_dir)
+            tips.update(history.private_commits(), history.made, history.stashes(worktree.branch))
         if tips - {worktree.base, None} or on_disk.operation() or edits_at(on_disk):
             return False
         return not on_disk.present or on_disk.unfinished or not includes.new_ignored_files(on_disk)
 
 
-def check_committable(worktree: Worktree, *, wholly: bool = False) -> None:
-    """Raise what `commit_edits` would; with `wholly`, also if it would leave an edit out."""
+def check_committable(worktree: Worktree, *, wholly: bool = False, stays: bool = False) -> None:
+    """Raise what `commit_edits` would; with `wholly`, also if it would leave an edit out.
+
+    A worktree that `stays` is not taken off a branch that someone put it on.
+    """
     with file_errors("look for edits"):
         on_disk = OnDisk(worktree)
         if not on_disk.present:
             return
         refuse_mid_operation(on_disk)
-        if conflicts := on_disk.git.paths(
-            "diff", "--name-only", "--diff-filter=U", "-z", to="look for edits"
-        ):
+        if conflicts := _conflicts(on_disk.git):
             raise dirty(on_disk, "has unresolved conflicts; resolve them first", conflicts)
-        if wholly and (copies := includes.changed_copies(on_disk)):
+        if stays and (branch := _other_branch(on_disk)) and (changes := _own_status(on_disk, on_disk.git)):
+            cause = f"is on {quoted(branch)}, not on its own branch, so its edits are not committed there"
+            raise dirty(on_disk, cause, [path for _, path in changes])
+        if not wholly:
+            return
+        if copies := includes.changed_copies(on_disk):
             raise dirty(on_disk, "has changed .worktreeinclude copies, which are never committed", copies)
+        with candid_index(on_disk.git, on_disk.private_dir) as git:
+            changes = _own_status(on_disk, git)
+        if hidden := set(changes).difference(_own_status(on_disk, on_disk.git)):
+            cause = "has edits to files marked assume-unchanged or skip-worktree, which are never committed"
+            raise dirty(on_disk, cause, sorted(path for _, path in hidden))
+        if clones := [path for _, path in changes if path.endswith("/")]:
+            raise dirty(on_disk, "has untracked repositories, which are never committed", clones)
 
 
 def commit_edits(worktree: Worktree, message: str) -> str | None:
     """Commit the edits, and give the commit's id, or None if there were none.
 
-    `.worktreeinclude` copies stay out, since they tend to hold secrets.
+    `.worktreeinclude` copies stay out, since they tend to hold secrets. No branch moves but the
+    worktree's own: from any other, HEAD is detached.
     """
     with file_errors("commit the edits"):
         on_disk = OnDisk(worktree)
         if not on_disk.present:
             return None
         check_committable(worktree)
-        git, copies = on_disk.git, includes.copies(on_disk)
-        changes = [
-            (code, path) for code, path in _own_status(on_disk, git) if code != "??" or path not in copies
-        ]
+        changes = _own_status(on_disk, on_disk.git)
         if not changes:
             return None
         require_writable(on_disk.private_dir)
-        _stage(git, (path for code, path in changes if code[1] != " "))
-        if git.ask("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--") is not None:
-            return None
-        if git.ask("var", "GIT_AUTHOR_IDENT") is None or git.ask("var", "GIT_COMMITTER_IDENT") is None:
-            git = git.using(**_IDENTITY)
-        commit = [
-            "commit",
-            "--quiet",
-            "--no-gpg-sign",
-            "--allow-empty-message",
-            "--cleanup=whitespace",
-            "--file=-",
-        ]
-        # Maintenance that is killed leaves a lock which silently turns it off for good.
-        settings = ["-c", f"core.hooksPath={os.devnull}", "-c", "maintenance.auto=false"]
-        git.run(*settings, *commit, stdin=os.fsencode(message), to="commit the edits")
-        return git.run("rev-parse", "HEAD", to="read the new commit")
+        staged = None
+        # Staging would overwrite a version that only the index has.
+        if any(code[0] in "AMT" and code[1] != " " for code, _ in changes):
+            staged = _commit_index(on_disk, message)
+        _stage(on_disk.git, (path for code, path in changes if code[1] != " "))
+        return _commit_index(on_disk, message) or staged
+
+
+def _commit_index(on_disk: OnDisk, message: str) -> str | None:
+    git = on_disk.git
+    head, tree = git.commit_of("HEAD"), git.run("write-tree", to="commit the edits")
+    if head and tree == git.ask("rev-parse", f"{head}^{{tree}}"):
+        return None
+    if git.ask("var", "GIT_AUTHOR_IDENT") is None or git.ask("var", "GIT_COMMITTER_IDENT") is None:
+        git = git.using(**_IDENTITY)
+    commit = _commit_tree(git, tree, [head] if head else [], message, to="commit the edits")
+    target = ["--no-deref", "HEAD"] if _other_branch(on_disk) else ["HEAD"]
+    move = ["update-ref", "-m", f"commit: {message.strip()}", *target, commit, *([head] if head else [])]
+    git.run("-c", f"core.hooksPath={os.devnull}", *move, to="commit the edits")
+    return commit
+
+
+def _other_branch(on_disk: OnDisk) -> str | None:
+    branch = current_branch(on_disk.git)
+    return None if branch == on_disk.worktree.branch else branch
+
+
+def _conflicts(git: Git) -> list[str]:
+    rows = git.paths("ls-files", "-z", "--unmerged", to="look for edits")
+    return sorted({row.partition("\t")[2] for row in rows})
 
 
 def edits_at(on_disk: OnDisk) -> list[str]:
     if not on_disk.present:
         return on_disk.foreign_files()
-    with _candid_index(on_disk) as git:
+    with candid_index(on_disk.git, on_disk.private_dir) as git:
         return sorted({path for _, path in _changes(on_disk, git)})
 
 
@@ -105,43 +133,20 @@ def snapshot(on_disk: OnDisk) -> str | None:
     """A commit, on no ref yet, of every edit. A staged version that differs is its second parent."""
     head = on_disk.git.commit_of("HEAD")
     parents = [head] if head else []
-    with _candid_index(on_disk) as git:
+    with candid_index(on_disk.git, on_disk.private_dir) as git:
         head_tree = git.ask("rev-parse", "--verify", "--quiet", "HEAD^{tree}")
-        # An index with conflicts has no tree. Its versions came from commits, and the files hold the rest.
-        staged_tree = git.ask("write-tree")
+        # An index with conflicts has no tree. Their versions came from commits, and the files hold the rest.
+        if conflicts := _conflicts(git):
+            _stage(git, conflicts)
+        tree = staged_tree = git.run("write-tree", to="save the edits")
         if on_disk.present:
             _stage(git, (path for code, path in _changes(on_disk, git) if code[1] != " "))
             tree = git.run("write-tree", to="save the edits")
-        elif staged_tree is None:
-            return None
-        else:
-            tree = staged_tree
-    if staged_tree and staged_tree not in (head_tree, tree):
+    if staged_tree not in (head_tree, tree):
         parents.append(_commit(on_disk, staged_tree, parents, "Staged edits"))
     elif tree == head_tree:
         return None
     return _commit(on_disk, tree, parents, "Edits")
-
-
-def private_commits(on_disk: OnDisk) -> list[str]:
-    """The commits that this worktree's own files point to, which may be on no branch."""
-    if not on_disk.readable:
-        return []
-    names = [
-        "HEAD",
-        *map(on_disk.note, ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")),
-    ]
-    names += on_disk.git.run(
-        "for-each-ref", "--format=%(objectname)", "refs/worktree", to="list refs"
-    ).split()
-    # Leaving a detached HEAD is logged with the commit that was left behind.
-    for entry in (
-        on_disk.git.ask("log", "--walk-reflogs", "--no-show-signature", "--format=%gs") or ""
-    ).split("\n"):
-        origin = entry.removeprefix("checkout: moving from ").partition(" ")[0]
-        if len(origin) in (40, 64) and not origin.strip("0123456789abcdef"):
-            names.append(origin)
-    return list(dict.fromkeys(filter(None, map(on_disk.git.commit_of, dict.fromkeys(names)))))
 
 
 def status(git: Git) -> list[tuple[str, str]]:
@@ -168,8 +173,9 @@ def _changes(on_disk: OnDisk, git: Git) -> list[tuple[str, str]]:
 
 
 def _own_status(on_disk: OnDisk, git: Git) -> list[tuple[str, str]]:
-    """Without the files that an interrupted checkout did not reach, or did not finish."""
-    found = status(git)
+    """Without untracked copies, and the files that an interrupted checkout did not reach or finish."""
+    copies = includes.copies(on_disk)
+    found = [(code, path) for code, path in status(git) if code != "??" or path not in copies]
     if not on_disk.unfinished:
         return found
     return [
@@ -187,21 +193,21 @@ def _is_cut(on_disk: OnDisk, path: str) -> bool:
 
 
 @contextmanager
-def _candid_index(on_disk: OnDisk) -> Iterator[Git]:
+def candid_index(git: Git, git_dir: str) -> Iterator[Git]:
     """git with a throwaway copy of the index, in which no file is exempt from comparison."""
     with tempfile.TemporaryDirectory(prefix="cyber-mux-") as folder:
         index = os.path.join(folder, "index")
-        git = on_disk.git.using(GIT_INDEX_FILE=index)
-        if on_disk.has("index"):
+        git = git.using(GIT_INDEX_FILE=index)
+        if os.path.exists(os.path.join(git_dir, "index")):
             # With its time: git rereads the files that were written in the same instant as the index.
-            shutil.copy2(os.path.join(on_disk.private_dir, "index"), index)
+            shutil.copy2(os.path.join(git_dir, "index"), index)
         elif git.commit_of("HEAD"):
             git.run("read-tree", "HEAD", to="look for edits")
         rows = [(row[0], row[2:]) for row in git.paths("ls-files", "-z", "-v", to="look for edits")]
         assumed = [path for tag, path in rows if tag in "hs"]
         # A sparse checkout marks the files that it leaves out in the same way.
         skipped = [
-            path for tag, path in rows if tag in "Ss" and os.path.lexists(os.path.join(on_disk.path, path))
+            path for tag, path in rows if tag in "Ss" and os.path.lexists(os.path.join(git.folder, path))
         ]
         for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
             if paths:
@@ -215,6 +221,10 @@ def _stage(git: Git, paths: Iterable[str]) -> None:
 
 
 def _commit(on_disk: OnDisk, tree: str, parents: list[str], what: str) -> str:
-    words = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
     message = f"{what} left in the worktree {on_disk.worktree.name}\n"
-    return on_disk.git.using(**_IDENTITY).run(*words, stdin=os.fsencode(message), to="save the edits")
+    return _commit_tree(on_disk.git.using(**_IDENTITY), tree, parents, message, to="save the edits")
+
+
+def _commit_tree(git: Git, tree: str, parents: list[str], message: str, *, to: str) -> str:
+    words = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
+    return git.run(*words, stdin=os.fsencode(message), to=to)

@@ -144,6 +144,6 @@ def _delete(folder: str) -> None:
         os.chmod(folder, 0o700)
         for parent, names, _ in os.walk(folder):
             for child in (os.path.join(parent, name) for name in names):
-                if not os.path.islink(child):
+                if not os.path.islink(child) and os.stat(child).st_uid == os.geteuid():
                     os.chmod(child, 0o700)
         shutil.rmtree(folder)

@@ -12,7 +12,8 @@ import re
 
 from cyberlegion.mux.git import Git, locked, require_writable
 from cyberlegion.mux.repository import checkout_at
-from cyberlegion.mux.worktrees import changes, nested_repositories
+from cyberlegion.mux.worktrees import changes, merging, nested_repositories, obstacles, places
+from cyberlegion.mux.worktrees.history import History, current_branch
 from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
 
@@ -27,15 +28,19 @@ def check_removable(worktree: Worktree, *, force: bool) -> None:
 
 
 def remove(worktree: Worktree, *, force: bool) -> list[str]:
-    """Remove the worktree, and its branch if that is ours and merged. Gives the branch and refs kept."""
+    """Remove the worktree, and its branch if that is ours and merged. Gives the places that hold work."""
     if _vanished(worktree):
         return []
     with file_errors("remove the worktree"), locked(OnDisk(worktree).common_dir):
         on_disk = OnDisk(worktree)
         edited = _check(on_disk, force)
-        refs = _save(on_disk, edited) if on_disk.readable else []
+        kept = places.moved_with_git(on_disk)
+        if on_disk.readable:
+            history = History(on_disk.git, on_disk.private_dir)
+            saved = _save(on_disk, history, edited)
+            kept = places.other_refs(on_disk, history, saved) + saved
         on_disk.erase()
-        return _settle_branch(on_disk) + refs
+        return _settle_branch(on_disk) + kept
 
 
 def _vanished(worktree: Worktree) -> bool:
@@ -51,6 +56,14 @@ def _check(on_disk: OnDisk, force: bool) -> bool:
         )
     if on_disk.has("locked") and not on_disk.unfinished:
         raise changes.dirty(on_disk, "is locked; unlock it first", [])
+    if folders := places.moved_by_hand(on_disk):
+        raise changes.dirty(on_disk, "was moved; run `git worktree repair` in its new folder", folders)
+    if on_disk.readable and (folders := obstacles.closed_folders(on_disk)):
+        cause = "has folders that can't be read or deleted; correct their mode or owner, or unmount them"
+        raise changes.dirty(on_disk, cause, folders)
+    if on_disk.readable and (keys := obstacles.only_keys(on_disk)):
+        cause = "has a git-crypt key that no other checkout has; export it, then run `git-crypt lock` there"
+        raise changes.dirty(on_disk, cause, keys)
     if on_disk.present:
         changes.refuse_mid_operation(on_disk)
     if on_disk.readable and (repositories := nested_repositories.with_own_work(on_disk)):
@@ -58,6 +71,8 @@ def _check(on_disk: OnDisk, force: bool) -> bool:
             on_disk, "holds other repositories with work of their own; push or move it", repositories
         )
     paths = changes.edits_at(on_disk)
+    if files := obstacles.unreadable_files(on_disk, paths):
+        raise changes.dirty(on_disk, "has files that can't be read; correct their mode or owner", files)
     if paths and not force:
         count = "1 path" if len(paths) == 1 else f"{len(paths)} paths"
         raise changes.dirty(on_disk, f"has uncommitted edits in {count}", paths)
@@ -68,13 +83,14 @@ def _check(on_disk: OnDisk, force: bool) -> bool:
     return bool(paths)
 
 
-def _save(on_disk: OnDisk, edited: bool) -> list[str]:
+def _save(on_disk: OnDisk, history: History, edited: bool) -> list[str]:
     """Put the edits, and each commit that would be stranded, under refs."""
     git, refs = on_disk.repository, []
     # When the folder was deleted by hand, the index may hold the last copy of what was staged.
     if (edited or not on_disk.present) and (commit := changes.snapshot(on_disk)):
         refs.append(_keep(git, on_disk.worktree.name, commit))
-    for commit in changes.private_commits(on_disk):
+    # All but the newest stash are held only by a log, and any checkout can clear the list.
+    for commit in history.private_commits() + history.stashes(on_disk.worktree.branch):
         if not _reachable(git, commit, "--branches", "--remotes", "--tags", f"--glob={SAVED}"):
             refs.append(_keep(git, on_disk.worktree.name, commit))
     return refs
@@ -107,11 +123,22 @@ def _settle_branch(on_disk: OnDisk) -> list[str]:
         others = [f"--exclude=refs/heads/{worktree.branch}", "--all"]
     else:
         others = [f"--exclude={worktree.branch}", "--branches"]
-    spare = worktree.new_branch and _reachable(git, tip, *others)
+    spare = worktree.new_branch and (_reachable(git, tip, *others) or _was_squashed(on_disk, tip))
     # git refuses if another worktree has the branch checked out.
     if spare and git.ask("branch", "--delete", "--force", "--", worktree.branch) is not None:
         return []
     return [worktree.branch]
+
+
+def _was_squashed(on_disk: OnDisk, tip: str) -> bool:
+    """Into the branch of the main checkout, or of the checkout that the worktree was made from."""
+    worktree = on_disk.worktree
+    branches = {current_branch(on_disk.repository)}
+    if worktree.source != worktree.main and checkout_at(worktree.source):
+        branches.add(current_branch(Git(worktree.source)))
+    return any(
+        merging.was_copied(on_disk.repository, tip, f"refs/heads/{branch}") for branch in branches if branch
+    )
 
 
 def _tip(on_disk: OnDisk) -> str | None:

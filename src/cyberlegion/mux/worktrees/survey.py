@@ -12,7 +12,8 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.mux import processes
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import checkout_at, locate, read_note
-from cyberlegion.mux.worktrees import changes, removal
+from cyberlegion.mux.worktrees import changes, merging, removal
+from cyberlegion.mux.worktrees.history import current_branch
 from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
 
@@ -55,7 +56,7 @@ class Survey:
         checkout = checkout_at(self.main)
         if checkout is None or checkout.root == checkout.git_dir:
             return [self.describe(worktree) for worktree in self.linked]
-        main: Payload = {"root": self.main, "branch": checkout.branch, "merged": True}
+        main: Payload = {"root": self.main, "branch": current_branch(Git(self.main)), "merged": True}
         main |= {
             "dirty": bool(changes.status(Git(self.main))),
             "inUse": self._is_used(self.main),
@@ -64,13 +65,13 @@ class Survey:
         return [main, *map(self.describe, self.linked)]
 
     def describe(self, worktree: Worktree) -> Payload:
-        """`merged` means that the main checkout's HEAD has all its commits."""
+        """`merged` means that the main checkout's HEAD has all its commits, or their changes."""
         with file_errors("examine the worktree"):
             on_disk = OnDisk(worktree)
             head = on_disk.git.commit_of("HEAD") if on_disk.readable else None
             merged = False
             if head:
-                merged = on_disk.repository.ask("merge-base", "--is-ancestor", head, "HEAD") is not None
+                merged = merging.is_merged(on_disk.repository, head, "HEAD")
         return {
             "root": worktree.path,
             "branch": worktree.branch or None,
@@ -116,11 +117,11 @@ class Survey:
         return any(folder and f"{folder}/".startswith(f"{root}/") for folder in self._busy)
 
     def _registered(self, private_dir: str) -> Worktree | None:
-        dot_git, head = read_note(private_dir, "gitdir"), read_note(private_dir, "HEAD")
+        dot_git = read_note(private_dir, "gitdir")
         if not dot_git:
             return None
         path = os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git)))
-        branch = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
+        branch = current_branch(Git(private_dir, private_dir)) or ""
         return Worktree(self.main, path, branch, "", new_branch=False)
 
 
