@@ -21,10 +21,11 @@ _STASH = re.compile(r"(?:WIP on|On) ([^:]+):")
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # A rebase may start by leaving for another branch, and a first commit follows `checkout --orphan`.
 _FOLLOWS_ON = re.compile(
-    r"(?![^:]*\((start|initial)\))(commit|reset|merge|pull|rebase|cherry-pick|revert|am)\b"
+    r"(?![^:]*\((start|initial)\)|rebase: checkout )(commit|reset|merge|pull|rebase|cherry-pick|revert|am)\b"
 )
 _MAKES_NOTHING = re.compile(
     r"$|(checkout|reset|clone|Branch):|[^:]*\((start|finish|abort)\)|[^:]*: [Ff]ast-forward$|initial pull"
+    r"|rebase: checkout "
 )
 _AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
 _PRIVATE_REFS = ("refs/worktree", "refs/bisect", "refs/rewritten")
