@@ -50,6 +50,7 @@ def run(folder, commands):
     [
         ("checkout -b topic; work; checkout job", ["topic"]),
         ("checkout -b topic; work; checkout job; branch -D topic", [SAVED]),
+        ("work; checkout -b topic", ["topic"]),
         ("work; branch -m renamed", ["renamed"]),
         ("work; checkout -b other main; branch -D job", [SAVED]),
         ("work; tag mark; reset --hard main", ["refs/tags/mark"]),

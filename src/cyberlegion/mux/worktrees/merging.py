@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 
+from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.worktrees.history import lines
 
@@ -25,6 +26,14 @@ def is_merged(git: Git, tip: str, target: str) -> bool:
 
 def was_copied(git: Git, tip: str, target: str) -> bool:
     """Whether `target` has the changes of `tip` without its commits. False if those change nothing."""
+    try:
+        return _was_copied(git.using(GIT_NO_LAZY_FETCH="1"), tip, target)
+    except CodedError:
+        # A partial clone may lack the files to compare.
+        return False
+
+
+def _was_copied(git: Git, tip: str, target: str) -> bool:
     fork = git.ask("merge-base", tip, target)
     paths = _changed(git, fork, tip) if fork else []
     if not fork or not paths:

@@ -86,6 +86,8 @@ def _is_cache_or_tracked(bare: Git) -> bool:
 def _module_folders(private_dir: str) -> Iterator[str]:
     """A submodule's commits outlive its folder, in the worktree's private one."""
     for folder, names, files in os.walk(os.path.join(private_dir, "modules")):
+        # A spawn that was killed may have left its draft of one.
+        names[:] = [name for name in names if not name.startswith(".cyber-mux-")]
         if "HEAD" in files and "objects" in names:
             names[:] = [name for name in names if name == "modules"]
             yield os.path.realpath(folder)

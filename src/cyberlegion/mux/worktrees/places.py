@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.git import Git
-from cyberlegion.mux.repository import read_note
+from cyberlegion.mux.repository import checkout_at, read_note
 from cyberlegion.mux.worktrees.history import History, beyond, current_branch
 from cyberlegion.mux.worktrees.on_disk import OnDisk
 from cyberlegion.mux.worktrees.record import Worktree
@@ -23,20 +23,34 @@ def if_kept(worktree: Worktree) -> list[str]:
         if not on_disk.readable:
             return folders + own
         history = History(on_disk.git, on_disk.private_dir)
-        return folders + own + other_refs(on_disk, history, [])
+        return folders + own + other_refs(on_disk, history.made_by_branch(), [])
     return [worktree.path, worktree.branch]
 
 
-def other_refs(on_disk: OnDisk, history: History, saved: list[str]) -> list[str]:
-    """The other branches that it committed on, and refs that hold commits of its which none of those has."""
+def home_branches(on_disk: OnDisk) -> set[str]:
+    """As refs, the branches of the main checkout and of the one that the worktree was made from."""
+    worktree = on_disk.worktree
+    branches = [current_branch(on_disk.repository)]
+    if worktree.source != worktree.main and (source := checkout_at(worktree.source)):
+        branches.append(current_branch(Git(source.root, source.git_dir)))
+    return {f"refs/heads/{branch}" for branch in branches if branch}
+
+
+def other_refs(on_disk: OnDisk, made_by_branch: dict[str, list[str]], settled: list[str]) -> list[str]:
+    """The other branches that it committed on, and refs that hold commits of its which none of those has.
+
+    Commits that the revisions `settled` or a home branch reach need no other name.
+    """
+    if not made_by_branch:
+        return []
     git, own = on_disk.repository, on_disk.worktree.branch
     branches = [
         name
-        for name, commits in history.made_by_branch().items()
+        for name, commits in made_by_branch.items()
         if name and name != own and not set(commits) <= set(beyond(git, commits, f"refs/heads/{name}"))
     ]
-    named = ["HEAD", *saved, *(f"refs/heads/{name}" for name in (own, *branches) if name)]
-    made = history.made
+    named = [*home_branches(on_disk), *settled, *(f"refs/heads/{name}" for name in (own, *branches) if name)]
+    made = [commit for commits in made_by_branch.values() for commit in commits]
     unnamed = set(made).intersection(beyond(git, made, *named))
     if not unnamed:
         return sorted(branches)

@@ -24,7 +24,7 @@ from cyberlegion.mux.worktrees.removal import saved_ref
 _PATIENCE = 3.0
 # Editors take these locks without running git. git itself waits this long for one.
 _BRIEFLY_HELD = 1.0
-_SHARED_LOCKS = ("packed-refs.new", "packed-refs.lock", "config.lock")
+_SHARED_LOCKS = ("packed-refs.new", "packed-refs.lock", "config.lock", "reftable/tables.list.lock")
 
 
 def recover(worktree: Worktree) -> None:
@@ -71,10 +71,11 @@ def _locks(on_disk: OnDisk) -> list[str]:
     worktree = on_disk.worktree
     names = [*_SHARED_LOCKS, f"refs/heads/{worktree.branch}.lock"]
     names += glob.glob(f"{saved_ref(worktree.name)}*.lock", root_dir=on_disk.common_dir)
-    private = (
-        glob.glob(os.path.join(glob.escape(on_disk.private_dir), "*.lock")) if on_disk.private_dir else []
-    )
-    return [os.path.join(on_disk.common_dir, name) for name in names] + private
+    found = [os.path.join(on_disk.common_dir, name) for name in names]
+    if on_disk.private_dir:
+        for pattern in ("*.lock", "reftable/*.lock"):
+            found += glob.glob(os.path.join(glob.escape(on_disk.private_dir), pattern))
+    return found
 
 
 def _remove_stub(on_disk: OnDisk) -> None:

@@ -13,7 +13,7 @@ import re
 from cyberlegion.mux.git import Git, locked, require_writable
 from cyberlegion.mux.repository import checkout_at
 from cyberlegion.mux.worktrees import changes, merging, nested_repositories, obstacles, places
-from cyberlegion.mux.worktrees.history import History, current_branch
+from cyberlegion.mux.worktrees.history import History
 from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
 
@@ -34,13 +34,17 @@ def remove(worktree: Worktree, *, force: bool) -> list[str]:
     with file_errors("remove the worktree"), locked(OnDisk(worktree).common_dir):
         on_disk = OnDisk(worktree)
         edited = _check(on_disk, force)
-        kept = places.moved_with_git(on_disk)
-        if on_disk.readable:
-            history = History(on_disk.git, on_disk.private_dir)
-            saved = _save(on_disk, history, edited)
-            kept = places.other_refs(on_disk, history, saved) + saved
+        if not on_disk.readable:
+            moved = places.moved_with_git(on_disk)
+            on_disk.erase()
+            return _settle_branch(on_disk) + moved
+        history = History(on_disk.git, on_disk.private_dir)
+        saved = _save(on_disk, history, edited)
+        made, tip = history.made_by_branch(), _tip(on_disk)
         on_disk.erase()
-        return _settle_branch(on_disk) + kept
+        branch = _settle_branch(on_disk)
+        squashed = [tip] if tip and made and not _reachable(on_disk.repository, tip, "--branches") else []
+        return branch + places.other_refs(on_disk, made, saved + squashed) + saved
 
 
 def _vanished(worktree: Worktree) -> bool:
@@ -132,13 +136,7 @@ def _settle_branch(on_disk: OnDisk) -> list[str]:
 
 def _was_squashed(on_disk: OnDisk, tip: str) -> bool:
     """Into the branch of the main checkout, or of the checkout that the worktree was made from."""
-    worktree = on_disk.worktree
-    branches = {current_branch(on_disk.repository)}
-    if worktree.source != worktree.main and checkout_at(worktree.source):
-        branches.add(current_branch(Git(worktree.source)))
-    return any(
-        merging.was_copied(on_disk.repository, tip, f"refs/heads/{branch}") for branch in branches if branch
-    )
+    return any(merging.was_copied(on_disk.repository, tip, ref) for ref in places.home_branches(on_disk))
 
 
 def _tip(on_disk: OnDisk) -> str | None:
