@@ -63,6 +63,7 @@ CODES: dict[str, tuple[int, str]] = {
     "hub-too-new": (1, "A newer version of cyberlegion wrote the hub."),
     "hub-replaced": (1, "The hub's file was moved or replaced in the middle of a write, which was not made."),
     "hub-is-copy": (1, "The hub is a copy, and the unit belongs to the original."),
+    "sqlite-too-old": (1, "Python's SQLite is older than 3.35."),
     "hub-corrupt": (1, "The hub's database is damaged."),
     "internal-error": (1, "A fault in cyberlegion itself. `CYBERLEGION_DEBUG=1` adds a traceback on stderr."),
 }

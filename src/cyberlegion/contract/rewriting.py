@@ -20,9 +20,9 @@ def formatted_like(old: str, document: object) -> str:
     return f"{text}\n" if not old or old.endswith("\n") else text
 
 
-def encoded_like(old: bytes, text: str) -> bytes:
+def encoded_like(old: bytes, text: str, *, keep_line_ends: bool = False) -> bytes:
     bom, encoding = next((pair for pair in _BOMS.items() if old.startswith(pair[0])), (b"", "utf-8"))
-    if "\r\n".encode(encoding) in old:
+    if "\r\n".encode(encoding) in old and not keep_line_ends:
         text = text.replace("\n", "\r\n")
     # A lone surrogate can only have come from an escape, and goes back as one.
     return bom + text.encode(encoding, "backslashreplace")

@@ -1,5 +1,6 @@
 """Which file a name means."""
 
+import json
 import os
 
 import pytest
@@ -147,3 +148,68 @@ def test_a_given_folder_is_the_only_one(repo, home, agents):
     assert catalog.find("special", repo, home, "other").name == "special"
     assert failure("usual", repo, home, "other").help == ["cyberlegion agent list --dir other"]
     assert failure("usual", repo, home, "missing").code == "path-not-found"
+
+
+def names(*arguments):
+    good, broken = catalog.scan(*arguments)
+    return [each.name for each in [*good, *broken]]
+
+
+def test_subfolders_are_searched_after_their_folder_and_a_loop_is_read_once(tmp_path, repo, home, agents):
+    top = write(agents, "x")
+    write(agents / "a", "x", "name: x")
+    write(agents / "a/b", "deep", "model: m")
+    write(tmp_path / "elsewhere", "linked", "name: linked")
+    (agents / "link").symlink_to(tmp_path / "elsewhere")
+    (agents / "a/loop").symlink_to(agents)
+
+    assert names(repo, home) == ["deep", "linked", "x"]
+    assert catalog.find("x", repo, home).path == str(top)
+
+
+def test_notes_are_neither_listed_nor_broken(repo, home, agents):
+    write(agents, "README", "title: Agents")
+    write(agents / "docs", "guide", "title: Guide")
+    write(agents / "writers", "readme", "name: readme")
+    for name, text in (("Readme.de.md", ""), ("docs/notes.md", "# Notes"), ("bare.md", "Review.")):
+        (agents / name).write_text(text)
+
+    assert names(repo, home) == ["bare", "readme"]
+
+
+def install(claude, name, settings):
+    root = claude / "plugins/cache/market" / name / "1"
+    (root / "agents").mkdir(parents=True)
+    (root / "agents/helper.md").write_text("Read ${CLAUDE_PLUGIN_ROOT}/guide.")
+    (root / "agents/README.md").write_text("# About")
+    for file, key, value in (
+        (claude / "plugins/installed_plugins.json", "plugins", [{"installPath": str(root)}]),
+        (settings, "enabledPlugins", True),
+    ):
+        old = json.loads(file.read_text())[key] if file.exists() else {}
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps({key: {**old, f"{name}@market": value}}))
+    return root
+
+
+def test_a_plugin_counts_where_it_is_switched_on_and_comes_last(tmp_path, repo, home, agents):
+    claude, env = tmp_path / "moved", {"CLAUDE_CONFIG_DIR": str(tmp_path / "moved")}
+    root = install(claude, "mine", claude / "settings.json")
+    install(claude, "ours", repo / ".claude/settings.json")
+    write(claude / "agents", "top")
+
+    assert names(repo, home, None, env) == ["mine:helper", "ours:helper", "top"]
+    assert "'mine:helper' or 'ours:helper'" in failure("helper", repo, home, None, env).message
+    assert catalog.find("helper", tmp_path, home, None, env).instructions == f"Read {root}/guide."
+    (repo / ".claude/settings.local.json").write_text('{"enabledPlugins": {"mine@market": false}}')
+    own = write(agents, "helper")
+    assert names(repo, home, None, env) == ["helper", "ours:helper", "top"]
+    assert catalog.find("helper", repo, home, None, env).path == str(own)
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"plugins": []}', '{"plugins": {"a@market": [1, {}]}}'])
+def test_a_damaged_list_of_plugins_hides_nothing_else(repo, home, agents, text):
+    write(agents, "good")
+    install(home / ".claude", "a", home / ".claude/settings.json")
+    (home / ".claude/plugins/installed_plugins.json").write_text(text)
+    assert names(repo, home) == ["good"]

@@ -36,6 +36,22 @@ def test_instructions_and_effort_lead_the_first_prompt_and_are_not_repeated_on_r
     assert set(json.loads(first.files["plugin/hooks/hooks.json"])["hooks"]) == set(HARNESS.events)
 
 
+def test_with_no_first_prompt_its_instructions_start_no_turn(tmp_path):
+    place = (Hub(str(tmp_path)), {}, "unit", str(tmp_path), "poet", None)
+    launch = Recipe("cursor", instructions="Rhyme.").launch(*place, None)
+
+    assert launch.argv[3:] == []
+    assert launch.files["plugin/rules/unit.mdc"] == "---\nalwaysApply: true\n---\nRhyme.\n"
+
+
+def test_it_is_detected_by_its_own_command_and_not_by_the_editors(cli, tmp_path):
+    cli = cli.but(PATH=tmp_path)
+    (tmp_path / "cursor").touch(0o755)
+    assert cli.error("init", "--dry-run")["code"] == "missing-argument"
+    (tmp_path / "cursor").rename(tmp_path / "cursor-agent")
+    assert cli.json("init", "--dry-run")["harness"] == "cursor"
+
+
 def test_mail_is_kept_for_a_hook_whose_output_reaches_the_model(cli):
     def hook(event, **more):
         stdin = json.dumps(payload(event, workspace_roots=[str(cli.cwd)], **more))
@@ -90,7 +106,15 @@ def test_its_process_is_told_from_the_editor_and_other_agents(argv, expected):
 
 @pytest.mark.parametrize(
     ("rows", "state"),
-    [(["Run this command?", "→ Run (y)"], "blocked"), (["→ Add a follow-up"], "unknown")],
+    [
+        (["Run this command?", "→ Run (y)"], "blocked"),
+        (["Write to this file?", *["+ a line"] * 20, "→ Proceed (y)"], "blocked"),
+        (
+            ["│ Do you trust the contents │", "│ of this directory? │", "│ ▶ [a] Trust this workspace │"],
+            "blocked",
+        ),
+        (["Shall I write to this file?", "→ Add a follow-up"], "unknown"),
+    ],
 )
 def test_it_never_has_a_composer_to_type_into(rows, state):
     sight = HARNESS.look(Screen(rows, None, None, ""))

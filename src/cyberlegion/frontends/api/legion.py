@@ -93,7 +93,7 @@ class Legion:
             base=base,
             report_to=None if report_to is None else id_of(report_to, "report_to"),
         )
-        return from_payload(Unit, spawned.unit)
+        return from_payload(Unit, spawned.unit | {"warnings": spawned.warnings})
 
     def close(
         self, *units: str | Unit, commit: bool = False, force: bool = False, keep_worktree: bool = False

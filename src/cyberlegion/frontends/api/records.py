@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True)
 class Unit:
-    """A unit as it was when asked for. `thread` is where it answers its `brief`."""
+    """A unit as it was when asked for. `thread` is where it answers its `brief`.
+
+    Only `spawn` gives `warnings`, which say what was asked for and left out.
+    """
 
     id: str
     handle: str
@@ -28,6 +31,7 @@ class Unit:
     spawned_by: str | None
     brief: str | None
     thread: str | None
+    warnings: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +90,9 @@ def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
     values = {}
     for name in kind.__annotations__:
         first, *more = name.split("_")
-        value = payload["from" if name == "from_id" else first + "".join(map(str.title, more))]
+        key = "from" if name == "from_id" else first + "".join(map(str.title, more))
+        # A field that has a default may be absent.
+        value = payload.get(key, getattr(kind, name)) if hasattr(kind, name) else payload[key]
         if name.endswith("_at"):
             value = datetime.fromisoformat(value)
         values[name] = tuple(value) if isinstance(value, list) else value

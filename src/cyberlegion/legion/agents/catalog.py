@@ -10,18 +10,19 @@ from __future__ import annotations
 import difflib
 import os
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from cyberlegion.contract import text
 from cyberlegion.contract.errors import CodedError, command_line, quoted
-from cyberlegion.legion.agents import definition
+from cyberlegion.legion.agents import definition, front_matter, plugins
 from cyberlegion.legion.agents.definition import Definition
 from cyberlegion.legion.agents.faults import Fault, InvalidDefinition
 
 Path = str | os.PathLike[str]
 
 _SUBFOLDERS = (".agents/agents", ".claude/agents")
+Env = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -33,33 +34,37 @@ class Broken:
     error: CodedError
 
 
-def folders(cwd: Path, home: Path) -> list[str]:
+def folders(cwd: Path, home: Path, env: Env | None = None) -> list[str]:
     """The folders to search, nearest first, whether or not they exist."""
+    home = os.path.abspath(home)
+    projects = _up_to_repository_root(os.path.abspath(cwd))
+    paths = [os.path.join(base, subfolder) for base in [*projects, home] for subfolder in _SUBFOLDERS]
+    paths.insert(-1, os.path.join(plugins.claude_folder(home, env or {}), "agents"))
     unique: dict[str, str] = {}
-    for base in [*_up_to_repository_root(os.path.abspath(cwd)), os.path.abspath(home)]:
-        for subfolder in _SUBFOLDERS:
-            path = os.path.join(base, subfolder)
-            unique.setdefault(os.path.realpath(path), path)
+    for path in paths:
+        unique.setdefault(os.path.realpath(path), path)
     return list(unique.values())
 
 
-def scan(cwd: Path, home: Path, folder: Path | None = None) -> tuple[list[Definition], list[Broken]]:
+def scan(
+    cwd: Path, home: Path, folder: Path | None = None, env: Env | None = None
+) -> tuple[list[Definition], list[Broken]]:
     """The definitions that nothing nearer shadows, by name, and all that is broken, nearest first."""
     good: list[Definition] = []
     broken: list[Broken] = []
     taken: set[str] = set()
-    for files in _by_folder(cwd, home, folder):
+    for files in _by_folder(cwd, home, folder, env or {}):
         good += [file for file in files if isinstance(file, Definition) and _names(file)[0] not in taken]
         broken += [file for file in files if isinstance(file, Broken)]
         taken.update(name for file in files for name in _names(file))
     return sorted(good, key=lambda each: (each.name.casefold(), each.path)), broken
 
 
-def find(name: str, cwd: Path, home: Path, folder: Path | None = None) -> Definition:
+def find(name: str, cwd: Path, home: Path, folder: Path | None = None, env: Env | None = None) -> Definition:
     """The definition with this `name` or file stem. With `folder`, only that folder is searched."""
     wanted = _comparable(name)
     known: set[str] = set()
-    for files in _by_folder(cwd, home, folder):
+    for files in _by_folder(cwd, home, folder, env or {}):
         if matches := [file for file in files if wanted and wanted in _names(file)]:
             return _best(wanted, matches)
         known.update(name for file in files if isinstance(file, Definition) for name in _names(file))
@@ -77,20 +82,93 @@ def _up_to_repository_root(cwd: str) -> list[str]:
     return chain
 
 
-def _by_folder(cwd: Path, home: Path, only: Path | None) -> Iterator[list[Definition | Broken]]:
-    for folder in folders(cwd, home) if only is None else [os.path.abspath(os.path.join(cwd, only))]:
+def _by_folder(cwd: Path, home: Path, only: Path | None, env: Env) -> Iterator[list[Definition | Broken]]:
+    """Each folder's own files, then those of all its subfolders; and last, those of all plugins."""
+    seen: set[str] = set()
+    for folder in folders(cwd, home, env) if only is None else [os.path.abspath(os.path.join(cwd, only))]:
         try:
-            names = sorted(os.listdir(folder))
+            paths, subfolders = _listed(folder, seen)
         except OSError as error:
-            failure = CodedError("path-not-found", f"can't list {folder}: {text.reason(error)}")
+            failure = _unlisted(folder, error)
             if only is not None:
-                raise failure from None
+                raise failure.error from None
             if not isinstance(error, FileNotFoundError | NotADirectoryError):
-                yield [Broken("", folder, failure)]
+                yield [failure]
             continue
-        # Hidden files are editors' locks and macOS's `._` companions.
-        visible = (name for name in names if name.lower().endswith(".md") and not name.startswith("."))
-        yield [_load(os.path.join(folder, name)) for name in visible]
+        yield [_load(path) for path in paths if _is_definition(path, needs_keys=False)]
+        yield _below(subfolders, seen, needs_keys=True)
+    if only is None:
+        enabled = plugins.enabled(_up_to_repository_root(os.path.abspath(cwd)), os.fspath(home), env)
+        yield [file for plugin in enabled for file in _of_plugin(plugin)]
+
+
+def _listed(folder: str, seen: set[str]) -> tuple[list[str], list[str]]:
+    """A folder's Markdown files and its subfolders; none if a link has led to it before."""
+    names = sorted(os.listdir(folder))
+    if (real := os.path.realpath(folder)) in seen:
+        return [], []
+    seen.add(real)
+    files, subfolders = [], []
+    for name in names:
+        path = os.path.join(folder, name)
+        if name.lower().endswith(".md"):
+            # Hidden files are editors' locks and macOS's `._` companions.
+            if not name.startswith("."):
+                files.append(path)
+        elif name != ".git" and os.path.isdir(path):
+            subfolders.append(path)
+    return files, subfolders
+
+
+def _below(tops: list[str], seen: set[str], *, needs_keys: bool) -> list[Definition | Broken]:
+    """What is in these folders, at any depth."""
+    files: list[Definition | Broken] = []
+    waiting = list(tops)
+    while waiting:
+        folder = waiting.pop(0)
+        try:
+            paths, subfolders = _listed(folder, seen)
+        except OSError as error:
+            files.append(_unlisted(folder, error))
+            continue
+        files += [_load(path) for path in paths if _is_definition(path, needs_keys=needs_keys)]
+        waiting += subfolders
+    return files
+
+
+def _unlisted(folder: str, error: OSError) -> Broken:
+    return Broken("", folder, CodedError("path-not-found", f"can't list {folder}: {text.reason(error)}"))
+
+
+def _is_definition(path: str, *, needs_keys: bool) -> bool:
+    """False for the notes that lie among definitions. A README is one only if it declares a name."""
+    is_readme = definition.stem(path).lower().partition(".")[0] == "readme"
+    if not (is_readme or needs_keys):
+        return True
+    try:
+        entries, _, _ = front_matter.split(text.read_file(path, definition.LIMIT))
+    except CodedError:
+        return not is_readme
+    keys = {entry.key for entry in entries}
+    return "name" in keys if is_readme else bool(keys & set(front_matter.KEYS))
+
+
+def _of_plugin(plugin: plugins.Plugin) -> Iterator[Definition | Broken]:
+    """Each is named as Claude Code names it: PLUGIN:SUBFOLDER:NAME."""
+    found: dict[str, tuple[Definition | Broken, list[str]]] = {}
+    for source in plugin.sources:
+        if os.path.isdir(source):
+            for file in _below([source], set(), needs_keys=False):
+                found.setdefault(file.path, (file, os.path.relpath(file.path, source).split(os.sep)[:-1]))
+        elif source.lower().endswith(".md"):
+            found.setdefault(source, (_load(source), []))
+    for file, subfolders in found.values():
+        name = file.name and ":".join([plugin.name, *subfolders, file.name])
+        if isinstance(file, Definition):
+            instructions = file.instructions.replace("${CLAUDE_PLUGIN_ROOT}", plugin.root)
+            yield replace(file, name=name, instructions=instructions)
+        else:
+            yield replace(file, name=name)
 
 
 def _load(path: str) -> Definition | Broken:
@@ -129,7 +207,10 @@ def _best(wanted: str, matches: list[Definition | Broken]) -> Definition:
     rivals = [file.path for file in best if os.path.realpath(file.path) != os.path.realpath(chosen.path)]
     if rivals:
         problem = f"it shares the name {quoted(wanted)} with {', '.join(rivals)}"
-        raise InvalidDefinition(chosen.path, [Fault(None, problem, "rename one, or ask for its file's stem")])
+        fix = "rename one, or ask for its file's stem"
+        if len({file.name for file in best}) == len(best):
+            fix = f"ask for {' or '.join(quoted(file.name) for file in best)}"
+        raise InvalidDefinition(chosen.path, [Fault(None, problem, fix)])
     return chosen
 
 

@@ -61,6 +61,8 @@ class Harness:
     private_variables: tuple[str, ...] = ()
     # The starts of the names of its settings and keys, which a unit gets from its spawner.
     settings_variables: tuple[str, ...] = ()
+    # Whether it reads past comments in the settings file that `init` adds to.
+    allows_comments = False
     # The longest that a spawn waits to see it come up. An exit before then is a failure to start.
     grace = 4.0
     # The hook events that we install, by its names for them.
@@ -75,8 +77,17 @@ class Harness:
     # How long a turn that `start_turn` asked for may take to begin.
     turn_patience = 5.0
 
+    @property
+    def program(self) -> str:
+        """Its command."""
+        return self.name
+
     def launch(self, order: Order) -> Launch:
         raise NotImplementedError
+
+    def needed_variables(self, order: Order) -> set[str]:
+        """Beyond `settings_variables`: those that its settings name, and the credentials of its cloud."""
+        return set()
 
     def runs_as(self, process: Process) -> bool:
         """Whether that process is this harness, or the script that starts it."""
@@ -138,6 +149,10 @@ class Harness:
 
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         """What `init` adds for our hooks."""
+        return []
+
+    def known_projects(self, site: Site) -> list[str]:
+        """The folders that it remembers being run in, for a harness with a `shared` file."""
         return []
 
     def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:

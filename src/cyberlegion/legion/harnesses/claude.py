@@ -20,6 +20,15 @@ if TYPE_CHECKING:
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
 
+# What follows CLAUDE_CODE_USE_, and whose credentials that takes.
+_CLOUDS = {
+    "ANTHROPIC_AWS": "aws",
+    "ANTHROPIC_GOOGLE_CLOUD": "google",
+    "BEDROCK": "aws",
+    "FOUNDRY": "azure",
+    "MANTLE": "aws",
+    "VERTEX": "google",
+}
 _INSTRUCTIONS = "instructions.md"
 _REWAKE = "Rewake"
 # Esc fires no Stop, so the waiting hook is renewed at each prompt as well.
@@ -47,7 +56,20 @@ class Claude(Harness):
         "CLAUDE_CODE_ENTRYPOINT",
         "CLAUDE_CODE_MESSAGING_SOCKET",
     )
-    settings_variables = ("ANTHROPIC_", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_TOKEN")
+    settings_variables = (
+        "ANTHROPIC_",
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_CODE_CERT_STORE",
+        "CLAUDE_CODE_CLIENT_CERT",
+        "CLAUDE_CODE_CLIENT_KEY",
+        "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CODE_PLUGIN_CACHE_DIR",
+        "CLAUDE_CODE_PROXY_RESOLVES_HOSTS",
+        "CLAUDE_CODE_USE_",
+        *(f"CLAUDE_CODE_SKIP_{cloud}_AUTH" for cloud in _CLOUDS),
+    )
     most_continuations = 6
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
@@ -83,6 +105,34 @@ class Claude(Harness):
             *option("--", order.prompt),
         ]
         return Launch(argv, files=files, session=session)
+
+    def needed_variables(self, order: Order) -> set[str]:
+        from glob import escape, glob
+
+        from cyberlegion.legion.harnesses import variables
+        from cyberlegion.legion.hub.location import home
+
+        moved = order.env.get("CLAUDE_CONFIG_DIR")
+        folder = moved or os.path.join(home(order.env), ".claude")
+        files = [
+            os.path.join(moved or home(order.env), ".claude.json"),
+            os.path.join(folder, "settings.json"),
+            *glob(f"{escape(folder)}/plugins/cache/*/*/*/.mcp.json"),
+            *(
+                f"{system}/managed-{name}.json"
+                for system in ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+                for name in ("settings", "mcp")
+            ),
+            *variables.in_project(order, ".mcp.json", ".claude/settings.json", ".claude/settings.local.json"),
+            *variables.in_arguments(order),
+        ]
+        texts = [*variables.texts_of(files), *order.args]
+        needed = variables.referred_to(texts)
+        for cloud, credentials in _CLOUDS.items():
+            switch = f"CLAUDE_CODE_USE_{cloud}"
+            if order.env.get(switch) or any(f'"{switch}"' in text for text in texts):
+                needed |= variables.starting_with(variables.CLOUDS[credentials], order.env)
+        return needed
 
     def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
         event = super().hear(name, payload)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from cyberlegion.mux.panes import Screen
     from cyberlegion.mux.processes import Process
 
+# The settings of a model provider or an MCP server whose values are the names of variables.
+_NAMING_KEYS = ("env_key", "env_http_headers", "env_vars", "bearer_token_env_var")
 _DIALOG_FOOTERS = (
     "enter to confirm",
     "enter continue",
@@ -33,7 +35,7 @@ class Codex(Harness):
     install = "npm install -g @openai/codex"
     session_variable = "CODEX_THREAD_ID"
     private_variables = ("CODEX_SESSION_ID", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
-    settings_variables = ("OPENAI_", "CODEX_HOME", "CODEX_API_KEY")
+    settings_variables = ("OPENAI_", "CODEX_HOME", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE", "CODEX_OSS_")
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
@@ -66,6 +68,34 @@ class Codex(Harness):
             *("--", *filter(None, (order.resume, order.prompt))),
         ]
         return Launch(argv, session=order.resume)
+
+    def needed_variables(self, order: Order) -> set[str]:
+        import tomllib
+        from glob import escape, glob
+
+        from cyberlegion.legion.harnesses import variables
+        from cyberlegion.legion.harnesses.wiring import Site
+
+        folder = Site(None, order.env).folder(".codex", "CODEX_HOME")
+        files = [
+            # Each profile has a file of its own.
+            *glob(f"{escape(folder)}/*config.toml"),
+            *glob("/etc/codex/*config.toml"),
+            *variables.in_project(order, ".codex/config.toml"),
+        ]
+        texts = [*variables.texts_of(files), *(word.removeprefix("--config=") for word in order.args)]
+        needed = set()
+        for text in texts:
+            try:
+                needed |= _named_variables(tomllib.loads(text))
+            except (ValueError, RecursionError):
+                # After `-c`, a value that is not TOML is taken as it stands.
+                key, _, value = text.partition("=")
+                if set(key.split(".")) & set(_NAMING_KEYS):
+                    needed.add(value)
+        if any("amazon-bedrock" in text for text in texts):
+            needed |= variables.starting_with(variables.CLOUDS["aws"], order.env)
+        return needed
 
     def is_shared(self, process: Process) -> bool:
         return "app-server" in process.argv()[1:]
@@ -107,6 +137,16 @@ class Codex(Harness):
             return programs.run(argv, env=env, timeout=10).status == 0
         except OSError:
             return False
+
+
+def _named_variables(value: object, *, is_name: bool = False) -> set[str]:
+    if isinstance(value, dict):
+        found = [_named_variables(it, is_name=is_name or key in _NAMING_KEYS) for key, it in value.items()]
+    elif isinstance(value, list):
+        found = [_named_variables(it, is_name=is_name) for it in value]
+    else:
+        return {value} if is_name and isinstance(value, str) else set()
+    return set().union(*found)
 
 
 def _writable_hub(order: Order) -> list[str]:

@@ -105,6 +105,17 @@ class Copilot(Harness):
         env = {_INSTRUCTION_FOLDERS: ",".join(folders)} if folders else {}
         return Launch(argv, env=env, files=files, session=session)
 
+    def needed_variables(self, order: Order) -> set[str]:
+        from cyberlegion.legion.harnesses import variables
+        from cyberlegion.legion.harnesses.wiring import Site
+
+        files = [
+            os.path.join(Site(None, order.env).folder(".copilot", "COPILOT_HOME"), "mcp-config.json"),
+            *variables.in_project(order, ".mcp.json", ".github/mcp.json"),
+            *variables.in_arguments(order),
+        ]
+        return variables.referred_to([*variables.texts_of(files), *order.args])
+
     def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
         # A subagent is named last, so a tool's payload that was too long to keep may be a subagent's.
         is_cut = "toolName" in payload and "toolArgs" not in payload

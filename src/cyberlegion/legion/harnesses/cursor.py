@@ -27,6 +27,21 @@ if TYPE_CHECKING:
 _PROGRAM = "cursor-agent"
 _PLUGIN = "plugin"
 _VERSION = {"version": 1}
+_MCP_FILE = ".cursor/mcp.json"
+# A dialog shows one of these questions, and below it the key that says yes.
+_QUESTIONS = (
+    "do you trust the contents of this directory?",
+    "workspace trust required",
+    "run this command",
+    "run this mcp tool?",
+    "write to this file?",
+    "delete this file?",
+    "read this file?",
+    "proceed with this edit?",
+    "allow this web",
+    "waiting for approval",
+)
+_ANSWERS = ("(y)", "(y/n", "[a] trust")
 
 
 class Cursor(Harness):
@@ -35,7 +50,7 @@ class Cursor(Harness):
     skills_home = (".cursor", None)
     session_variable = "CURSOR_CONVERSATION_ID"
     private_variables = ("CURSOR_PROJECT_DIR", "CURSOR_REQUEST_ID", "CURSOR_VERSION")
-    settings_variables = ("CURSOR_API_", "CURSOR_CONFIG_DIR")
+    settings_variables = ("CURSOR_API_", "CURSOR_CONFIG_DIR", "XDG_CONFIG_HOME")
     # One event that it doesn't know is said to void the whole file.
     events: Mapping[str, Moment] = {
         "sessionStart": "start",
@@ -45,24 +60,41 @@ class Cursor(Harness):
         "sessionEnd": "end",
     }
 
+    @property
+    def program(self) -> str:
+        return _PROGRAM
+
     def launch(self, order: Order) -> Launch:
         from cyberlegion.legion.harnesses.launching import Launch
 
-        # It has no flag for either. A resumed conversation has been told already.
+        # It has no flag for either.
         effort = order.effort and f"Reasoning effort to use: {order.effort}."
-        preface = () if order.resume else (order.instructions, effort)
+        role = "\n\n".join(filter(None, (order.instructions, effort)))
         files = {
             f"{_PLUGIN}/.cursor-plugin/plugin.json": as_json({"name": "cyberlegion-unit"}),
             f"{_PLUGIN}/hooks/hooks.json": as_json({**_VERSION, "hooks": self.hook_groups()}),
         }
+        prompt = order.prompt
+        if role and prompt:
+            prompt = f"{role}\n\n{prompt}"
+        elif role:
+            # As a prompt of their own they would start a turn that nobody asked for.
+            files[f"{_PLUGIN}/rules/unit.mdc"] = f"---\nalwaysApply: true\n---\n{role}\n"
         argv = [
             *(_PROGRAM, "--plugin-dir", os.path.join(order.folder, _PLUGIN)),
             *option("--resume", order.resume),
             *option("--model", order.model),
             *order.args,
-            *option("--", "\n\n".join(filter(None, (*preface, order.prompt)))),
+            *option("--", prompt),
         ]
         return Launch(argv, files=files, session=order.resume)
+
+    def needed_variables(self, order: Order) -> set[str]:
+        from cyberlegion.legion.harnesses import variables
+        from cyberlegion.legion.hub.location import home
+
+        files = [os.path.join(home(order.env), _MCP_FILE), *variables.in_project(order, _MCP_FILE)]
+        return variables.referred_to(variables.texts_of(files))
 
     def runs_as(self, process: Process) -> bool:
         """Its launcher hands over to a Node of its own. A process named `cursor` is the editor."""
@@ -118,8 +150,13 @@ class Cursor(Harness):
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
 
-        last = screens.words([row for row in screens.rows_of(screen) if row.text.strip()][-12:])
-        return screens.BLOCKED if "Run this command?" in last and "(y)" in last else screens.UNKNOWN
+        rows = [row for row in screens.rows_of(screen) if row.text.strip()]
+        # A frame's sides would otherwise stand in the middle of a phrase that was wrapped.
+        shown, last = (
+            " ".join(screens.words(part).replace("│", " ").lower().split()) for part in (rows, rows[-12:])
+        )
+        asks = any(question in shown for question in _QUESTIONS) and any(key in last for key in _ANSWERS)
+        return screens.BLOCKED if asks else screens.UNKNOWN
 
 
 HARNESS = Cursor()

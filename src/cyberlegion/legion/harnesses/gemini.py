@@ -48,12 +48,15 @@ class Gemini(Harness):
     )
     settings_variables = (
         "GOOGLE_",
+        "CLOUDSDK_CONFIG",
         "GEMINI_API_KEY",
+        "GEMINI_CLI_CUSTOM_HEADERS",
         "GEMINI_MODEL",
         "GEMINI_SANDBOX",
         "GEMINI_SYSTEM_MD",
         "GEMINI_CLI_SYSTEM_",
     )
+    allows_comments = True
     grace = 10.0
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
@@ -101,6 +104,19 @@ class Gemini(Harness):
             session=order.resume,
         )
 
+    def needed_variables(self, order: Order) -> set[str]:
+        from cyberlegion.legion.harnesses import variables
+
+        users = _users_home(order.env)
+        extensions = _names_in(users, ".gemini/extensions")
+        files = [
+            os.path.join(users, ".gemini/settings.json"),
+            *(os.path.join(users, extension, "gemini-extension.json") for extension in extensions),
+            order.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json",
+            *variables.in_project(order, ".gemini/settings.json"),
+        ]
+        return variables.referred_to(variables.texts_of(files))
+
     def runs_as(self, process: processes.Process) -> bool:
         """The launcher only. Its child does the work, but is replaced when a folder becomes trusted."""
         if not super().runs_as(process):
@@ -135,13 +151,23 @@ class Gemini(Harness):
         folder = site.project or _users_home(site.env)
         return self.hook_entries(os.path.join(folder, ".gemini", "settings.json"), site)
 
+    def known_projects(self, site: Site) -> list[str]:
+        import re
+
+        from cyberlegion.legion.harnesses import variables
+
+        folder = os.path.join(_users_home(site.env), ".gemini")
+        files = [f"{folder}/projects.json", site.env.get(_TRUST_FILE) or f"{folder}/trustedFolders.json"]
+        # In both, each folder is a key.
+        return [path for text in variables.texts_of(files) for path in re.findall(r'"(/[^"]*)"\s*:', text)]
+
     def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
         """Always the user's: a project's policies aren't read, and naming one command in the setting
         `tools.allowed` denies all others."""
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
         file, policy = _policy(granted)
-        return [OwnFile((granted.name,), os.path.join(_users_home(site.env), file), policy)]
+        return [OwnFile((granted.name,), os.path.join(_users_home(site.env), file), policy, shared=True)]
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens

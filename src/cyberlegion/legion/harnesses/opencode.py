@@ -37,6 +37,8 @@ class OpenCode(Harness):
     settings_variables = (
         *(f"OPENCODE_{name}" for name in ("API_KEY", "CONFIG", "DISABLE_", "ENABLE_", "PERMISSION")),
         *("ANTHROPIC_", "OPENAI_", "OPENROUTER_", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_"),
+        # Where its settings and its logins are.
+        *("XDG_CONFIG_HOME", "XDG_DATA_HOME"),
     )
     grace = 10.0
     # The plugin's names. A session begins with its first prompt, so `start` is a prompt too.
@@ -77,6 +79,34 @@ class OpenCode(Harness):
             *order.args,
         ]
         return Launch(argv, env={_CONFIG: as_json(config)}, files=files, session=order.resume)
+
+    def needed_variables(self, order: Order) -> set[str]:
+        from cyberlegion.legion.harnesses import variables
+        from cyberlegion.legion.harnesses.wiring import Site
+
+        env = order.env
+        names = ("opencode.json", "opencode.jsonc", "config.json")
+        users = os.path.join(Site(None, env).folder(".config", "XDG_CONFIG_HOME"), "opencode")
+        folders = filter(None, (users, env.get("OPENCODE_CONFIG_DIR"), "/etc/opencode"))
+        files = [
+            *(os.path.join(folder, name) for folder in folders for name in names),
+            *variables.in_project(order, *names[:2], *(f".opencode/{name}" for name in names[:2])),
+            env.get("OPENCODE_CONFIG", ""),
+        ]
+        texts = [*variables.texts_of(files), env.get(_CONFIG, ""), order.model or "", *order.args]
+        # It offers each provider whose key it finds, with no setting.
+        needed = variables.referred_to(texts) | {name for name in env if name.endswith("_API_KEY")}
+        for provider, credentials in (
+            ("amazon-bedrock", variables.CLOUDS["aws"]),
+            ("google-vertex", variables.CLOUDS["google"]),
+            ("azure", variables.CLOUDS["azure"]),
+            ("cloudflare", ("CLOUDFLARE_",)),
+            ("github-", ("GITHUB_TOKEN",)),
+            ("huggingface", ("HF_TOKEN",)),
+        ):
+            if any(provider in text for text in texts):
+                needed |= variables.starting_with(credentials, env)
+        return needed
 
     def hear(self, name: str | None, payload: Mapping[str, Any]) -> Event | None:
         # The plugins that 0.1.0 installed call the waiting hook `doorbell`.
@@ -162,12 +192,15 @@ def _plugin_file(site: Site, name: str) -> str:
 
 def _spawners_config(env: Mapping[str, str]) -> dict[str, Any]:
     """What the spawner has in the variable, less what is there because the spawner is a unit itself."""
+    from cyberlegion.contract import jsonc
+
+    text = jsonc.without_trailing_commas(jsonc.without_comments(env.get(_CONFIG) or "{}"))
     try:
-        config: dict[str, Any] = json.loads(env.get(_CONFIG) or "{}")
+        config: dict[str, Any] = json.loads(text)
         for key, ours in (("plugin", _PLUGIN), ("instructions", _INSTRUCTIONS)):
             config[key] = [item for item in config.get(key, []) if not str(item).endswith(f"/{ours}")]
     except (ValueError, RecursionError, AttributeError, TypeError):
-        message = f"can't add to {_CONFIG}; make it a JSON object of OpenCode's settings, without comments"
+        message = f"can't add to {_CONFIG}; make it a JSON object of OpenCode's settings"
         raise CodedError("invalid-config", message) from None
     return config
 

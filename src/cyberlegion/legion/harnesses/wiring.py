@@ -80,8 +80,12 @@ class Entry:
 
 @dataclass(frozen=True)
 class OwnFile:
-    """A whole file of ours, serving `events`. Its text holds one of the `SIGNATURES`."""
+    """A whole file of ours, serving `events`. Its text holds one of the `SIGNATURES`.
+
+    A `shared` one serves all of the user's projects, and takes comments that start with `#`.
+    """
 
     events: tuple[str, ...]
     file: str
     text: str
+    shared: bool = False

@@ -213,6 +213,12 @@ class Hub:
                 action()
 
     def _connect(self, path: str) -> sqlite3.Connection:
+        if sqlite3.sqlite_version_info < (3, 35):
+            message = (
+                f"this Python has SQLite {sqlite3.sqlite_version}, and a hub needs 3.35 or later; "
+                "install cyberlegion with a Python that has a newer one, such as uv's or conda-forge's"
+            )
+            raise CodedError("sqlite-too-old", message, _DOCTOR)
         try:
             # SQLite's own wait is kept short so that Ctrl-C is heard; `_execute` tries again.
             connection = sqlite3.connect(

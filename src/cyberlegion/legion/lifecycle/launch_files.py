@@ -11,6 +11,7 @@ import os
 
 from cyberlegion.contract.text import reason
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses import variables
 from cyberlegion.legion.harnesses.launching import Launch
 from cyberlegion.legion.hub.bells import file_name
 from cyberlegion.legion.hub.database import Hub
@@ -23,6 +24,11 @@ _LAUNCH_FILE = "launch.json"
 def identity_variables() -> list[str]:
     """Variables that say who or where a process is, which a new unit or server must not inherit."""
     return [ID_VARIABLE, BRIEF_VARIABLE, "CYBER_MUX", "CYBER_MUX_PANE", *harnesses.session_variables()]
+
+
+def stale_variables(own: dict[str, str]) -> list[str]:
+    """What a unit that is launched with `own` must not get from the multiplexer."""
+    return [*identity_variables(), *variables.superseded(own)]
 
 
 def folder(hub: Hub, unit_id: str) -> str:

@@ -8,6 +8,7 @@ import os
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses import variables
 from cyberlegion.legion.harnesses.launching import LONGEST_ARGUMENT, Launch, Order
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import ROOT_VARIABLE
@@ -66,11 +67,9 @@ class Recipe:
             )
         if definition is None:
             return cls(harness, model=model, args=args, env=env)
-        # A model's name means nothing to a harness other than the one it was chosen for.
-        model = model or (definition.model if definition.harness in (None, harness) else None)
         return cls(
             harness,
-            model=model,
+            model=model or _model_for(harness, definition),
             effort=definition.effort,
             instructions=definition.instructions,
             args=args,
@@ -91,7 +90,7 @@ class Recipe:
         prompt: str | None,
         resume: str | None = None,
     ) -> Launch:
-        """`env` is the spawner's: the unit gets its PATH and its settings for this harness."""
+        """`env` is the spawner's: the unit gets its PATH, and what `harnesses.variables` picks."""
         harness = harnesses.load(self.harness)
         order = Order(
             hub=hub.root,
@@ -112,9 +111,7 @@ class Recipe:
                 f"{harness.name} takes instructions as an argument, which can't be over 128 KiB; shorten them"
             )
             raise CodedError("too-large", message)
-        inherited = {
-            name: value for name, value in env.items() if name.startswith(harness.settings_variables)
-        }
+        inherited = variables.inherited(harness, order)
         ours = {ID_VARIABLE: unit_id, ROOT_VARIABLE: hub.root, BRIEF_VARIABLE: brief or ""}
         launch.env = {"PATH": env.get("PATH", os.defpath), **inherited, **self.env, **launch.env, **ours}
         # Last, so that `cyberlegion` is found without our virtual environment's `python` hiding the user's.
@@ -122,6 +119,27 @@ class Recipe:
         if own_folder not in launch.env["PATH"].split(os.pathsep):
             launch.env["PATH"] += os.pathsep + own_folder
         return launch
+
+
+def _model_for(harness: str, definition: Definition) -> str | None:
+    """A model's name means nothing to a harness other than the one it was chosen for."""
+    from cyberlegion.legion.harnesses import models
+
+    if definition.harness:
+        return definition.model if definition.harness == harness else None
+    return definition.model if definition.model and models.suits(harness, definition.model) else None
+
+
+def left_out(definition: Definition | None, recipe: Recipe) -> list[str]:
+    """A warning for each thing that the definition asks for and the unit won't get."""
+    warnings = []
+    if definition and definition.model and not recipe.model:
+        problem = f"the model {quoted(definition.model)} of {quoted(definition.name)} was left out"
+        if recipe.harness == harnesses.SCRIPT:
+            warnings.append(f"{problem}: a script has no model")
+        else:
+            warnings.append(f"{problem}: it is not meant for {recipe.harness}; choose one with --model")
+    return warnings
 
 
 def find_program(launch: Launch, harness: str, folders: Sequence[str]) -> None:

@@ -21,11 +21,11 @@ def find(
     """The one in `file`, or else the one called `name`. `folder` is then the only one searched."""
     if file:
         return definition.load(os.path.join(cwd, file))
-    return catalog.find(name or "", cwd, home(env), folder)
+    return catalog.find(name or "", cwd, home(env), folder, env)
 
 
 def scan(
     cwd: str, env: Mapping[str, str], folder: str | None = None
 ) -> tuple[list[Definition], list[catalog.Broken]]:
     """Those that can be used, and the files that gave none."""
-    return catalog.scan(cwd, home(env), folder)
+    return catalog.scan(cwd, home(env), folder, env)

@@ -10,7 +10,7 @@ from cyberlegion.contract.text import check_choice, check_filled, check_path, ch
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.lifecycle import resuming, spawning
-from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe
+from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe, left_out
 from cyberlegion.legion.operations import team
 from cyberlegion.legion.operations.sending import given_text
 from cyberlegion.legion.operations.waiting import Claim
@@ -27,9 +27,15 @@ HARNESSES = harnesses.NAMES
 
 
 class Spawned:
-    """`attach` is the command that shows the unit to a caller outside any multiplexer."""
+    """`attach` is the command that shows the unit to a caller outside any multiplexer.
 
-    def __init__(self, unit: Payload, attach: str | None, reply: Claim | None = None) -> None:
+    `warnings` say what was asked for and left out.
+    """
+
+    def __init__(
+        self, unit: Payload, attach: str | None, reply: Claim | None = None, warnings: Sequence[str] = ()
+    ) -> None:
+        self.warnings = list(warnings)
         self.unit = unit
         self.attach = attach
         self.reply = reply
@@ -80,8 +86,10 @@ def spawn(
     if worktree_path:
         actor.require_inside(actor.path(worktree_path), "make a worktree", "leave out its path")
     definition = _definition(actor, agent, agent_file)
+    recipe = Recipe.of(definition, actor, harness=harness, model=model, args=args, env=env)
+    warnings = left_out(definition, recipe)
     request = spawning.Request(
-        Recipe.of(definition, actor, harness=harness, model=model, args=args, env=env),
+        recipe,
         given_text(actor, "the brief", task, brief_file),
         agent=definition.name if definition else None,
         handle=handle,
@@ -96,10 +104,15 @@ def spawn(
     )
     unit, attach = spawning.spawn(actor, request)
     if not wait:
-        return Spawned(roster.describe(unit), attach)
-    reply, waiter = spawning.await_reply(actor.hub, unit, timeout)
+        return Spawned(roster.describe(unit), attach, warnings=warnings)
     try:
-        return Spawned(roster.describe(actor.unit(unit.id)), attach, Claim(waiter, [reply]))
+        reply, waiter = spawning.await_reply(actor.hub, unit, timeout)
+    except CodedError as error:
+        if warnings:
+            error.details["warnings"] = warnings
+        raise
+    try:
+        return Spawned(roster.describe(actor.unit(unit.id)), attach, Claim(waiter, [reply]), warnings)
     except BaseException:
         waiter.close()
         raise

@@ -9,6 +9,7 @@ from typing import Any
 from cyberlegion.legion.harnesses.wiring import SIGNATURES, Entry
 
 ADD, REPAIR, REMOVE, KEEP, ABSENT = "add", "repair", "remove", "keep", "absent"
+SHARED = "kept-shared"
 _HOOK, _RULE = SIGNATURES
 
 

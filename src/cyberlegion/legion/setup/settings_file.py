@@ -1,6 +1,6 @@
 """A user's settings file, changed without losing anything of theirs.
 
-What can't be written back faithfully (comments, a repeated key) is refused untouched.
+What its harness could not read, or could read in two ways (a repeated key), is refused untouched.
 """
 
 from __future__ import annotations
@@ -10,45 +10,49 @@ import math
 import os
 from typing import Any
 
-from cyberlegion.contract import rewriting
+from cyberlegion.contract import jsonc, rewriting
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.contract.text import MIB, read_file, reason
+from cyberlegion.contract.text import MIB, decode, read_file, reason
+from cyberlegion.legion.harnesses.wiring import SIGNATURES
 
 _LIMIT = 16 * MIB
 
 
 class SettingsFile:
-    """`text` is None while the file does not exist."""
+    """`text` is None while the file does not exist. Its line ends are LF, unless the file mixes them."""
 
     def __init__(self, path: str) -> None:
         self.path = path
         self._target = os.path.realpath(path)
         self.text: str | None = None
         self._raw = b""
+        self._mixes_line_ends = False
         if os.path.exists(path):
             if not os.path.isfile(path):
                 raise self.invalid("it is not a regular file")
             self.text = read_file(path, _LIMIT)
             with open(path, "rb") as file:
                 self._raw = file.read()
+            exact = decode(self._raw, path)
+            self._mixes_line_ends = 0 < exact.count("\r\n") < exact.count("\n")
+            if self._mixes_line_ends:
+                self.text = exact
 
-    def parse(self) -> dict[str, Any]:
-        if not (self.text and self.text.strip()):
+    def parse(self, text: str | None, *, comments: bool) -> dict[str, Any]:
+        """The settings in this file's text, as it is or as it would be."""
+        if not (text and text.strip()):
             return {}
+        if comments:
+            text = jsonc.without_comments(text)
         try:
-            settings = json.loads(self.text, object_pairs_hook=self._object, parse_float=self._number)
+            settings = json.loads(text, object_pairs_hook=self._object, parse_float=self._number)
         except json.JSONDecodeError as error:
-            raise self.invalid(
-                "; ".join(rewriting.syntax_fault(self.text, error)), line=error.lineno
-            ) from None
+            raise self.invalid("; ".join(rewriting.syntax_fault(text, error)), line=error.lineno) from None
         except (RecursionError, ValueError):
             raise self.invalid("it is nested too deeply, or holds too long a number") from None
         if not isinstance(settings, dict):
             raise self.invalid("it must hold one object, in { }")
         return settings
-
-    def formatted(self, settings: dict[str, Any]) -> str:
-        return rewriting.formatted_like(self.text or "", settings)
 
     def check_writable(self) -> None:
         folder = os.path.dirname(self._target)
@@ -67,7 +71,8 @@ class SettingsFile:
             if text is None:
                 os.unlink(self.path)
             else:
-                rewriting.write(self.path, rewriting.encoded_like(self._raw, text))
+                data = rewriting.encoded_like(self._raw, text, keep_line_ends=self._mixes_line_ends)
+                rewriting.write(self.path, data)
         except OSError as error:
             raise self._unwritable(reason(error)) from None
 
@@ -89,3 +94,12 @@ class SettingsFile:
 
     def _unwritable(self, cause: str) -> CodedError:
         return CodedError("invalid-config", f"can't write {self.path}: {cause}", details={"file": self.path})
+
+
+def holds_ours(path: str) -> bool:
+    """Goes by the text, since a file that we would refuse to rewrite may still work for its harness."""
+    try:
+        text = SettingsFile(path).text or ""
+    except CodedError:
+        return False
+    return any(signature in text for signature in SIGNATURES)

@@ -14,14 +14,14 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.base import Harness
-from cyberlegion.legion.harnesses.wiring import SIGNATURES, Site
+from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub.location import home
-from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR
-from cyberlegion.legion.setup.settings_file import SettingsFile
+from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, SHARED
+from cyberlegion.legion.setup.settings_file import SettingsFile, holds_ours
 
 _FILE = "SKILL.md"
 _SEAL = "\n<!-- cyberlegion init "
-_EDITED, _THEIRS, _SHARED = "kept-edited", "kept-not-ours", "kept-shared"
+_EDITED, _THEIRS = "kept-edited", "kept-not-ours"
 _DONE = {ADD: "added", REPAIR: "updated", REMOVE: "removed"}
 _PLANNED = {ADD: "would-add", REPAIR: "would-update", REMOVE: "would-remove"}
 
@@ -57,7 +57,7 @@ class Plan:
             wanted = sealed(name, texts[name]) if name in texts and not remove else None
             step = self._plan(name, wanted, is_shared)
             # Another name is our concern only as a skill that an earlier version shipped.
-            if name in texts or step in (REMOVE, _SHARED):
+            if name in texts or step in (REMOVE, SHARED):
                 self._steps.append((name, step))
 
     def carry_out(self, *, dry_run: bool) -> list[Payload]:
@@ -90,7 +90,7 @@ class Plan:
             if file.text != sealed(name, text):
                 return _EDITED if seal else _THEIRS
         if is_shared:
-            return _SHARED
+            return SHARED
         try:
             file.check_writable()
         except CodedError as error:
@@ -125,13 +125,4 @@ def _is_shared(harness: Harness, site: Site) -> bool:
         if os.path.realpath(_folder(other, place)) == folder
         for item in other.wiring(place)
     }
-    return any(map(_holds_ours, files - {item.file for item in harness.wiring(site)}))
-
-
-def _holds_ours(path: str) -> bool:
-    """Goes by the text, since a file that we would refuse to rewrite may still work for its harness."""
-    try:
-        text = SettingsFile(path).text or ""
-    except CodedError:
-        return False
-    return any(signature in text for signature in SIGNATURES)
+    return any(map(holds_ours, files - {item.file for item in harness.wiring(site)}))

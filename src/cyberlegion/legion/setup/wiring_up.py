@@ -6,6 +6,7 @@ import copy
 import os
 from collections.abc import Collection, Sequence
 
+from cyberlegion.contract import rewriting
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion import harnesses
@@ -13,11 +14,20 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.allowance import BY_NAME, Allowance
 from cyberlegion.legion.harnesses.base import Harness
 from cyberlegion.legion.harnesses.wiring import SIGNATURES, Entry, OwnFile, Site
-from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, Mismatch, merge
+from cyberlegion.legion.setup import sharing
+from cyberlegion.legion.setup.editing import Editor
+from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, SHARED, Mismatch, merge
 from cyberlegion.legion.setup.settings_file import SettingsFile
 from cyberlegion.mux import programs, repository
 
-_DONE = {ADD: "added", REPAIR: "repaired", REMOVE: "removed", KEEP: "unchanged", ABSENT: "absent"}
+_DONE = {
+    ADD: "added",
+    REPAIR: "repaired",
+    REMOVE: "removed",
+    KEEP: "unchanged",
+    ABSENT: "absent",
+    SHARED: SHARED,
+}
 
 
 class Plan:
@@ -26,6 +36,8 @@ class Plan:
     def __init__(
         self, harness: Harness, site: Site, *, grant: Collection[Allowance] = (), remove: bool = False
     ) -> None:
+        self._harness = harness
+        self._site = site
         items = harness.wiring(site)
         for each in BY_NAME.values():
             rules = harness.allowance(site, each)
@@ -49,44 +61,53 @@ class Plan:
         return [
             {
                 "event": event,
-                "status": f"would-{step}" if dry_run and step not in (KEEP, ABSENT) else _DONE[step],
+                "status": f"would-{step}" if dry_run and step in (ADD, REPAIR, REMOVE) else _DONE[step],
                 "file": path,
             }
             for event, step, path in self._steps
         ]
 
-    @staticmethod
     def _plan(
-        items: Sequence[Entry | OwnFile], remove: bool
+        self, items: Sequence[Entry | OwnFile], remove: bool
     ) -> tuple[list[tuple[str, str, str]], list[tuple[SettingsFile, str | None]]]:
         steps, writes = [], []
         for path in dict.fromkeys(item.file for item in items):
             file = SettingsFile(path)
             here = [item for item in items if item.file == path]
             if isinstance(here[-1], OwnFile):
-                done, text = _own_file(file, here[-1], remove)
+                done, text = self._own_file(file, here[-1], remove)
             else:
-                done, text = _shared_file(file, [item for item in here if isinstance(item, Entry)], remove)
+                entries = [item for item in here if isinstance(item, Entry)]
+                done, text = _users_file(file, entries, remove, comments=self._harness.allows_comments)
             steps += [(event, step, path) for event, step in done]
             if text != file.text:
                 writes.append((file, text))
         return steps, writes
 
+    def _own_file(
+        self, file: SettingsFile, own: OwnFile, remove: bool
+    ) -> tuple[list[tuple[str, str]], str | None]:
+        if file.text and not any(signature in file.text for signature in SIGNATURES):
+            raise file.invalid("it has the name of our file, but is not ours; move it")
+        old, projects = sharing.split(file.text or "")
+        this_project = sharing.to_list(self._site) if own.shared else set()
+        text: str | None = None
+        if not remove:
+            step = ADD if file.text is None else KEEP if old == own.text else REPAIR
+            text = sharing.joined(own.text, projects | this_project)
+        elif file.text is None:
+            step = ABSENT
+        elif own.shared and sharing.is_used_elsewhere(self._harness, self._site, projects):
+            step, text = SHARED, sharing.joined(old, projects - this_project)
+        else:
+            step = REMOVE
+        return [(event, step) for event in own.events], text
 
-def _own_file(file: SettingsFile, own: OwnFile, remove: bool) -> tuple[list[tuple[str, str]], str | None]:
-    if file.text and not any(signature in file.text for signature in SIGNATURES):
-        raise file.invalid("it has the name of our file, but is not ours; move it")
-    if remove:
-        step = ABSENT if file.text is None else REMOVE
-    else:
-        step = ADD if file.text is None else KEEP if file.text == own.text else REPAIR
-    return [(event, step) for event in own.events], None if remove else own.text
 
-
-def _shared_file(
-    file: SettingsFile, entries: Sequence[Entry], remove: bool
+def _users_file(
+    file: SettingsFile, entries: Sequence[Entry], remove: bool, *, comments: bool
 ) -> tuple[list[tuple[str, str]], str | None]:
-    settings = file.parse()
+    settings = file.parse(file.text, comments=comments)
     done = []
     for path in dict.fromkeys(entry.path for entry in entries):
         together = copy.deepcopy([entry for entry in entries if entry.path == path])
@@ -96,8 +117,14 @@ def _shared_file(
             raise file.invalid(str(cause)) from None
     if all(step in (KEEP, ABSENT) for _, step in done):
         return done, file.text
-    is_spent = remove and settings in ({}, entries[0].defaults) and not os.path.islink(file.path)
-    return done, None if is_spent else file.formatted(settings)
+    if not (file.text and file.text.strip()):
+        return done, rewriting.formatted_like("", settings)
+    editor = Editor(file.text)
+    editor.change_to(settings)
+    is_spent = file.parse(editor.text, comments=comments) in ({}, entries[0].defaults)
+    if is_spent and not editor.shows_users_hand and not os.path.islink(file.path):
+        return done, None
+    return done, editor.text
 
 
 def project_of(actor: Actor) -> str:
@@ -112,7 +139,10 @@ def installed(actor: Actor) -> list[Harness]:
         harness
         for harness in map(harnesses.load, harnesses.NAMES)
         if harness.events
-        and ((agent and agent.harness == harness.name) or programs.which(harness.name, actor.env.get("PATH")))
+        and (
+            (agent and agent.harness == harness.name)
+            or programs.which(harness.program, actor.env.get("PATH"))
+        )
     ]
 
 

@@ -54,7 +54,7 @@ def _run(hub: Hub, unit: Unit) -> None:
         signals = _hear_signals()
         try:
             argv, own = launch_files.take(hub, unit.id)
-            stale = launch_files.identity_variables()
+            stale = launch_files.stale_variables(own)
             env = {name: value for name, value in os.environ.items() if name not in stale}
             pid = terminal.start(argv, env | own)
         except OSError as error:

@@ -36,6 +36,8 @@ def run(call: Call) -> Payload:
     payload = dict(spawned.unit)
     if spawned.attach:
         payload["attach"] = spawned.attach
+    if spawned.warnings:
+        payload["warnings"] = spawned.warnings
     if claim := spawned.reply:
         call.finally_(claim.close)
         call.after_output(claim.confirm)
@@ -80,8 +82,8 @@ COMMAND = Command(
     one_of=["--task --brief-file"],
     exclusive=["--agent --agent-file"],
     shape=record(
-        f"{team.ROSTER_FIELDS} attach reply",
-        "id handle status pane worktree branch brief thread attach reply",
+        f"{team.ROSTER_FIELDS} attach warnings reply",
+        "id handle status pane worktree branch brief thread attach warnings reply",
         reply=IN_FULL,
     ),
     effect="write",
