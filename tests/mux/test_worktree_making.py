@@ -149,11 +149,14 @@ def test_the_loser_of_a_race_leaves_the_winners_worktree(repo):
     assert git(winner.path, "rev-parse", "job") == winner.base
 
 
-def test_a_failure_is_undone_and_told_in_our_words(repo):
+def test_a_failure_is_undone_and_told_in_our_words_with_gits_in_the_details(repo):
     hook(repo, "echo raw words >&2; exit 1")
     before = state(repo)
-    with pytest.raises(CodedError, match=r"^git failed to run the repository's post-checkout hook$"):
+    with pytest.raises(
+        CodedError, match=r"^git failed to run the repository's post-checkout hook$"
+    ) as caught:
         made(repo)
+    assert caught.value.details == {"gitStatus": 1, "gitOutput": "raw words"}
     assert state(repo) == before
 
 

@@ -146,14 +146,13 @@ def shallow(root):
 @kind
 def sha256(root):
     git(root.parent, "init", "--initial-branch=main", "--object-format=sha256", root)
-    make_repo(root)
+    commit(root, {"README.md": "A repository for tests.\n"})
 
 
 @kind
 def reftable(root):
     require_git(2, 45)
-    git(root.parent, "init", "--initial-branch=main", "--ref-format=reftable", root)
-    make_repo(root)
+    git(root.parent, "clone", "--ref-format=reftable", upstream(root), root)
 
 
 @kind

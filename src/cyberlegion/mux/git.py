@@ -1,38 +1,34 @@
 """Running git, and what its failures mean.
 
-git acts on the repository that it is given here, whatever variables the caller inherited. Its own
-words never reach an error.
+git acts on the repository that it is given here, whatever variables the caller inherited. An error's
+message is in our words, and what git or its hooks and filters said is in its details.
 """
 
 from __future__ import annotations
 
 import fcntl
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.text import reason
 from cyberlegion.mux import programs
+from cyberlegion.mux.repository import REDIRECTING, Checkout
 
-# A caller that runs from a git hook or alias inherits these.
-_SCRUBBED = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "PREFIX", "NAMESPACE", "IMPLICIT_WORK_TREE"),
-        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "SHALLOW_FILE", "CONFIG"),
-        *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
-    )
-)
 # Failures are told apart by their English wording. A mere look must not rewrite the index.
 _SETTINGS = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 _TIMEOUT_SECONDS = 30 * 60
+_OUTPUT_CHARS = 2000
 
 _DENIED = ("Read-only file system", "Operation not permitted", "Permission denied", "insufficient permission")
 _IF_DENIED = "run this outside the sandbox or, if there is none, correct the folder's permissions"
 _CAUSES = {
     "No space left": "the disk is full",
     "dubious ownership": "another user owns the repository, and it is not listed in safe.directory",
+    "cannot use bare repository": "safe.bareRepository forbids it here; run this from one of its worktrees",
+    "external filter": "a filter, such as git-lfs or git-crypt, failed",
     ".lock': File exists": "another git process holds a lock, or left one behind",
 }
 
@@ -48,6 +44,10 @@ class Git:
     def using(self, **env: str) -> Git:
         """The same, with more variables set."""
         return Git(self.folder, self._git_dir, self._env | env)
+
+    def at(self, folder: str, git_dir: str | None = None) -> Git:
+        """git in another folder, with the same variables."""
+        return Git(folder, git_dir, self._env)
 
     def run(self, *args: str, to: str, stdin: bytes = b"") -> str:
         """What the command prints. `to` completes "git failed to ..." if it fails."""
@@ -75,7 +75,7 @@ class Git:
 
     def attempt(self, *args: str, stdin: bytes = b"") -> programs.Finished:
         place = [f"--git-dir={self._git_dir}", f"--work-tree={self.folder}"] if self._git_dir else []
-        env = {name: value for name, value in os.environ.items() if name not in _SCRUBBED}
+        env = {name: value for name, value in os.environ.items() if name not in REDIRECTING}
         argv = ["git", "-C", self.folder, *place, *args]
         try:
             return programs.run(argv, stdin, env | _SETTINGS | self._env, timeout=_TIMEOUT_SECONDS)
@@ -92,12 +92,47 @@ def records(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
+def of_repository(checkout: Checkout) -> Git:
+    """git at the top of that checkout. A bare repository is named, as `safe.bareRepository` may demand."""
+    return Git(checkout.root, env={"GIT_DIR": checkout.git_dir} if checkout.root == checkout.git_dir else {})
+
+
+def is_bare(checkout: Checkout) -> bool:
+    """Whether it has no files checked out, even if its repository is a folder named `.git`."""
+    return of_repository(checkout).ask("rev-parse", "--is-bare-repository") == "true"
+
+
+def current_branch(checkout: Checkout) -> str | None:
+    """For a checkout whose files don't tell. None if HEAD is detached, or if git can't say."""
+    try:
+        ref = of_repository(checkout).ask("symbolic-ref", "--quiet", "HEAD")
+    except CodedError:
+        return None
+    return ref.removeprefix("refs/heads/") if ref else None
+
+
 def failure(finished: programs.Finished, to: str) -> CodedError:
-    complaint = finished.stderr.decode(errors="replace")
+    # ssh words a refused key as "Permission denied (publickey)", which is no fault of a folder.
+    complaint = finished.stderr.decode(errors="replace").replace("Permission denied (", "")
     if any(sign in complaint for sign in _DENIED):
-        return CodedError("sandbox-denied", f"git was not allowed to {to}; {_IF_DENIED}")
+        message = f"git was not allowed to {to}; {_IF_DENIED}"
+        return CodedError("sandbox-denied", message, details=what_it_said(finished))
     cause = next((f": {cause}" for sign, cause in _CAUSES.items() if sign in complaint), "")
-    return CodedError("git-failed", f"git failed to {to}{cause}")
+    return CodedError("git-failed", f"git failed to {to}{cause}", details=what_it_said(finished))
+
+
+def what_it_said(finished: programs.Finished) -> dict[str, object]:
+    """The details of a failure: both ends of the output, escaped, and without the login of any URL."""
+    text = (finished.stderr.strip() or finished.stdout.strip()).decode(errors="backslashreplace")
+    text = re.sub(r"://[^/\s]+@", "://", text.replace("\r\n", "\n"))
+    half = _OUTPUT_CHARS // 2
+    # An escape only lengthens the text, so what is cut before escaping would be cut after it too.
+    if len(text) > 2 * _OUTPUT_CHARS:
+        text = text[:_OUTPUT_CHARS] + text[-_OUTPUT_CHARS:]
+    text = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
+    if len(text) > _OUTPUT_CHARS:
+        text = f"{text[:half]}\n…\n{text[-half:]}"
+    return {"gitStatus": finished.status, "gitOutput": text}
 
 
 def require_writable(folder: str) -> None:

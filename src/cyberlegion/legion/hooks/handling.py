@@ -62,7 +62,13 @@ def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | Non
         return unit
     from cyberlegion.legion.lifecycle import registering
 
-    return registering.register(hub, caller, event.cwd or cwd, new_context=event.replaces_context)
+    return registering.register(
+        hub,
+        caller,
+        event.cwd or cwd,
+        new_context=event.replaces_context,
+        may_run_git=event.moment in ("start", "prompt"),
+    )
 
 
 def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> None:

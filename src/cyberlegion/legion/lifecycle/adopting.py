@@ -34,6 +34,7 @@ def adopt(actor: Actor, ref: str, handle: str | None) -> Unit:
             changes.add_alias(hub, id_alias(caller.claimed_id), unit.id)
         harness = caller.agent.harness if caller.agent else None
         registering.settle(hub, unit, caller, actor.cwd, pane, handle, harness)
+    registering.complete_branch(hub, unit)
     return unit
 
 

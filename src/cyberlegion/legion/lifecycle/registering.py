@@ -22,6 +22,7 @@ def register(
     handle: str | None = None,
     harness: str | None = None,
     new_context: bool = False,
+    may_run_git: bool = True,
 ) -> Unit:
     """The caller's unit, made if need be. Registering again changes only what has changed."""
     if handle:
@@ -32,17 +33,24 @@ def register(
         unit = identify(hub, caller, new_context=new_context)
         if unit:
             settle(hub, unit, caller, cwd, pane, handle, harness)
-            return unit
-        unit_id = mint()
-        handle = handle or handles.free(hub, harness or "unit", unit_id)
-        handles.release(hub, handle)
-        _end_predecessor(hub, caller)
-        unit = states.register(hub, unit_id, handle)
-        if caller.claimed_id and not caller.claim_is_inherited and not queries.get(hub, caller.claimed_id):
-            changes.add_alias(hub, id_alias(caller.claimed_id), unit.id)
-        _note_place(hub, unit, cwd, pane)
-        _note_program(hub, unit, caller, harness)
+        else:
+            unit = _enrol(hub, caller, cwd, pane, handle, harness)
+    if may_run_git:
+        complete_branch(hub, unit)
     return unit
+
+
+def complete_branch(hub: Hub, unit: Unit) -> None:
+    """Outside any transaction, ask git for a branch that the repository's files don't show."""
+    if unit.branch or unit.is_standing or not unit.cwd:
+        return
+    checkout = repository.locate(unit.cwd)
+    if checkout and checkout.in_reftable:
+        from cyberlegion.mux.git import current_branch
+
+        if branch := current_branch(checkout):
+            with hub.transaction():
+                changes.set_folder(hub, unit, unit.cwd, unit.repo, branch)
 
 
 def register_standing(hub: Hub, handle: str, cwd: str) -> Unit:
@@ -95,6 +103,21 @@ def own_pane(caller: Caller) -> Pane | None:
         return next((pane for pane in backend_here(caller.here).panes() if pane.key == caller.pane_key), None)
     except CodedError:
         return None
+
+
+def _enrol(
+    hub: Hub, caller: Caller, cwd: str, pane: Pane | None, handle: str | None, harness: str | None
+) -> Unit:
+    unit_id = mint()
+    handle = handle or handles.free(hub, harness or "unit", unit_id)
+    handles.release(hub, handle)
+    _end_predecessor(hub, caller)
+    unit = states.register(hub, unit_id, handle)
+    if caller.claimed_id and not caller.claim_is_inherited and not queries.get(hub, caller.claimed_id):
+        changes.add_alias(hub, id_alias(caller.claimed_id), unit.id)
+    _note_place(hub, unit, cwd, pane)
+    _note_program(hub, unit, caller, harness)
+    return unit
 
 
 def _end_predecessor(hub: Hub, caller: Caller) -> None:

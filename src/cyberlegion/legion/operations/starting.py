@@ -9,7 +9,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_choice, check_filled, check_path, check_word
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import resuming, spawning
+from cyberlegion.legion.lifecycle import following, resuming, spawning
 from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe, left_out
 from cyberlegion.legion.operations import team
 from cyberlegion.legion.operations.sending import given_text
@@ -120,7 +120,8 @@ def spawn(
 
 def resume(actor: Actor, ref: str, *, at: str | None = None) -> Spawned:
     at = check_choice(at, "at", PLACEMENTS)
-    unit, attach = resuming.resume(actor, actor.unit(ref), at)
+    unit = following.follow_repository(actor.hub, actor.unit(ref), actor.cwd)
+    unit, attach = resuming.resume(actor, unit, at)
     return Spawned(team.describe(actor, unit), attach)
 
 

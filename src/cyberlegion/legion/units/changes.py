@@ -51,6 +51,10 @@ def set_folder(hub: Hub, unit: Unit, cwd: str, repo: str | None, branch: str | N
     _set(hub, unit, cwd=cwd, repo=repo, branch=branch)
 
 
+def set_worktree(hub: Hub, unit: Unit, worktree: str) -> None:
+    _set(hub, unit, worktree=worktree)
+
+
 def forget_worktree(hub: Hub, unit: Unit) -> None:
     _set(hub, unit, worktree=None)
 

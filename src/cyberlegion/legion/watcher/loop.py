@@ -20,6 +20,7 @@ from cyberlegion.legion.wake import watcher_start
 from cyberlegion.legion.watcher import terminal
 from cyberlegion.legion.watcher.faults import guard
 from cyberlegion.mux import processes
+from cyberlegion.mux.repository import REDIRECTING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ def _run(hub: Hub, unit: Unit) -> None:
         try:
             argv, own = launch_files.take(hub, unit.id)
             stale = launch_files.stale_variables(own)
+            if unit.worktree:
+                stale = [*stale, *REDIRECTING]
             env = {name: value for name, value in os.environ.items() if name not in stale}
             pid = terminal.start(argv, env | own)
         except OSError as error:

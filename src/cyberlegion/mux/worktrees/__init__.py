@@ -2,6 +2,7 @@
 
 from cyberlegion.mux.worktrees.changes import check_committable, commit_edits, edits, untouched
 from cyberlegion.mux.worktrees.making import create, plan
+from cyberlegion.mux.worktrees.moves import follow
 from cyberlegion.mux.worktrees.places import if_kept
 from cyberlegion.mux.worktrees.record import Worktree
 from cyberlegion.mux.worktrees.recovery import recover
@@ -14,6 +15,7 @@ __all__ = [
     "commit_edits",
     "create",
     "edits",
+    "follow",
     "if_kept",
     "plan",
     "recover",

@@ -7,13 +7,22 @@
 from __future__ import annotations
 
 import os
+import shutil
 from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.mux.git import Git, failure, locked, require_writable
-from cyberlegion.mux.repository import checkout_at, locate
-from cyberlegion.mux.worktrees import includes
-from cyberlegion.mux.worktrees.on_disk import UNFINISHED, OnDisk, default_parent, file_errors, registration
+from cyberlegion.mux.git import Git, failure, locked, require_writable, what_it_said
+from cyberlegion.mux.repository import Checkout, checkout_at, locate
+from cyberlegion.mux.worktrees import branches, includes, submodules
+from cyberlegion.mux.worktrees.branches import conflict
+from cyberlegion.mux.worktrees.on_disk import (
+    MARK,
+    PARENT_SUFFIX,
+    UNFINISHED,
+    OnDisk,
+    file_errors,
+    registration,
+)
 from cyberlegion.mux.worktrees.record import Worktree
 
 
@@ -25,38 +34,24 @@ def plan(
     if checkout is None:
         raise CodedError("not-a-repository", f"{cwd} is not in a git repository; run this from one")
     if name in ("", ".", "..") or "/" in name or "\0" in name:
-        raise _conflict(f"{quoted(name)} can't be the name of a worktree")
+        raise conflict(f"{quoted(name)} can't be the name of a worktree")
     if path is not None and (not path or "\0" in path):
-        raise _conflict(f"{quoted(path)} can't be the path of a worktree")
-    git = Git(checkout.root)
-    branch = name if branch is None else branch
-    path = os.path.join(cwd, path) if path else os.path.join(default_parent(checkout.main), name)
-    path = os.path.realpath(path)
+        raise conflict(f"{quoted(path)} can't be the path of a worktree")
 
     with file_errors("plan the worktree"), locked(checkout.common_dir):
-        branches = _branches(git)
-        head = git.commit_of("HEAD")
-        if head is None and not (branches and (base or branch in branches)):
-            raise CodedError("not-a-repository", f"{checkout.root} has no commit yet; make one first")
-        _check_branch(git, branch, branches)
+        # git is left to find this repository itself, so that its `safe.*` settings have their say.
+        start = branches.choose(Git(checkout.root), name if branch is None else branch, base)
+        path = os.path.join(cwd, path) if path else os.path.join(_home(checkout) + PARENT_SUFFIX, name)
+        path = os.path.realpath(path)
         _check_path(path, checkout.common_dir)
-
-    if branch in branches:
-        if base is not None:
-            raise _conflict(
-                f"branch {quoted(branch)} exists, so it can't start at a base; drop one of the two"
-            )
-        start = git.commit_of(f"refs/heads/{branch}")
-    else:
-        start = head if base is None else git.commit_of(base)
-    if start is None:
-        raise _conflict(f"{quoted(branch if base is None else base)} names no commit")
     includes.patterns(checkout.root)
-    return Worktree(checkout.main, path, branch, start, branch not in branches, name, checkout.root)
+    return Worktree(
+        checkout.main, path, start.branch, start.commit, start.is_new, name, checkout.root, start.remote
+    )
 
 
 def create(worktree: Worktree) -> None:
-    """Make the planned worktree, with its `.worktreeinclude` copies."""
+    """Make the planned worktree, with its submodules and `.worktreeinclude` copies."""
     with file_errors("make the worktree"):
         on_disk = OnDisk(worktree)
         with locked(on_disk.common_dir):
@@ -68,8 +63,10 @@ def create(worktree: Worktree) -> None:
                 raise
         try:
             on_disk = OnDisk(worktree)
+            submodules.copy_into(on_disk.git, on_disk.private_dir, worktree.source)
             includes.copy_into(on_disk)
             with locked(on_disk.common_dir):
+                _track(on_disk)
                 os.unlink(os.path.join(on_disk.private_dir, "locked"))
         except BaseException:
             with locked(on_disk.common_dir):
@@ -77,31 +74,77 @@ def create(worktree: Worktree) -> None:
             raise
 
 
+def _home(checkout: Checkout) -> str:
+    """The path that the folder of worktrees is named after: the project as a person sees it."""
+    main = checkout.main
+    if main == checkout.common_dir:
+        holder = checkout_at(os.path.dirname(main))
+        if holder and holder.git_dir == main:
+            return holder.root  # Such as `shop`, for `shop/.bare`.
+        if checkout.git_dir == main:
+            return checkout.root  # A repository kept apart from its checkout does not know where that is.
+        parent = os.path.dirname(checkout.root)
+        return parent.removesuffix(PARENT_SUFFIX) if parent.endswith(PARENT_SUFFIX) else main
+    # Beside a submodule is inside its superproject, which would see the worktrees as new files.
+    outer = locate(os.path.dirname(main))
+    if outer and Git(main).ask("rev-parse", "--show-superproject-working-tree"):
+        return f"{_home(outer)}-{os.path.relpath(main, outer.root).replace(os.sep, '-')}"
+    return main
+
+
 def _claim(on_disk: OnDisk) -> None:
     """Check again, since the plan may be old, and make the branch."""
     worktree, git = on_disk.worktree, on_disk.repository
-    branches = _branches(git)
-    _check_branch(git, worktree.branch, branches)
+    existing = branches.local(git)
+    branches.check(git, worktree.branch, existing)
     _check_path(worktree.path, on_disk.common_dir)
-    if worktree.new_branch == (worktree.branch in branches):
-        raise _conflict(f"branch {quoted(worktree.branch)} was just made or deleted by someone else")
+    if worktree.new_branch == (worktree.branch in existing):
+        raise conflict(f"branch {quoted(worktree.branch)} was just made or deleted by someone else")
     if worktree.new_branch:
-        git.run("branch", "--no-track", "--", worktree.branch, worktree.base, to="make the branch")
+        make = ["-c", "submodule.recurse=false", "branch", "--no-track"]
+        git.run(*make, "--", worktree.branch, worktree.base, to="make the branch")
 
 
 def _check_out(on_disk: OnDisk) -> None:
     worktree = on_disk.worktree
+    keys = _crypt_keys(on_disk)
     add = ["worktree", "add", "--quiet", "--lock", "--reason", UNFINISHED]
+    if keys:
+        add.append("--no-checkout")
     finished = on_disk.repository.attempt(*add, "--", worktree.path, worktree.branch)
-    if finished.status == 0:
-        return
-    if b"already checked out" in finished.stderr or b"already used by worktree" in finished.stderr:
-        raise _conflict(f"branch {quoted(worktree.branch)} is in use in another worktree")
-    # git keeps the worktree only if the checkout was done and the hook after it failed.
-    by_hook = registration(on_disk.common_dir, worktree.path)
-    raise failure(
-        finished, "run the repository's post-checkout hook" if by_hook else "check out the worktree"
-    )
+    if finished.status != 0:
+        if b"already checked out" in finished.stderr or b"already used by worktree" in finished.stderr:
+            error = conflict(f"branch {quoted(worktree.branch)} is in use in another worktree")
+            error.details = what_it_said(finished)
+            raise error
+        # git keeps the worktree only if the checkout was done and the hook after it failed.
+        by_hook = registration(on_disk.common_dir, worktree.path)
+        raise failure(
+            finished, "run the repository's post-checkout hook" if by_hook else "check out the worktree"
+        )
+    if keys:
+        shutil.copytree(keys, os.path.join(OnDisk(worktree).private_dir, "git-crypt"))
+        checkout = ["checkout", "--quiet", "--force", "--no-recurse-submodules"]
+        # Without GIT_DIR, which the post-checkout hook would inherit.
+        Git(worktree.path, env={MARK: worktree.path}).run(*checkout, to="check out the worktree")
+
+
+def _crypt_keys(on_disk: OnDisk) -> str | None:
+    """git-crypt's folder, if it is unlocked. It looks for keys in each worktree's private folder."""
+    source = checkout_at(on_disk.worktree.source)
+    for git_dir in (source.git_dir if source else on_disk.common_dir, on_disk.common_dir):
+        keys = os.path.join(git_dir, "git-crypt", "keys")
+        if os.path.isdir(keys) and os.listdir(keys):
+            return os.path.dirname(keys)
+    return None
+
+
+def _track(on_disk: OnDisk) -> None:
+    """Set by hand, since git refuses to track a branch that a single-branch clone fetched by name."""
+    branch, remote = on_disk.worktree.branch, on_disk.worktree.remote
+    if remote:
+        for key, value in (("remote", remote), ("merge", f"refs/heads/{branch}")):
+            on_disk.repository.run("config", f"branch.{branch}.{key}", value, to="track the remote's branch")
 
 
 def _undo(worktree: Worktree) -> None:
@@ -113,45 +156,17 @@ def _undo(worktree: Worktree) -> None:
             on_disk.repository.ask("update-ref", "-d", f"refs/heads/{worktree.branch}", worktree.base)
 
 
-def _branches(git: Git) -> dict[str, str]:
-    """Each branch, and the path at which it is checked out, if any."""
-    listing = ["for-each-ref", "--format=%(refname:lstrip=2) %(worktreepath)%00", "refs/heads"]
-    rows = (row.removeprefix("\n").partition(" ") for row in git.paths(*listing, to="list the branches"))
-    # A bare repository's HEAD names a branch without having it checked out.
-    return {name: "" if path and _is_bare(path) else path for name, _, path in rows}
-
-
-def _is_bare(path: str) -> bool:
-    checkout = checkout_at(path)
-    return checkout is not None and checkout.root == checkout.git_dir
-
-
-def _check_branch(git: Git, branch: str, branches: dict[str, str]) -> None:
-    reserved = branch.startswith("-") or branch in ("HEAD", "@") or "\0" in branch
-    if reserved or git.ask("check-ref-format", f"refs/heads/{branch}") is None:
-        raise _conflict(f"{quoted(branch)} is not a valid branch name")
-    if branches.get(branch):
-        raise _conflict(f"branch {quoted(branch)} is already checked out at {branches[branch]}")
-    for other in branches:
-        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
-            raise _conflict(f"branch {quoted(branch)} can't exist beside branch {quoted(other)}")
-
-
 def _check_path(path: str, common_dir: str) -> None:
     if os.path.lexists(path) and (not os.path.isdir(path) or os.listdir(path)):
-        raise _conflict(f"{path} exists and is not an empty folder")
+        raise conflict(f"{path} exists and is not an empty folder")
     if registration(common_dir, path):
-        raise _conflict(f"{path} is still registered as a worktree")
+        raise conflict(f"{path} is still registered as a worktree")
     if path.startswith(common_dir + os.sep):
-        raise _conflict(f"{path} is inside git's own folder")
+        raise conflict(f"{path} is inside git's own folder")
     parent = path
     while not os.path.lexists(parent):
         parent = os.path.dirname(parent)
     if not os.path.isdir(parent):
-        raise _conflict(f"{path} can't be made, because {parent} is not a folder")
+        raise conflict(f"{path} can't be made, because {parent} is not a folder")
     require_writable(common_dir)
     require_writable(parent)
-
-
-def _conflict(message: str) -> CodedError:
-    return CodedError("worktree-conflict", message)

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.text import reason
-from cyberlegion.mux.git import Git
+from cyberlegion.mux.git import Git, of_repository
 from cyberlegion.mux.repository import checkout_at, read_note
 from cyberlegion.mux.worktrees.record import Worktree
 
@@ -22,6 +22,8 @@ from cyberlegion.mux.worktrees.record import Worktree
 UNFINISHED = "cyber-mux has not finished with this worktree"
 # Names the worktree in the environment of each git that we run for it, since one may outlive us.
 MARK = "CYBER_MUX_GIT_FOR"
+# Ends the name of the folder that we make to hold a repository's worktrees.
+PARENT_SUFFIX = ".worktrees"
 
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -39,12 +41,13 @@ class OnDisk:
     def __init__(self, worktree: Worktree) -> None:
         checkout = checkout_at(worktree.main)
         if checkout is None:
-            raise CodedError("not-a-repository", f"{worktree.main} is no longer a git repository")
+            message = f"{worktree.main} is no longer a git repository; if it moved, run this from there"
+            raise CodedError("not-a-repository", message)
         self.worktree = worktree
         self.path = worktree.path
         self.common_dir = checkout.common_dir
         self.private_dir = registration(self.common_dir, self.path)
-        self.repository = Git(worktree.main, env={MARK: self.path})
+        self.repository = of_repository(checkout).using(**{MARK: self.path})
 
     @property
     def git(self) -> Git:
@@ -97,17 +100,12 @@ class OnDisk:
             if self.private_dir and os.path.lexists(folder):
                 os.rename(folder, aside)
                 _delete(aside)
-        for folder in (
-            self.path,
-            os.path.join(self.common_dir, "worktrees"),
-            default_parent(self.worktree.main),
-        ):
+        if_empty = [self.path, os.path.join(self.common_dir, "worktrees")]
+        if os.path.dirname(self.path).endswith(PARENT_SUFFIX):
+            if_empty.append(os.path.dirname(self.path))
+        for folder in if_empty:
             with suppress(OSError):
                 os.rmdir(folder)
-
-
-def default_parent(main: str) -> str:
-    return f"{main}.worktrees"
 
 
 def registration(common_dir: str, path: str) -> str:

@@ -12,7 +12,7 @@ class Worktree:
     """`base` is the commit it starts at, and `new_branch` says that the branch is ours to make.
 
     `name` names the refs that its work is saved under. `source` is the checkout whose ignored files
-    it gets copies of.
+    and submodules it gets copies of. `remote` has the branch that a new one tracks, if any.
     """
 
     main: str
@@ -22,6 +22,7 @@ class Worktree:
     new_branch: bool
     name: str = ""
     source: str = ""
+    remote: str = ""
 
     def __post_init__(self) -> None:
         self.name = self.name or os.path.basename(self.path)
@@ -33,5 +34,5 @@ class Worktree:
     @classmethod
     def from_dict(cls, values: Mapping[str, object]) -> Worktree:
         main, path, branch, base = (str(values[field]) for field in ("main", "path", "branch", "base"))
-        name, source = (str(values.get(field) or "") for field in ("name", "source"))
-        return cls(main, path, branch, base, bool(values["new_branch"]), name, source)
+        name, source, remote = (str(values.get(field) or "") for field in ("name", "source", "remote"))
+        return cls(main, path, branch, base, bool(values["new_branch"]), name, source, remote)
