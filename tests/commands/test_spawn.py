@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.cli import finish
 from tests.support.git import git
+from tests.support.repositories import every_repository, every_repository_if_thorough
 from tests.support.scripts import LINGER, REPLY, script
 from tests.support.waiting import until
 
@@ -22,7 +23,7 @@ def traces(lead, tmux, repo):
         "panes": tmux.run("list-panes", "-a", "-F", "#{pane_id}"),
         "worktrees": git(repo, "worktree", "list", "--porcelain"),
         "branches": git(repo, "branch", "--format=%(refname)"),
-        "folders": sorted(path.name for path in repo.parent.glob("shop*")),
+        "folders": sorted(path.name for path in lead.hub.parent.glob("shop*")),
         "units": [unit["id"] for unit in lead.json("who", "--all")["units"]],
         "mail": (lead.json("mail", "sent")["count"], lead.json("inbox")["count"]),
     }
@@ -41,6 +42,7 @@ def test_wait_prints_the_threaded_reply_and_consumes_it(lead, repo):
     assert git(unit["worktree"], "status", "--porcelain") == ""
 
 
+@every_repository_if_thorough
 def test_a_script_that_commits_replies_and_exits_at_once_is_a_success(lead, repo):
     job = (
         f"echo 1 > a; git add a; git -c user.name=t -c user.email=t@example.invalid commit -qm A; {REPLY} ok"
@@ -104,6 +106,7 @@ def test_the_unit_gets_its_variables_and_its_arguments_untouched(lead, repo):
     assert not list(lead.hub.glob("units/*/launch.json"))
 
 
+@every_repository_if_thorough
 def test_the_worktree_starts_from_the_callers_head_with_the_included_files(lead, repo):
     (repo / ".gitignore").write_text(".env\n")
     (repo / ".worktreeinclude").write_text(".env\n")
@@ -178,6 +181,7 @@ def test_a_harness_that_is_not_installed_names_its_install_command(lead, tmp_pat
     assert "npm install -g @anthropic-ai/claude-code" in error["message"]
 
 
+@every_repository_if_thorough
 def test_a_program_that_fails_at_once_leaves_nothing_and_its_output_reaches_the_spawner(lead, tmux, repo):
     before = traces(lead, tmux, repo)
     error = lead.error(*script("echo no licence >&2; exit 3", "--wait"))
@@ -205,6 +209,7 @@ def test_a_pane_that_cannot_open_leaves_nothing(lead, tmux, repo):
     assert traces(lead, tmux, repo) == before
 
 
+@every_repository_if_thorough
 def test_what_a_failing_program_wrote_is_kept(lead):
     error = lead.error(*script("echo half > work.txt; exit 1", "--wait"))
 
@@ -246,6 +251,7 @@ def test_ctrl_c_during_a_wait_leaves_the_unit_running_and_says_so(lead):
     assert (error["code"], error["details"]["status"]) == ("interrupted", "active")
 
 
+@every_repository_if_thorough
 def test_several_spawns_at_once_all_succeed(lead):
     spawners = [lead.start(*script(f"{REPLY} {number}", "--wait")) for number in range(5)]
     assert [finish(spawner)["reply"]["body"] for spawner in spawners] == list("01234")
@@ -274,3 +280,57 @@ def test_resume_runs_the_script_that_spawn_found_by_a_relative_path(lead, repo):
     lead.json("unit", "resume", unit["id"])
 
     assert lead.json("mail", "await", "--thread", unit["thread"])["messages"][0]["body"] == "ran"
+
+
+@every_repository
+def test_a_unit_is_spawned_on_a_remotes_branch_and_closed_without_a_trace(lead, tmux, repo):
+    tip = git(repo, "commit-tree", "-p", "HEAD", "-m", "Theirs", "HEAD^{tree}")
+    git(repo, "remote", "add", "hub", "../nowhere")
+    git(repo, "update-ref", "refs/remotes/hub/review-me", tip)
+    before = traces(lead, tmux, repo)
+    job = f'{REPLY} "$(git rev-parse HEAD; git status --porcelain --no-branch)"; {LINGER}'
+
+    unit = lead.json(*script(job, "--wait", "--branch", "hub/review-me"))
+
+    assert (unit["reply"]["body"], unit["branch"]) == (tip, "review-me")
+    units = lead.json("who", "--fields", "handle,branch,repo")["units"]
+    assert {each["handle"]: each["branch"] for each in units} == {"lead": "main", unit["handle"]: "review-me"}
+    assert len({each["repo"] for each in units}) == 1
+    assert lead.json("unit", "close", unit["id"])["closed"][0]["kept"] == []
+    after = traces(lead, tmux, repo)
+    assert all(after[kind] == before[kind] for kind in ("worktrees", "branches", "folders"))
+
+
+def test_what_a_failing_checkout_hook_said_reaches_the_spawner(lead, repo):
+    (repo / ".git/hooks/post-checkout").write_text("#!/bin/sh\necho run make setup first; exit 1\n")
+    (repo / ".git/hooks/post-checkout").chmod(0o755)
+
+    error = lead.error(*script(LINGER))
+
+    assert (error["code"], error["details"]["gitOutput"]) == ("git-failed", "run make setup first")
+
+
+def test_git_variables_of_the_caller_or_the_multiplexer_do_not_redirect_a_unit(lead, tmux, repo):
+    tmux.run("set-environment", "-g", "GIT_DIR", str(repo / ".git"))
+
+    unit = lead.but(GIT_DIR=repo / ".git").json(*script(f'{REPLY} "$(git branch --show-current)"', "--wait"))
+
+    assert unit["reply"]["body"] == unit["branch"]
+
+
+@pytest.mark.parametrize("verb", ["close", "resume"])
+def test_a_unit_follows_a_repository_that_was_moved_with_its_worktrees(lead, repo, tmp_path, verb):
+    unit = lead.json(*script(f"test -e notes && {LINGER}; echo mine > notes", "--handle", "worker"))
+    lead.json("mail", "await", "--thread", unit["thread"])
+    (tmp_path / "new").mkdir()
+    for name in ("shop", "shop.worktrees"):
+        (tmp_path / name).rename(tmp_path / "new" / name)
+    moved = lead.but(cwd=tmp_path / "new/shop")
+
+    if verb == "resume":
+        worktree = moved.json("unit", "resume", "worker")["worktree"]
+        assert git(worktree, "status", "--porcelain") == "?? notes"
+    moved.json("unit", "close", "worker", "--commit")
+
+    assert git(moved.cwd, "show", f"{unit['branch']}:notes") == "mine"
+    assert os.listdir(tmp_path / "new") == ["shop"]

@@ -12,7 +12,14 @@ from cyberlegion.mux.worktrees import edits, follow, remove, untouched
 from cyberlegion.mux.worktrees.survey import Survey
 from tests.mux.test_worktree_making import hook, made, state
 from tests.support.git import git, make_repo
-from tests.support.repositories import KINDS, LOCAL, commit, every_repository, upstream
+from tests.support.repositories import (
+    KINDS,
+    LOCAL,
+    commit,
+    every_repository,
+    every_repository_if_thorough,
+    upstream,
+)
 
 
 def of_kind(*names):
@@ -37,7 +44,7 @@ def failing(repo, **options):
     return caught.value
 
 
-@of_kind(*KINDS)
+@every_repository
 def test_a_worktree_has_the_callers_files_in_a_visible_place_and_leaves_nothing(repo, tmp_path):
     before = state(repo)
     worktree = made(repo)
@@ -53,7 +60,7 @@ def test_a_worktree_has_the_callers_files_in_a_visible_place_and_leaves_nothing(
     assert not parent.exists()
 
 
-@every_repository
+@every_repository_if_thorough
 def test_a_worktree_made_from_another_sits_beside_it(repo):
     first = made(repo, "first")
     second = made(first.path, "second")

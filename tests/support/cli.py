@@ -31,7 +31,9 @@ def scratch_env(folder):
 def _system_folders():
     import shutil
 
-    found = [os.path.dirname(shutil.which(tool)) for tool in ("tmux", "git", "sh")]
+    found = [os.path.normpath(os.path.dirname(shutil.which(tool))) for tool in ("tmux", "git", "sh")]
+    # In PATH's order, so that the folder of one can't hide a chosen version of another.
+    found.sort(key=[os.path.normpath(folder) for folder in os.get_exec_path()].index)
     return list(dict.fromkeys([*found, "/usr/bin", "/bin"]))
 
 

@@ -10,7 +10,7 @@ import os
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.mux import processes
-from cyberlegion.mux.git import Git
+from cyberlegion.mux.git import Git, is_bare
 from cyberlegion.mux.repository import checkout_at, locate, read_note
 from cyberlegion.mux.worktrees import changes, merging, removal
 from cyberlegion.mux.worktrees.history import current_branch
@@ -54,7 +54,7 @@ class Survey:
 
     def rows(self) -> list[Payload]:
         checkout = checkout_at(self.main)
-        if checkout is None or checkout.root == checkout.git_dir:
+        if checkout is None or checkout.root == checkout.git_dir or is_bare(checkout):
             return [self.describe(worktree) for worktree in self.linked]
         main: Payload = {"root": self.main, "branch": current_branch(Git(self.main)), "merged": True}
         main |= {

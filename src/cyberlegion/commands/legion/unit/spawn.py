@@ -69,7 +69,7 @@ COMMAND = Command(
         Arg("--handle NAME", "The unit's name"),
         placement("tab"),
         Arg("--cwd DIR", "Work in this folder, and make no worktree", "path"),
-        Arg("--branch NAME", "The worktree's branch"),
+        Arg("--branch NAME", "The worktree's branch: yours, a remote's, or a new one"),
         Arg("--base REV", "Where that branch starts (default: HEAD)"),
         Arg("--worktree-path DIR", "Where the worktree goes", "path"),
         ENV,
