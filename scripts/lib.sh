@@ -135,3 +135,19 @@ need_venv() {
     # An install with an extra is also a plain one.
     echo "$wanted" | tee "$VENV/.installed" >"$stamp"
 }
+
+# need_conda_program PROGRAM VERSION: put that version, from conda-forge, first on PATH.
+need_conda_program() {
+    local prefix=$ROOT/.tools/$1-$2
+    if [ ! -x "$prefix/only/$1" ]; then
+        have micromamba || die "this needs micromamba: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+        say "Installing $1 $2 into $prefix"
+        rm -rf "$prefix"
+        micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1=$2" >&2 ||
+            die "micromamba could not install $1 $2"
+        # The package's own folder would put other programs on PATH too.
+        mkdir "$prefix/only"
+        ln -s "../bin/$1" "$prefix/only/$1"
+    fi
+    export PATH=$prefix/only:$PATH
+}

@@ -320,8 +320,10 @@ def test_git_variables_of_the_caller_or_the_multiplexer_do_not_redirect_a_unit(l
 
 @pytest.mark.parametrize("verb", ["close", "resume"])
 def test_a_unit_follows_a_repository_that_was_moved_with_its_worktrees(lead, repo, tmp_path, verb):
-    unit = lead.json(*script(f"test -e notes && {LINGER}; echo mine > notes", "--handle", "worker"))
-    lead.json("mail", "await", "--thread", unit["thread"])
+    unit = lead.json(
+        *script(f"test -e notes && {LINGER}; echo mine > notes; {REPLY} ok", "--wait", "--handle", "worker")
+    )
+    until(lambda: "exited" in [each["status"] for each in lead.json("who", "--all")["units"]], "its exit")
     (tmp_path / "new").mkdir()
     for name in ("shop", "shop.worktrees"):
         (tmp_path / name).rename(tmp_path / "new" / name)
