@@ -102,15 +102,6 @@ def is_bare(checkout: Checkout) -> bool:
     return of_repository(checkout).ask("rev-parse", "--is-bare-repository") == "true"
 
 
-def current_branch(checkout: Checkout) -> str | None:
-    """For a checkout whose files don't tell. None if HEAD is detached, or if git can't say."""
-    try:
-        ref = of_repository(checkout).ask("symbolic-ref", "--quiet", "HEAD")
-    except CodedError:
-        return None
-    return ref.removeprefix("refs/heads/") if ref else None
-
-
 def failure(finished: programs.Finished, to: str) -> CodedError:
     # ssh words a refused key as "Permission denied (publickey)", which is no fault of a folder.
     complaint = finished.stderr.decode(errors="replace").replace("Permission denied (", "")

@@ -46,9 +46,14 @@ def complete_branch(hub: Hub, unit: Unit) -> None:
         return
     checkout = repository.locate(unit.cwd)
     if checkout and checkout.in_reftable:
-        from cyberlegion.mux.git import current_branch
+        from cyberlegion.mux.git import of_repository
+        from cyberlegion.mux.worktrees.history import current_branch
 
-        if branch := current_branch(checkout):
+        try:
+            branch = current_branch(of_repository(checkout))
+        except CodedError:
+            return  # A unit needs no git.
+        if branch:
             with hub.transaction():
                 changes.set_folder(hub, unit, unit.cwd, unit.repo, branch)
 
