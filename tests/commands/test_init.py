@@ -151,6 +151,7 @@ def test_a_symlinked_file_stays_a_symlink(legion, settings, tmp_path):
         ('{"hooks": []}', "`hooks` must be an object"),
         ('{"hooks": {"Stop": "x"}}', "`Stop` must be a list"),
         ("[]", "one object"),
+        ("```json\n{}\n```", "code fence"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
     ],
 )

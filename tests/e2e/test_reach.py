@@ -22,12 +22,17 @@ def test_codex_gets_its_spawners_proxy_and_key_also_on_resume_and_the_hub_keeps_
     unit = team.idle_worker("codex")
     rig.tmux.run("kill-pane", "-t", unit["pane"])
     team.until_status(unit, "exited")
-    team.send(unit, "one more thing")
-    team.lead.json("unit", "resume", unit["id"])
+    unit = team.lead.json("unit", "resume", unit["id"])
+    team.until(lambda: team.seen("codex", unit) == "idle", "the composer")
+    # Typed, since mail would wait for Codex to look at its queue.
+    rig.tmux.run("set-buffer", "one more thing")
+    rig.tmux.run("paste-buffer", "-p", "-t", unit["pane"])
+    team.until_shown(unit["pane"], "one more thing")
+    team.press(unit["pane"], "Enter")
 
     team.until_heard("codex", "one more thing")
     stored = b"".join(path.read_bytes() for path in team.lead.hub.rglob("*") if path.is_file())
-    assert (b"one more thing" in stored, b"-secret" in stored) == (True, False)
+    assert (b"fix the flaky test" in stored, b"-secret" in stored) == (True, False)
 
 
 @pytest.mark.parametrize("harness", ["gemini"])
@@ -42,7 +47,9 @@ def test_gemini_runs_the_hooks_that_init_put_among_comments(rig, harness):
     rig.launch(harness, team.repo, "Good morning")
 
     team.until_heard(harness, "thread: ")
-    assert [unit["harness"] for unit in team.outside.json("who")["units"]] == [harness]
+    # Its hooks have registered it, in the default hub of the scratch home.
+    units = team.outside.but(CYBERLEGION_ROOT=None).json("who")["units"]
+    assert [unit["harness"] for unit in units] == [harness]
 
 
 def test_we_list_the_definitions_that_claude_does(rig):

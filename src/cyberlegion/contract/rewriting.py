@@ -70,6 +70,8 @@ def syntax_fault(text: str, error: json.JSONDecodeError) -> tuple[str, str]:
         cause, fix = "a trailing comma", "remove it"
     elif after.startswith(("//", "/*", "#")):
         cause, fix = "a comment", "JSON has none, so remove it"
+    elif after.startswith("```"):
+        cause, fix = "a Markdown code fence", "remove it, and the one that closes it"
     elif after.startswith(("'", "“", "”", "‘", "’")):
         cause, fix = f"the quote mark {after[0]}", 'use a plain "'
     elif "escape" in error.msg:

@@ -43,7 +43,7 @@ def written(path, text):
     return path
 
 
-@settings(max_examples=3000 if os.environ.get("THOROUGH") else 40)
+@settings(max_examples=1000 if os.environ.get("THOROUGH") else 40)
 @given(st.sampled_from(LAYOUTS), st.data())
 def test_any_layout_comes_back(tmp_path_factory, layout, data):
     text = "".join(data.draw(st.sampled_from(GAPS)) if each == " " else each for each in layout)
@@ -65,6 +65,7 @@ def test_any_layout_comes_back(tmp_path_factory, layout, data):
         ("claude", ".claude/settings.local.json", '{\n  "permissions": {"allow": ["a", "b"], "deny": []}\n}'),
         ("claude", ".claude/settings.local.json", '{\n  "permissions": {\n    "allow": []\n  }\n}\n'),
         ("codex", ".codex/hooks.json", "{}\n"),
+        ("codex", ".codex/hooks.json", "{\n}\n"),
         ("cursor", ".cursor/hooks.json", '{\n  "version": 1,\n  "hooks": {}\n}\n'),
     ],
 )

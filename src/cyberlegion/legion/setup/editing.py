@@ -41,11 +41,8 @@ class Editor:
         indent = re.search(r'\n([ \t]+)"', self._plain)
         self._step = indent[1] if indent else "  "
         self._root = self._plain.index("{")
-
-    @property
-    def shows_users_hand(self) -> bool:
-        """Whether the layout alone tells that we did not make this file."""
-        return self.text != self._plain or not self._starts_new_line(self._root)
+        # Whether the layout that it came in tells that we did not make this file.
+        self.is_users = text != self._plain or not self._starts_new_line(self._root)
 
     def change_to(self, settings: dict[str, Any]) -> None:
         self._change_object(self._root, settings)

@@ -122,7 +122,7 @@ def _users_file(
     editor = Editor(file.text)
     editor.change_to(settings)
     is_spent = file.parse(editor.text, comments=comments) in ({}, entries[0].defaults)
-    if is_spent and not editor.shows_users_hand and not os.path.islink(file.path):
+    if is_spent and not editor.is_users and not os.path.islink(file.path):
         return done, None
     return done, editor.text
 
