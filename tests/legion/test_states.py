@@ -29,7 +29,7 @@ LOGS = (
     "CREATE TABLE told (body)",
     """CREATE TRIGGER moved AFTER UPDATE OF status ON units WHEN old.status != new.status
        BEGIN INSERT INTO moves VALUES (new.id, old.status, new.status); END""",
-    """CREATE TRIGGER noticed AFTER INSERT ON bodies BEGIN
+    """CREATE TRIGGER noticed AFTER INSERT ON texts BEGIN
        INSERT INTO told SELECT new.body FROM messages WHERE seq = new.seq AND kind = 'notice'; END""",
 )
 

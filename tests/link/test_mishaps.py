@@ -81,7 +81,7 @@ def test_a_file_that_holds_no_key_is_refused_unquoted(serve, host, tmp_path, fla
 def test_an_error_that_is_not_the_networks_ends_no_link(serve, host):
     server = serve()
     pair = linked(host("laptop", [server]), host("box", [server]))
-    sql(pair.worker, "CREATE TRIGGER jam BEFORE INSERT ON bodies BEGIN SELECT raise(ABORT, 'jam'); END")
+    sql(pair.worker, "CREATE TRIGGER jam BEFORE INSERT ON texts BEGIN SELECT raise(ABORT, 'jam'); END")
     send(pair.lead, "worker@box", "kept")
     until(lambda: pair.box.events("disconnected"), "the fault")
     sql(pair.worker, "DROP TRIGGER jam")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.link.conftest import serve, stack  # noqa: F401
 from tests.support.cli import finish
-from tests.support.mail import blocked, bodies, send, unread
+from tests.support.mail import blocked, bodies, send, sql, unread
 from tests.support.nats import Host
 from tests.support.scripts import REPLY, script
 from tests.support.waiting import until
@@ -103,3 +103,25 @@ def test_old_templates_open_as_they_did(old, legion, tmux, repo):
         panes = opened(new, name)
         assert [pane[:2] for pane in panes] == [("editor", str(repo)), ("server", str(repo / "web"))]
         assert panes == opened(released, name)
+
+
+@pytest.mark.parametrize("indexer", ["old", "new"])
+def test_both_read_and_delete_the_others_long_bodies(old, legion, indexer):
+    ann = old.cli(legion).registered("ann")
+    new_ann, body = legion.but(CYBERLEGION_AGENT_ID=ann.id), "a long report " * 3000
+    first = send(ann, "ann", body)
+    send(ann, "ann", "a short report")
+    assert (ann if indexer == "old" else new_ann).json("mail", "search", "report")["count"] == 2
+    bob = legion.registered("bob")
+    copies = new_ann.json("send", "--to=ann", "--to=bob", "--body", body)["sent"]
+
+    assert unread(ann) == unread(new_ann) == [body, "a short report", body]
+    assert new_ann.json("mail", "search", "report")["count"] == 3
+    new_ann.json("mail", "delete", first["id"])
+    ann.json("mail", "delete", copies[0]["id"])
+    assert unread(old.cli(bob)) == [body]
+    old.cli(bob).json("mail", "delete", copies[1]["id"])
+    assert sql(legion, "SELECT count(*) FROM long_bodies") == [(0,)]
+    for cli in (ann, new_ann):
+        assert bodies(cli.json("mail", "search", "report")) == ["a short report"]
+        assert cli.json("admin", "check")["ok"]

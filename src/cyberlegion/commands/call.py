@@ -59,6 +59,14 @@ class Call:
         """How many rows to fetch; None for all."""
         return DEFAULT_LIMIT if self["limit"] is None else self["limit"] or None
 
+    @property
+    def shows_all(self) -> bool:
+        """Whether nothing will be cut."""
+        return self["format"] == "json" or bool(self["full"])
+
+    def omits(self, field: str) -> bool:
+        return bool(self["fields"]) and field not in self._fields()
+
     def suggest(self, verbs: str, *values: object) -> None:
         """Add a line to the payload's `help`."""
         self._help.append(command_line(verbs, *values))
@@ -112,7 +120,7 @@ class Call:
             return shown
         hints = [self.again(full=True)] if self.full_help is None else self.full_help
         added = [carry(self.program, self._values, line) for line in hints if line not in self._help]
-        if view.saved <= sum(len(f"help[1]: {line}\n") for line in added):
+        if not view.had_excerpt and view.saved <= sum(len(f"help[1]: {line}\n") for line in added):
             return View(shape, complete=complete, fields=fields, full=True).of(payload)
         self._help.extend(hints)
         return shown

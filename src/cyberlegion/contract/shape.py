@@ -19,6 +19,17 @@ PAGE = 4000
 _SHORTEST = 8
 
 
+class Excerpt(str):
+    """The beginning of a text whose rest was not read, since it would be cut anyway."""
+
+    length: int
+
+    def __new__(cls, beginning: str, length: int = 0) -> Excerpt:
+        excerpt = super().__new__(cls, beginning)
+        excerpt.length = length
+        return excerpt
+
+
 class Table:
     """The records under one key of a payload: all their fields, and those shown by default.
 
@@ -65,7 +76,8 @@ def record(
 
 
 class View:
-    """One caller's way of looking at payloads. `saved` is the number of characters that `of` has cut."""
+    """One caller's way of looking at payloads. `saved` is the number of characters that `of` has cut, and
+    `had_excerpt` says that some of them are not in the payload."""
 
     def __init__(
         self, shape: Shape, *, complete: bool, fields: Sequence[str] = (), full: bool = False
@@ -75,6 +87,7 @@ class View:
         self._fields = fields
         self._full = full or complete
         self.saved = 0
+        self.had_excerpt = False
 
     def of(self, payload: Payload) -> Payload:
         shape = self._shape
@@ -106,8 +119,11 @@ class View:
     def _shorten(self, value: object, width: int) -> object:
         if not isinstance(value, str):
             return value
-        note = f"… ({len(value)} chars)"
-        saving = len(value) - width - len(note)
+        length = len(value)
+        if isinstance(value, Excerpt):
+            length, self.had_excerpt = value.length, True
+        note = f"… ({length} chars)"
+        saving = length - width - len(note)
         # A short text often ends in its verdict, which is worth more than a few characters.
         if saving <= len(note):
             return value

@@ -7,6 +7,7 @@ import os
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.admin import checking
+from cyberlegion.legion.hub import turns
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.link import state
@@ -28,6 +29,7 @@ def back_up(hub: Hub, folder: str) -> Payload:
     copy = Hub(folder)
     try:
         copy.create_from(hub)
+        turns.clear_log(hub)
         states.leave_to_original(copy, hub)
         state.forget_identity(copy)
         counts = {table: copy.value(f"SELECT count(*) FROM {table}") for table in ("units", "messages")}

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub import bells, holders, turns
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import stale_files
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.link.arrivals import SET_ASIDE
+from cyberlegion.legion.mail import bulk
 from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import attachment
@@ -23,6 +24,7 @@ _PRUNE = "cyberlegion unit prune"
 def require_intact(hub: Hub) -> None:
     if hub.value("PRAGMA integrity_check(1)") not in (None, "ok") or _has_half_a_message(hub):
         raise hub.corrupt()
+    turns.clear_log(hub)
 
 
 def problems(hub: Hub) -> list[Payload]:
@@ -30,6 +32,10 @@ def problems(hub: Hub) -> list[Payload]:
     require_intact(hub)
     found = [row for unit in queries.not_closed(hub) for row in _of_unit(hub, unit)]
     found += [_finding("stale-file", path, _PRUNE) for path in stale_files.find(hub)]
+    for unit_id in bulk.unfinished_handovers(hub):
+        found.append(_finding("unfinished-adoption", f"some mail of {unit_id} has yet to move", _PRUNE))
+    if (holder := holders.find(hub.path)) and holder.is_suspended:
+        found.append(_finding("suspended-writer", f"{holder} holds the hub", f"kill -CONT {holder.pid}"))
     link = link_state.describe(hub)
     if link and link["backlog"] and link["state"] != "connected":
         start = command_line("cyberlegion admin link --url URL --name", link["name"])
@@ -66,7 +72,9 @@ def leftovers(hub: Hub) -> list[Payload]:
 
 
 def _has_half_a_message(hub: Hub) -> bool:
-    return bool(hub.value("SELECT 1 FROM messages WHERE seq NOT IN (SELECT seq FROM bodies) LIMIT 1"))
+    sql = """SELECT 1 FROM messages LEFT JOIN texts USING (seq)
+             WHERE texts.seq ISNULL OR long_body NOTNULL AND long_body NOT IN (SELECT id FROM long_bodies)"""
+    return bool(hub.value(f"{sql} LIMIT 1"))
 
 
 def _of_unit(hub: Hub, unit: Unit) -> Iterator[Payload]:

@@ -1,53 +1,79 @@
 """`admin gc`: delete acked mail that is done with, and closed units that nothing refers to.
 
 A thread is finished when its last message is old enough, no open mailbox has any of it unread, and
-no running unit was briefed on it.
+no running unit was briefed on it. That is worked out once, without the write lock. Under the lock it
+is only asked whether the thread has come to life since.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.turns import Turns
 from cyberlegion.legion.lifecycle import states
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import bulk
 from cyberlegion.legion.mail import queries as mail_queries
 
-_SPENT = """acked_at NOTNULL
-    AND NOT EXISTS (
-        SELECT 1 FROM messages AS other WHERE other.thread = messages.thread AND (
-            other.sent_at > ?1
-            OR other.acked_at ISNULL AND (SELECT status FROM units WHERE id = other.recipient) != 'closed'))
-    AND NOT EXISTS (
-        SELECT 1 FROM units WHERE units.thread = messages.thread AND status NOT IN ('exited', 'closed'))"""
-# The mail that is about to go doesn't count, so that a preview gives the same number.
-_FORGOTTEN = f"""status = 'closed' AND status_at <= ?1
-    AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient = units.id AND NOT ({_SPENT}))
-    AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = units.id AND NOT ({_SPENT}))
-    AND id NOT IN (SELECT report_to FROM units WHERE status != 'closed' AND report_to NOTNULL)
-    AND id NOT IN (SELECT spawned_by FROM units WHERE status != 'closed' AND spawned_by NOTNULL)"""
-_BATCH = 2000
+_RUNNING = "status NOT IN ('exited', 'closed')"
+# The subquery names no outer row, so SQLite runs it once.
+_SPENT = f"""acked_at NOTNULL AND +thread NOT IN (
+    SELECT thread FROM messages AS other
+    WHERE sent_at > ?1
+    OR acked_at ISNULL AND (SELECT status FROM units WHERE id = other.recipient) != 'closed'
+    UNION ALL SELECT thread FROM units WHERE thread NOTNULL AND {_RUNNING})"""
+_STILL_SPENT = f"""SELECT 1 FROM messages WHERE seq = ?1
+    AND NOT EXISTS (SELECT 1 FROM messages AS other WHERE other.thread = messages.thread AND other.seq > ?2)
+    AND NOT EXISTS (SELECT 1 FROM units WHERE units.thread = messages.thread AND {_RUNNING})"""
 
 
 def collect(hub: Hub, older_than: float, *, apply: bool) -> Payload:
     """The numbers of messages and units that were deleted, or without `apply` would be."""
     cutoff = now() - round(older_than * 1000)
-    if not apply:
+    if not apply or not hub.exists():
         spent = hub.value(f"SELECT count(*) FROM messages WHERE {_SPENT}", cutoff) or 0
-        return {"messages": spent, "units": len(_forgotten(hub, cutoff))}
-    deleted = 0
-    # In short transactions, each of which decides afresh, so that senders are never held up for long.
-    for start in range(0, mail_queries.last_seq(hub), _BATCH):
-        sql = f"SELECT seq FROM messages WHERE seq > {start} AND seq <= {start + _BATCH} AND {_SPENT}"
-        with hub.transaction():
-            seqs = [seq for (seq,) in hub.rows(sql, cutoff)]
-            messages.erase(hub, seqs)
-        deleted += len(seqs)
-    unit_ids = _forgotten(hub, cutoff)
-    for unit_id in unit_ids:
-        states.forget(hub, unit_id)
+        return {"messages": spent, "units": len(_forgotten(hub, cutoff, staying=f"NOT ({_SPENT})"))}
+    turns = Turns(hub)
+    deleted = _delete_spent(hub, turns, cutoff)
+    if unit_ids := _forgotten(hub, cutoff, staying="TRUE"):
+        turns.run(unit_ids, lambda unit_id: states.forget(hub, unit_id))
     return {"messages": deleted, "units": len(unit_ids)}
 
 
-def _forgotten(hub: Hub, cutoff: int) -> list[str]:
-    return [unit_id for (unit_id,) in hub.rows(f"SELECT id FROM units WHERE {_FORGOTTEN}", cutoff)]
+def _delete_spent(hub: Hub, turns: Turns, cutoff: int) -> int:
+    newest = mail_queries.last_seq(hub)
+    generation = hub.generation
+    deleted = 0
+    # A temporary table is this connection's own: it takes no lock on the hub, and little memory.
+    hub.rows("DROP TABLE IF EXISTS temp.spent")
+    hub.rows(f"CREATE TEMP TABLE spent AS SELECT seq FROM messages WHERE {_SPENT} ORDER BY seq", cutoff)
+
+    def listed() -> Iterator[int]:
+        if hub.generation != generation:
+            raise hub.replaced()
+        row = 1
+        while seq := hub.value("SELECT seq FROM temp.spent WHERE rowid = ?", row):
+            yield seq
+            row += 1
+
+    def delete(seq: int) -> int | None:
+        nonlocal deleted
+        if not hub.value(_STILL_SPENT, seq, newest):
+            return None
+        deleted += 1
+        return bulk.erase(hub, seq)
+
+    turns.run(listed(), delete)
+    return deleted
+
+
+def _forgotten(hub: Hub, cutoff: int, *, staying: str) -> list[str]:
+    """`staying` is the condition for the mail that counts."""
+    sql = f"""SELECT id FROM units WHERE status = 'closed' AND status_at <= ?1
+        AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient = units.id AND {staying})
+        AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = units.id AND {staying})
+        AND id NOT IN (SELECT report_to FROM units WHERE status != 'closed' AND report_to NOTNULL)
+        AND id NOT IN (SELECT spawned_by FROM units WHERE status != 'closed' AND spawned_by NOTNULL)"""
+    return [unit_id for (unit_id,) in hub.rows(sql, cutoff)]

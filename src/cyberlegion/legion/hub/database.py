@@ -125,6 +125,9 @@ class Hub:
             raise self.unwritable(reason(error)) from None
         return path
 
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK)
+
     def check_writable(self) -> None:
         """Raise what a write would be refused with, as far as permissions tell. Changes nothing."""
         place = self.path
@@ -150,12 +153,12 @@ class Hub:
         file = self._find_file()
         if file != self._file:
             if self._pinned:
-                raise self._replaced()
+                raise self.replaced()
             # SQLite sees that the file has moved, and leaves the log of its successor alone.
             self.close()
         if file is None and create:
             if not self._creates:
-                raise self._replaced()
+                raise self.replaced()
             self._create()
             file = self._find_file()
         if file != self._file:
@@ -179,7 +182,7 @@ class Hub:
             raise self.unwritable(reason(error)) from None
         return found.st_dev, found.st_ino
 
-    def _replaced(self) -> CodedError:
+    def replaced(self) -> CodedError:
         message = f"the hub at {self.root} was moved or replaced just now, so this was not written; try again"
         return CodedError("hub-replaced", message, _DOCTOR)
 
@@ -202,7 +205,7 @@ class Hub:
         try:
             if commit:
                 if self._find_file() != self._file:
-                    raise self._replaced()
+                    raise self.replaced()
                 self._run("COMMIT")
         finally:
             # After some errors SQLite has rolled back by itself.
@@ -239,8 +242,11 @@ class Hub:
         self._durable = True
         self._lacks_additions = self._additions() < len(schema.ADDITIONS)
         # A hub that we may only read is read as it is.
-        if self._lacks_additions and os.access(self.path, os.W_OK):
+        if self._lacks_additions and self.is_writable():
             self._add_to_schema()
+        elif self._lacks_additions and not self._run("SELECT 1 FROM sqlite_master WHERE name = 'texts'"):
+            for statement in schema.UNTIL_UPGRADED:
+                self._run(statement)
 
     def _additions(self) -> int:
         return self._run("SELECT value FROM settings WHERE name = ?", schema.ADDITIONS_COUNT) or 0
@@ -333,8 +339,9 @@ class Hub:
     def _coded(self, error: sqlite3.Error) -> Exception:
         code = _primary_code(error)
         if code in _CONTENDED:
-            message = f"another process holds the hub at {self.root}; resume or end it if it is suspended"
-            return CodedError("hub-busy", message, _DOCTOR)
+            from cyberlegion.legion.hub import holders
+
+            return holders.busy(self.path, holders.find(self.path))
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return self.corrupt()
         if code in _UNWRITABLE:

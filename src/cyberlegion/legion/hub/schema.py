@@ -4,7 +4,8 @@ Watchers, hooks and links of an older version keep running on an upgraded hub. S
 only by `ADDITIONS`, which those can ignore, and the hub counts how many it has had. An addition that
 was released is never edited. It adds tables, indexes, triggers, and columns that have a default; it
 gives no old column a new meaning, and a unit no new status. What must stay true whichever version
-writes is kept by a trigger.
+writes is kept by a trigger. A table may give way to a view that older versions can use just as they
+used the table. An addition is one transaction, so its work must not grow with the mail.
 
 `FORMAT` is SQLite's `user_version`. Every version refuses a hub with a higher one than its own, so it
 rises only for a change that older processes must not meet.
@@ -111,6 +112,8 @@ TABLES = (
 )
 
 _OPENS_THREAD = "NOT EXISTS (SELECT 1 FROM messages AS other WHERE thread = {0}.thread AND seq < {0}.seq)"
+# Where a unit's last 500 messages of one direction begin. An upgrade looks no further back.
+_RECENT = "coalesce((SELECT seq FROM messages WHERE {} = units.id ORDER BY seq DESC LIMIT 1 OFFSET 500), 0)"
 
 _WHAT_IS_OWED = (
     "ALTER TABLE units ADD COLUMN home TEXT",
@@ -130,9 +133,10 @@ _WHAT_IS_OWED = (
     END""",
     f"""UPDATE units SET owed_thread = (
         SELECT thread FROM messages AS task WHERE recipient = units.id
-        AND seq > (
-            SELECT coalesce(max(seq), 0) FROM messages
-            WHERE sender = units.id AND +recipient = units.report_to)
+        AND seq > max({_RECENT.format("recipient")}, coalesce((
+            SELECT max(seq) FROM messages
+            WHERE sender = units.id AND seq > {_RECENT.format("sender")} AND +recipient = units.report_to
+        ), {_RECENT.format("sender")}))
         AND (kind = 'brief' OR +sender = units.report_to AND NOT quiet AND {_OPENS_THREAD.format("task")})
         ORDER BY kind, seq DESC LIMIT 1
     ) WHERE report_to NOTNULL AND status != 'closed'""",
@@ -148,7 +152,37 @@ _SURER_WAKES = (
     "CREATE INDEX unconfirmed_by_host ON unconfirmed (host, number)",
 )
 
+# A long body is stored once however many get it, under the `seq` of its first message; the others follow
+# that one directly. Its rows in `texts` hold only its beginning and its length, which is all that a list
+# needs. `bodies` still gives and takes whole bodies.
+_LONG_BODIES = (
+    "DROP TRIGGER IF EXISTS search_forgets",
+    "ALTER TABLE bodies RENAME TO texts",
+    "ALTER TABLE texts ADD COLUMN long_body INTEGER",
+    "ALTER TABLE texts ADD COLUMN chars INTEGER",
+    "CREATE TABLE long_bodies (id INTEGER PRIMARY KEY, whole TEXT NOT NULL)",
+    """CREATE VIEW bodies AS
+       SELECT seq, coalesce((SELECT whole FROM long_bodies WHERE id = long_body), body) AS body FROM texts""",
+    """CREATE TRIGGER bodies_insert INSTEAD OF INSERT ON bodies BEGIN
+        INSERT INTO texts (seq, body) VALUES (new.seq, new.body);
+    END""",
+    # 0.1.0's search makes a trigger of this name unless there is one, and could not make it on a view.
+    """CREATE TRIGGER search_forgets INSTEAD OF DELETE ON bodies BEGIN
+        DELETE FROM texts WHERE seq = old.seq;
+    END""",
+    """CREATE TRIGGER last_copy AFTER DELETE ON texts WHEN old.long_body BEGIN
+        DELETE FROM long_bodies WHERE id = old.long_body
+        AND id IS NOT (SELECT long_body FROM texts WHERE seq >= old.long_body ORDER BY seq LIMIT 1);
+    END""",
+)
+# For a hub that may only be read.
+UNTIL_UPGRADED = (
+    "CREATE TEMP VIEW texts AS SELECT seq, body, NULL AS long_body, NULL AS chars FROM bodies",
+    "CREATE TEMP VIEW long_bodies AS SELECT NULL AS id WHERE FALSE",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
+    _LONG_BODIES,
 )

@@ -6,7 +6,7 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import registering, states
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import bulk
 from cyberlegion.legion.units import changes, copies, liveness, queries
 from cyberlegion.legion.units.caller import id_alias
 from cyberlegion.legion.units.identity import identify
@@ -35,6 +35,7 @@ def adopt(actor: Actor, ref: str, handle: str | None) -> Unit:
         harness = caller.agent.harness if caller.agent else None
         registering.settle(hub, unit, caller, actor.cwd, pane, handle, harness)
     registering.complete_branch(hub, unit)
+    bulk.finish_handovers(hub)
     return unit
 
 
@@ -56,6 +57,6 @@ def _dissolve(hub: Hub, former: Unit, heir: Unit) -> None:
         raise CodedError("usage-error", message, ["cyberlegion unit whoami"])
     states.close(hub, former)
     changes.drop_aliases(hub, former.id)
-    messages.reassign(hub, former.id, heir.id)
+    bulk.hand_over(hub, former.id, heir.id)
     changes.reassign_children(hub, former.id, heir.id)
     queries.refresh(hub, heir)

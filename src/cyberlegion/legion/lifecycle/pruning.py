@@ -9,14 +9,18 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.turns import Turns
 from cyberlegion.legion.lifecycle import closing, stale_files, states
+from cyberlegion.legion.mail import bulk
 from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
 
 
 def prune(hub: Hub) -> list[Payload]:
     rows = []
+    turns = Turns(hub)
     for unit in queries.to_prune(hub):
+        turns.give_way()
         try:
             outcome, why = _settle(hub, unit), None
         except CodedError as error:
@@ -25,6 +29,7 @@ def prune(hub: Hub) -> list[Payload]:
             outcome, why = "stuck", error.message
         if outcome:
             rows.append({"id": unit.id, "handle": unit.handle, "outcome": outcome, "why": why})
+    bulk.finish_handovers(hub)
     stale_files.sweep(hub)
     return rows
 

@@ -7,7 +7,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
-from cyberlegion.legion.mail import messages, queries
+from cyberlegion.legion.mail import queries
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units.record import Unit
 
@@ -31,20 +31,16 @@ def inbox(
     return found, queries.count_received(hub, me.id, wanted, unread_only=unread_only)
 
 
-def all_unread(hub: Hub, me: Unit) -> list[Message]:
-    return queries.unread(hub, me.id, None, None, 0)
-
-
-def thread(actor: Actor, token: str, limit: int | None) -> tuple[list[Message], int]:
+def thread(actor: Actor, token: str, limit: int | None, chars: int | None) -> tuple[list[Message], int]:
     """The latest messages of a thread, in order. A confined caller sees only its own part."""
     if actor.owner:
         actor.me()  # A thread needs no identity, but a wrong one is still named.
-    return queries.on_thread(actor.hub, token, actor.me().id if actor.confined else None, limit)
+    return queries.on_thread(actor.hub, token, actor.me().id if actor.confined else None, limit, chars)
 
 
-def read(hub: Hub, me: Unit, message_id: str) -> Message:
+def read(hub: Hub, me: Unit, message_id: str, chars: int | None = None) -> Message:
     """A message that the caller received or sent."""
-    message = queries.get(hub, message_id)
+    message = queries.get(hub, message_id, chars)
     if message and me.id in (message.sender, message.recipient):
         return message
     raise _not_found([message_id])
@@ -59,19 +55,11 @@ def received(hub: Hub, me: Unit, ids: Sequence[str]) -> list[Message]:
     return list(found.values())
 
 
-def prepare_ack(hub: Hub, found: Sequence[Message]) -> None:
+def prepare_ack(hub: Hub) -> None:
     """An ack is written after its output, so first prove with a real write that it can be."""
-    if found:
-        with hub.transaction(durable=False):
-            # SQLite skips a write that changes no byte, so the value must be a new one.
-            values.put(hub, "ack.probe", mint())
-
-
-def delete(hub: Hub, me: Unit, ids: Sequence[str]) -> list[Message]:
-    with hub.transaction():
-        found = received(hub, me, ids)
-        messages.erase(hub, [message.seq for message in found])
-    return found
+    with hub.transaction(durable=False):
+        # SQLite skips a write that changes no byte, so the value must be a new one.
+        values.put(hub, "ack.probe", mint())
 
 
 def _not_found(ids: Sequence[str]) -> CodedError:

@@ -1,6 +1,6 @@
-"""The `messages` and `bodies` tables. A message has one recipient, and its text never changes.
+"""The tables of messages and their bodies. A message has one recipient, and its text never changes.
 
-This module has the record and every write; `queries` has the reads.
+This module has the record and the writes; `bulk` has those of any size, and `queries` the reads.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ FIELDS = "id kind from fromHandle sender to toHandle subject thread replyTo body
 NOTICES = "@notice"
 # The `quiet` of a message that a reply loop keeps from waking anyone. Plain 1 is `--no-nudge`.
 HELD = 2
+# How much of a body can be read without reading all of it. It is more than any output shows of a cut one.
+BEGINNING = 5000
 
 
 class Message:
@@ -71,14 +73,23 @@ class Message:
         }
 
 
-def insert(hub: Hub, body: str, **columns: object) -> Message:
-    """Returns the message's header."""
+def insert(hub: Hub, body: str, copy_of: Message | None = None, /, **columns: object) -> Message:
+    """Returns the message's header. `copy_of` is the first of several with this body, which are inserted
+    one after the other in one transaction."""
     columns = {"id": mint(), "sent_at": now(), **columns}
     marks = ", ".join("?" * len(columns))
     sql = f"INSERT INTO messages ({', '.join(columns)}) VALUES ({marks}) RETURNING *"
     with hub.transaction():
-        message = Message(hub.change(sql, *columns.values())[0])
-        hub.change("INSERT INTO bodies VALUES (?, ?)", message.seq, body)
+        message = Message(hub.rows(sql, *columns.values())[0])
+        if len(body) <= 2 * BEGINNING:
+            hub.rows("INSERT INTO texts (seq, body) VALUES (?, ?)", message.seq, body)
+        else:
+            first = copy_of or message
+            if first is message:
+                hub.rows("INSERT INTO long_bodies VALUES (?, ?)", first.seq, body)
+            hub.rows(
+                "INSERT INTO texts VALUES (?, ?, ?, ?)", message.seq, body[:BEGINNING], first.seq, len(body)
+            )
         quiet_marks.lift_for(hub, message.recipient)
     return message
 
@@ -101,7 +112,15 @@ def unmark_surfaced(hub: Hub, messages: Iterable[Message]) -> None:
 
 
 def mark_acked(hub: Hub, messages: Iterable[Message], at: int | None = None) -> None:
-    _mark(hub, messages, "acked_at = coalesce(acked_at, ?), claim = NULL", at or now())
+    with hub.transaction():
+        for message in messages:
+            ack(hub, message.id, at or now())
+
+
+def ack(hub: Hub, message_id: str, at: int) -> None:
+    """In the caller's transaction."""
+    sql = "UPDATE messages SET acked_at = coalesce(acked_at, ?), claim = NULL WHERE id = ?"
+    hub.rows(sql, at, message_id)
 
 
 def _mark(hub: Hub, messages: Iterable[Message], assignment: str, *parameters: object) -> None:
@@ -114,12 +133,5 @@ def _mark(hub: Hub, messages: Iterable[Message], assignment: str, *parameters: o
 def erase(hub: Hub, seqs: Iterable[int]) -> None:
     with hub.transaction():
         for seq in seqs:
-            hub.change("DELETE FROM bodies WHERE seq = ?", seq)
-            hub.change("DELETE FROM messages WHERE seq = ?", seq)
-
-
-def reassign(hub: Hub, old_unit: str, new_unit: str) -> None:
-    with hub.transaction():
-        hub.change("UPDATE messages SET recipient = ? WHERE recipient = ?", new_unit, old_unit)
-        quiet_marks.lift_for(hub, new_unit)
-        hub.change("UPDATE messages SET sender = ? WHERE sender = ?", new_unit, old_unit)
+            hub.rows("DELETE FROM texts WHERE seq = ?", seq)
+            hub.rows("DELETE FROM messages WHERE seq = ?", seq)

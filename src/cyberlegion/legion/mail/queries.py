@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from cyberlegion.contract.shape import Excerpt
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.mail.messages import HELD, NOTICES, Message
+from cyberlegion.legion.mail.messages import BEGINNING, HELD, NOTICES, Message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ _MOST_SHOWN, _MOST_UNRUNG = 20, 50
 
 
 def get(hub: Hub, message_id: str | None, chars: int | None = None) -> Message | None:
-    """With `chars`, here as below, only that much of the body."""
+    """With `chars`, here as below, only that much of the body, as an `Excerpt` if there is more."""
     return next(iter(select(hub, "id = ?", message_id, chars=chars)), None)
 
 
@@ -87,9 +88,9 @@ def next_to_stream(hub: Hub, unit_id: str, wanted: Filter, after: int, backlog: 
 # A unit's dealings.
 
 
-def sent(hub: Hub, unit_id: str, limit: int | None) -> tuple[list[Message], int]:
+def sent(hub: Hub, unit_id: str, limit: int | None, chars: int | None = None) -> tuple[list[Message], int]:
     """Newest first, and how many there are."""
-    found = select(hub, "sender = ? ORDER BY seq DESC LIMIT ?", unit_id, limit or -1)
+    found = select(hub, "sender = ? ORDER BY seq DESC LIMIT ?", unit_id, limit or -1, chars=chars)
     return found, count(hub, "sender = ?", unit_id)
 
 
@@ -169,12 +170,20 @@ def last_unread_of_standing_units(hub: Hub, after: int) -> int | None:
 
 
 def select(hub: Hub, where: str, *parameters: object, chars: int | None = None) -> list[Message]:
-    part = "body" if chars is None else f"substr(body, 1, {chars:d})"
-    body = "''" if chars == 0 else f"(SELECT {part} FROM bodies WHERE bodies.seq = messages.seq)"
+    # SQLite's text functions stop at a NUL, which mail of 0.1.0 may hold.
+    part = "body" if chars is None else f"iif(instr(body, char(0)), body, substr(body, 1, {chars:d}))"
+    table = "bodies" if chars is None or chars > BEGINNING else "texts"
+    body = "''" if chars == 0 else f"(SELECT {part} FROM {table} WHERE seq = messages.seq)"
     sql = f"""SELECT messages.*, {body} AS body,
                      (SELECT handle FROM units WHERE units.id = recipient) AS recipient_name
               FROM messages WHERE {where}"""
-    return [Message(row) for row in hub.rows(sql, *parameters)]
+    found = [Message(row) for row in hub.rows(sql, *parameters)]
+    for message in found:
+        if chars and len(message.body or "") >= chars:
+            stored = hub.value("SELECT coalesce(chars, length(body)) FROM texts WHERE seq = ?", message.seq)
+            if (length := max(stored or 0, len(message.body))) > chars:
+                message.body = Excerpt(message.body[:chars], length)
+    return found
 
 
 def count(hub: Hub, where: str, *parameters: object) -> int:

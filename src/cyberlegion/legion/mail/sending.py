@@ -58,24 +58,23 @@ def store(actor: Actor, draft: Draft) -> list[tuple[Message, Unit]]:
         _address(actor, draft, me)  # Nobody is registered, so this fails, and no hub is made for it.
     with hub.transaction():
         recipients, thread = _address(actor, draft, me)
-        return [
-            (
-                messages.insert(
-                    hub,
-                    draft.body,
-                    kind="mail",
-                    sender=me and me.id,
-                    sender_name=me.handle if me else draft.label,
-                    recipient=unit.id,
-                    thread=thread or mint(),
-                    reply_to=draft.reply_to,
-                    subject=draft.subject,
-                    quiet=draft.quiet,
-                ),
-                unit,
+        stored: list[tuple[Message, Unit]] = []
+        for unit in recipients:
+            message = messages.insert(
+                hub,
+                draft.body,
+                stored[0][0] if stored else None,
+                kind="mail",
+                sender=me and me.id,
+                sender_name=me.handle if me else draft.label,
+                recipient=unit.id,
+                thread=thread or mint(),
+                reply_to=draft.reply_to,
+                subject=draft.subject,
+                quiet=draft.quiet,
             )
-            for unit in recipients
-        ]
+            stored.append((message, unit))
+    return stored
 
 
 def _sender(actor: Actor, draft: Draft) -> Unit | None:

@@ -65,12 +65,15 @@ _interrupters: dict[Hub, Interrupter] = {}
 class Waiter:
     """Takes the oldest unread match, or with `each` the oldest on every thread, all at once or not at all."""
 
-    def __init__(self, hub: Hub, me: str, wanted: Filter, *, each: bool = False) -> None:
+    def __init__(
+        self, hub: Hub, me: str, wanted: Filter, *, each: bool = False, chars: int | None = None
+    ) -> None:
         if wanted.label == NOTICES:
             message = "a wait never takes a notice; list them, or follow them with `mail watch`"
             raise CodedError("usage-error", message, [f"cyberlegion mail inbox --from {NOTICES}"])
         self._hub = hub
         self._me = me
+        self._chars = chars
         self._wanted = wanted
         self._parts = [wanted]
         if each and wanted.threads:
@@ -126,9 +129,11 @@ class Waiter:
         with self._hub.transaction(durable=False):
             found = self._look()
             messages.claim(self._hub, found, self._bell.name)
-            whole = [mail_queries.get(self._hub, message.id) for message in found]
-            self._claimed = [message for message in whole if message]
-        return bool(found)
+        # Bodies may be long, so they are read without the lock.
+        whole = [mail_queries.get(self._hub, message.id, self._chars) for message in found]
+        self._claimed = [message for message in whole if message]
+        # If one was deleted just now, the others stay claimed by this waiter, which may take them again.
+        return bool(found) and len(self._claimed) == len(found)
 
     def _look(self) -> list[Message]:
         self._contested = False
@@ -140,10 +145,14 @@ class Waiter:
         seq = 0
         while message := mail_queries.next_to_await(self._hub, self._me, part, seq):
             seq = message.seq
-            if message.claim and bells.is_listening(self._hub, self._me, message.claim):
+            if self._is_anothers(message):
                 self._contested = True
             else:
                 yield message
+
+    def _is_anothers(self, message: Message) -> bool:
+        claim = message.claim
+        return bool(claim and claim != self._bell.name and bells.is_listening(self._hub, self._me, claim))
 
     def _sources(self, part: Filter) -> list[list[Unit]]:
         """For each thread, the units that could answer on it. An empty group means that anyone might."""

@@ -10,7 +10,7 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.allowance import MAIL
 from cyberlegion.legion.harnesses.wiring import Site
-from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub import bells, holders
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.setup import skills, wiring_up
 from cyberlegion.legion.units import queries
@@ -77,6 +77,7 @@ def diagnose(actor: Actor, *, name_hub: bool) -> Payload:
     found |= {"harness": caller.agent.harness if caller.agent else None, "hubRoot": actor.hub.root}
     found["wiring"] = wiring_up.survey(actor, actor.hub.root if name_hub else None)
     try:
+        holders.require_not_suspended(actor.hub.path)
         actor.hub.check_writable()
         found |= _from_hub(actor)
     except CodedError as error:

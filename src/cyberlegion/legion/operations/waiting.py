@@ -45,15 +45,16 @@ def wait(
     each: bool = False,
     timeout: float | None = None,
     max_wait: float | None = None,
+    chars: int | None = None,
 ) -> Claim:
     """The oldest unread match, or with `each` one on every thread. It holds none if `max_wait` ran out.
 
-    A `timeout` of None is the default, and 0 is never.
+    A `timeout` of None is the default, and 0 is never. With `chars`, only that much of each body is read.
     """
     if each and not threads:
         raise CodedError("missing-argument", "--all waits for one message on each --thread, and needs them")
     wanted = _filter(actor, threads, sender)
-    waiter = waiting.Waiter(actor.hub, actor.me().id, wanted, each=each)
+    waiter = waiting.Waiter(actor.hub, actor.me().id, wanted, each=each, chars=chars)
     try:
         return Claim(waiter, waiter.wait(timeout, max_wait))
     except BaseException:

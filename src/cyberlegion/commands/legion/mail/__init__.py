@@ -6,7 +6,7 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import PAGE, Payload, Shape, Table
-from cyberlegion.legion.mail.messages import FIELDS, Message
+from cyberlegion.legion.mail.messages import BEGINNING, FIELDS, Message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,13 @@ SENT = Shape(sent=Table("id to toHandle thread wake why", "id to thread wake why
 LISTED = Shape(messages=Table(FIELDS, "id sender subject body read", prose="subject body", width=28))
 IN_FULL = Table(FIELDS, "id sender subject thread body", prose="subject body", width=PAGE)
 ONE_MESSAGE = Shape(IN_FULL)
+
+
+def body_chars(call: Call) -> int | None:
+    """How much of each body must be read for what will be printed; None for all."""
+    if call.omits("body"):
+        return 0
+    return None if call.shows_all else BEGINNING
 
 
 def listing(call: Call, found: Sequence[Message], count: int) -> Payload:

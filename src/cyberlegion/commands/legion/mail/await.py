@@ -5,7 +5,7 @@ from __future__ import annotations
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
-from cyberlegion.commands.legion.mail import FROM, IN_FULL, consumed
+from cyberlegion.commands.legion.mail import FROM, IN_FULL, body_chars, consumed
 from cyberlegion.contract.shape import Payload, Shape
 from cyberlegion.legion.operations import waiting
 
@@ -18,6 +18,7 @@ def run(call: Call) -> Payload:
         each=call["all"],
         timeout=call["timeout"],
         max_wait=call["max_wait"],
+        chars=body_chars(call),
     )
     call.finally_(claim.close)
     if found := claim.messages:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
-from cyberlegion.commands.legion.mail import FROM, LISTED, listing
+from cyberlegion.commands.legion.mail import FROM, LISTED, body_chars, listing
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.operations import reading
 
@@ -17,6 +17,7 @@ def run(call: Call) -> Payload:
         sender=call["from"],
         unread_only=call["unread"],
         limit=call.limit,
+        chars=body_chars(call),
     )
     if found and found[0].acked_at is None:
         call.suggest("cyberlegion mail read", found[0].id, "--ack")

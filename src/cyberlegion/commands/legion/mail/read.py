@@ -5,14 +5,14 @@ from __future__ import annotations
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
-from cyberlegion.commands.legion.mail import ONE_MESSAGE, consumed
+from cyberlegion.commands.legion.mail import ONE_MESSAGE, body_chars, consumed
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
     actor = actor_of(call)
-    message = reading.read(actor, call["id"])
+    message = reading.read(actor, call["id"], body_chars(call))
     if call["ack"]:
         call.after_output(reading.ack(actor, [message.id]).confirm)
         return consumed(call, [message])[0]

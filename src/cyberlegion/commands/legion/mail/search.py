@@ -5,13 +5,15 @@ from __future__ import annotations
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
-from cyberlegion.commands.legion.mail import LISTED, listing
+from cyberlegion.commands.legion.mail import LISTED, body_chars, listing
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.operations import reading
 
 
 def run(call: Call) -> Payload:
-    return listing(call, *reading.search(actor_of(call), " ".join(call["text"]), call.limit))
+    return listing(
+        call, *reading.search(actor_of(call), " ".join(call["text"]), call.limit, body_chars(call))
+    )
 
 
 COMMAND = Command(

@@ -8,7 +8,6 @@ was deleted. Nothing that was here is changed, except that mail read in the sour
 from __future__ import annotations
 
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -26,6 +25,7 @@ from cyberlegion.legion.admin.migrating.records import (
 )
 from cyberlegion.legion.hub import bells, values
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.turns import CHARS_PER_ROW, Turns
 from cyberlegion.legion.lifecycle import handles, states
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
@@ -35,8 +35,6 @@ from cyberlegion.legion.units.record import HANDLE_LIMIT, Status, Unit, check_na
 _Record = TypeVar("_Record", UnitRecord, MessageRecord)
 _BATCH_RECORDS = 500
 _BATCH_TEXT = 8 * MIB
-# Longer than SQLite's naps while it waits for a lock, so that a waiting sender gets its turn.
-_PAUSE = 0.03
 
 
 def merge(hub: Hub, source: Source, report: Report) -> None:
@@ -50,6 +48,7 @@ class _Merger:
     def __init__(self, hub: Hub, source: Source, report: Report) -> None:
         self._hub = hub
         self._report = report
+        self._turns = Turns(hub)
         self._root = os.path.realpath(source.root)
         self._units = {unit.id: unit for unit in source.units}
         # From ids in the source to ids here.
@@ -58,21 +57,24 @@ class _Merger:
         self._copies: Counter[str] = Counter()
         self._mailed: set[str] = set()
 
-    def apply(self, step: Callable[[_Record], None], records: Iterable[_Record]) -> None:
+    def apply(self, step: Callable[[_Record], int | None], records: Iterable[_Record]) -> None:
+        # A batch is read from the source before the lock is taken.
+        for batch in _batches(records):
+            rest = iter(batch)
+            while self._take_turn(step, rest):
+                pass
+
+    def _take_turn(self, step: Callable[[_Record], int | None], records: Iterator[_Record]) -> bool:
         report = self._report
-        for number, batch in enumerate(_batches(records)):
-            if number:
-                time.sleep(_PAUSE)
-            committed = report.units, report.messages
-            try:
-                with self._hub.transaction():
-                    for record in batch:
-                        step(record)
-            except BaseException:
-                report.units, report.messages = committed
-                raise
-            while self._mailed:
-                bells.ring(self._hub, self._mailed.pop())
+        committed = report.units, report.messages
+        try:
+            more = self._turns.take(records, step)
+        except BaseException:
+            report.units, report.messages = committed
+            raise
+        while self._mailed:
+            bells.ring(self._hub, self._mailed.pop())
+        return more
 
     def add_unit(self, record: UnitRecord) -> None:
         """A unit is known by its id and birth; a stand-in, which has no birth, by its id and source."""
@@ -93,7 +95,7 @@ class _Merger:
         )
         changes.fill_in_parents(self._hub, self._unit_ids[record.id], spawned_by, report_to)
 
-    def add_message(self, record: MessageRecord) -> None:
+    def add_message(self, record: MessageRecord) -> int:
         # The recipient is no part of what a message is, since adoption changes it. So copies of one
         # message in several inboxes are told apart by their number.
         content = _content(record)
@@ -115,6 +117,7 @@ class _Merger:
         if stored and stored.acked_at is None:
             messages.mark_acked(self._hub, [stored], record.acked_at)
             self._report.acked += 1
+        return 1 + len(record.body) // CHARS_PER_ROW
 
     def _place(self, record: UnitRecord, earlier: Unit | None) -> str:
         """The id here of a unit that has not been imported before."""
