@@ -1,4 +1,4 @@
-"""Prints the table in docs/performance.md. Ratios come from one interleaved run."""
+"""Prints the tables in docs/performance.md. Ratios come from one interleaved run."""
 
 import argparse
 import json
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import peer
+from benchmarks import heavy, peer
 from benchmarks.hubs import BODY, LEGION, Bench
 from benchmarks.linked import Linked
 from benchmarks.timing import Case, execute, medians, peak_megabytes
@@ -180,40 +180,46 @@ def report(cases, seconds):
         print(f"| {case.name} | {seconds[case.name] * 1000:.1f} | {ratio:.2f} × {basis} | {verdict} |")
 
 
+def report_speed(folder, env, options, stack):
+    tmux = TmuxServer(folder / "tmux")
+    stack.callback(tmux.stop)
+    small, resident, panes = (
+        Bench(folder / name, env, units=10, mail=100) for name in ("small", "resident", "panes")
+    )
+    large = Bench(folder / "large", env, units=1000, mail=options.messages)
+    os.sync()
+
+    cases = other_cases(small) + hot_cases(small) + pane_cases(panes, tmux) + resident_cases(resident, stack)
+    for case in hot_cases(large):
+        cases.append(Case(case.name + LARGE, case.run, prepare=case.prepare, target=1.2, against=case.name))
+    linked = Linked(folder / "linked", env, stack)
+    cases.append(linked.case())
+    if why := peer.why_not():
+        print(f"hcom is left out: {why}.", file=sys.stderr)
+    else:
+        cases += peer.cases(folder / "hcom")
+    report(cases, medians(cases, options.rounds))
+    print("\n| What | Figure | Target |\n|---|---|---|")
+    for row in (*other_figures(small, large), linked.throughput()):
+        print(f"| {' | '.join(row)} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--messages", type=int, default=1_000_000, help="in the large hub")
     parser.add_argument("--folder", help="where the scratch hubs go; its disk decides what a commit costs")
+    parser.add_argument("--part", choices=["speed", "heavy"], help="only this part")
     options = parser.parse_args()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder)))
+    with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
+        folder = Path(scratch)
         env = scratch_env(folder)
-        tmux = TmuxServer(folder / "tmux")
-        stack.callback(tmux.stop)
-        small, resident, panes = (
-            Bench(folder / name, env, units=10, mail=100) for name in ("small", "resident", "panes")
-        )
-        large = Bench(folder / "large", env, units=1000, mail=options.messages)
-        os.sync()
-
-        cases = (
-            other_cases(small) + hot_cases(small) + pane_cases(panes, tmux) + resident_cases(resident, stack)
-        )
-        for case in hot_cases(large):
-            cases.append(
-                Case(case.name + LARGE, case.run, prepare=case.prepare, target=1.2, against=case.name)
-            )
-        linked = Linked(folder / "linked", env, stack)
-        cases.append(linked.case())
-        if why := peer.why_not():
-            print(f"hcom is left out: {why}.", file=sys.stderr)
-        else:
-            cases += peer.cases(folder / "hcom")
-        report(cases, medians(cases, options.rounds))
-        print("\n| What | Figure | Target |\n|---|---|---|")
-        for row in (*other_figures(small, large), linked.throughput()):
-            print(f"| {' | '.join(row)} |")
+        if options.part != "heavy":
+            with ExitStack() as stack:
+                report_speed(folder, env, options, stack)
+            print()
+        if options.part != "speed":
+            heavy.report(folder, env)
     machine = (
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}"
     )

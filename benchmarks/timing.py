@@ -50,7 +50,7 @@ def peak_megabytes(argv, env, stdin=os.devnull):
     # A child's peak starts at its parent's size, so it is started from a small one.
     code = (
         "import os, sys; pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ); "
-        "print(); print(os.wait4(pid, 0)[2].ru_maxrss)"
+        "_, status, usage = os.wait4(pid, 0); print(); print(usage.ru_maxrss); sys.exit(bool(status))"
     )
     with open(stdin) as source:
         printed = subprocess.check_output(

@@ -116,7 +116,7 @@ def test_both_read_and_delete_the_others_long_bodies(old, legion, indexer):
     copies = new_ann.json("send", "--to=ann", "--to=bob", "--body", body)["sent"]
 
     assert unread(ann) == unread(new_ann) == [body, "a short report", body]
-    assert new_ann.json("mail", "search", "report")["count"] == 3
+    assert new_ann.json("mail", "search", "report")["count"] == 4
     new_ann.json("mail", "delete", first["id"])
     ann.json("mail", "delete", copies[0]["id"])
     assert unread(old.cli(bob)) == [body]

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from cyberlegion.commands import LEGION
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.legion import PROGRAM
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import schema, turns, values
 from cyberlegion.legion.hub.database import Hub
@@ -66,7 +66,7 @@ class Meter:
     def run(self, unit, path, **given):
         os.environ.update(CYBERLEGION_AGENT_ID=unit.id, CYBERLEGION_ROOT=self.root)
         self.steps, self.pauses, self.held = 0, 0, []
-        Call(PROGRAM, path, given, self.printed.append).run()
+        Call(LEGION, path, given, self.printed.append).run()
         return self.printed.pop()
 
     def open(self):
@@ -109,7 +109,7 @@ def adopt(meter, unit, count):
     seed(unit, ["mine"] * count)
     with meter.open() as hub:
         hub.change("UPDATE units SET status = 'exited' WHERE id = ?", heir.id)
-    meter.run(unit, "unit register", adopt=heir.id)
+    meter.run(unit, "unit register", adopt=heir.id, handle=f"back{count}")
     with contextlib.closing(sqlite3.connect(meter.path / "hub.db")) as db:
         assert db.execute("SELECT count(*) FROM messages WHERE recipient = ?", [heir.id]).fetchone() == (
             count,
