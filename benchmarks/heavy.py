@@ -52,6 +52,10 @@ def add_long_mail(hub, count):
 # Each of these fills a hub, and returns the command to run on it.
 
 
+def wait(_hub, size, _env):
+    return ["mail", "await", "--max-wait", f"{size}s"]
+
+
 def with_mail(*args, **options):
     def prepare(hub, size, _):
         add_mail(hub, size, **options)
@@ -123,6 +127,7 @@ def upgrade(hub, size, _):
 
 # What is measured, its usual size, and how it is set up.
 CASES = (
+    ("For comparison: an idle `mail await`, seconds", 0.5, wait),
     ("`admin gc --apply`, messages on one thread", 5000, with_mail(*GC, acked_at=1, thread="'t'")),
     ("`admin gc --apply`, indexed messages", 2000, gc_of_indexed_mail),
     ("`mail ack --all`, messages", 20_000, with_mail("mail", "ack", "--all")),
