@@ -181,7 +181,8 @@ class Hubs(RuleBasedStateMachine):
         for unit in filter(self.is_open, self.status):
             assert queries.get(self.hub, unit).status == self.status[unit]
             assert [
-                message.id for message in mail_queries.unread(self.hub, self.actor(unit).me().id, None, None, 0)
+                message.id
+                for message in mail_queries.unread(self.hub, self.actor(unit).me().id, None, None, 0)
             ] == self.unread(unit)
         for handle, unit in self.holder.items():
             if self.is_open(unit) and self.handle[unit] == handle:
