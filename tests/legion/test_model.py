@@ -12,7 +12,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.admin import checking, collecting
 from cyberlegion.legion.lifecycle import adopting, closing, registering, states
-from cyberlegion.legion.mail import mailbox, messages, search, waiting
+from cyberlegion.legion.mail import bulk, mailbox, messages, search, waiting
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.sending import Draft
@@ -135,11 +135,11 @@ class Hubs(RuleBasedStateMachine):
     def ack_or_delete(self, unit, key, delete):
         if not self.is_open(unit):
             return
-        find = mailbox.delete if delete else mailbox.received
-        found = outcome(lambda: find(self.hub, self.actor(unit).me(), [key]))
+        found = outcome(lambda: mailbox.received(self.hub, self.actor(unit).me(), [key]))
         if key not in self.mail or self.mail[key].to != unit:
             assert found == "message-not-found"
         elif delete:
+            bulk.delete(self.hub, [key])
             del self.mail[key]
         else:
             messages.mark_acked(self.hub, found)
