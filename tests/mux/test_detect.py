@@ -43,6 +43,19 @@ def test_with_no_ancestors_in_sight_the_terminal_type_tells_the_innermost():
     assert surroundings(TMUX | HERDR | {"TERM": "tmux-256color"}, []).mux == "tmux"
 
 
+@pytest.mark.parametrize(
+    ("inner", "mux"),
+    [
+        (TMUX | {"TERM": "xterm-256color", "TERM_PROGRAM": "tmux"}, "tmux"),
+        ({"ZELLIJ": "0", "TERM": "xterm-256color"}, "zellij"),
+        ({"STY": "1.pts-0", "TERM": "screen"}, "screen"),
+        ({"WEZTERM_PANE": "0", "TERM": "dumb"}, "herdr"),
+    ],
+)
+def test_herdrs_pane_is_not_taken_where_another_multiplexer_may_be_inside_it(inner, mux):
+    assert surroundings(HERDR | inner, []).mux == mux
+
+
 def test_variables_pointed_at_another_server_are_obeyed_but_not_vouched_for():
     here = surroundings(TMUX, named(("tmux: server", 71)))
     assert (here.via, here.socket, here.server) == ("environment", "/tmp/a,b/s", None)

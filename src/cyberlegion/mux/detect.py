@@ -9,6 +9,7 @@ This is on the path of every send, so it starts no program and imports nothing o
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 
 from cyberlegion.contract.errors import CodedError, quoted
@@ -93,11 +94,11 @@ def surroundings(env: Mapping[str, str], ancestors: list[Process] | None = None)
             return _describe(mux, "override" if chosen else "ancestry", env, variables, ancestors[depth:])
     if chosen:
         return _describe(chosen, "override", env, env, [])
-    # Where a sandbox hides the ancestors, TERM tells which of the two was the last to set variables.
-    if env.get("HERDR_PANE_ID") and env.get("TERM") == "xterm-256color":
+    in_herdr = _herdr_is_innermost(env)
+    if in_herdr and env.get("HERDR_PANE_ID"):
         return _describe("herdr", "environment", env, env, [])
     for mux, hints in _HINTS.items():
-        if any(env.get(hint) for hint in hints):
+        if any(env.get(hint) for hint in hints) and (in_herdr or mux != "herdr"):
             return _describe(mux, "environment", env, env, [])
     return Surroundings("none", "none")
 
@@ -110,6 +111,23 @@ def pane_key(mux: str, socket: str, pane: str) -> str:
 def tmux_key(socket: str, server_pid: str, pane: str) -> str:
     """As `pane_key`, for tmux, whose variables also name the server."""
     return f"tmux:{socket}:{server_pid}:{pane}"
+
+
+def _herdr_is_innermost(env: Mapping[str, str]) -> bool:
+    """For where a sandbox hides the ancestors. In doubt it is not, as its pane may hold many others."""
+    if not any(env.get(name) for name in ("TMUX", "STY", "ZELLIJ")):
+        return True
+    # herdr sets this TERM. zellij passes it on, and tmux can be told to use it too.
+    if env.get("TERM") != "xterm-256color" or env.get("ZELLIJ"):
+        return False
+    if not env.get("TMUX") or env.get("TERM_PROGRAM") != "tmux":
+        return True
+    # The variables are the same either way round, but the inner server was started from the outer one.
+    try:
+        tmux = os.stat(env["TMUX"].rsplit(",", 2)[0])
+        return os.stat(env.get("HERDR_SOCKET_PATH", "")).st_mtime_ns > tmux.st_mtime_ns
+    except OSError:
+        return False
 
 
 def _pane_variables(mux: str, env: Mapping[str, str], inside: list[Process]) -> Mapping[str, str]:
