@@ -13,7 +13,7 @@ import pytest
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.backends import backend_here
-from cyberlegion.mux.backends.herdr import connect, launcher
+from cyberlegion.mux.backends.herdr import connect
 from cyberlegion.mux.backends.herdr.client import default_socket
 from cyberlegion.mux.detect import surroundings
 from cyberlegion.mux.ending import end, family
@@ -31,7 +31,9 @@ import json, os, sys
 from cyberlegion.mux.detect import surroundings
 here = surroundings(os.environ)
 both = "TMUX" in os.environ and "HERDR_ENV" in os.environ
-print(json.dumps([here.mux, here.via, here.socket, here.pane, both]), file=open(sys.argv[1], "w"), flush=True)
+sandboxed = surroundings(os.environ, []).key == here.key
+with open(sys.argv[1], "w") as file:
+    print(json.dumps([here.mux, here.via, here.socket, here.pane, both, sandboxed]), file=file)
 input()
 """
 
@@ -76,13 +78,6 @@ def rig(start_rig):
 
 
 @pytest.fixture
-def launchers(tmp_path, monkeypatch):
-    (tmp_path / "launchers").mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "launchers"))
-    return tmp_path / "launchers"
-
-
-@pytest.fixture
 def worktree(repo, tmp_path):
     subprocess.run(["git", "-C", repo, "worktree", "add", "-q", "--detach", tmp_path / "fix"], check=True)
     return str(tmp_path / "fix")
@@ -110,36 +105,48 @@ def answer_in(file):
     return json.loads(file.read_text())
 
 
-@pytest.mark.parametrize("name", ["bash", "zsh", "fish", "tcsh"])
-def test_a_launcher_holds_up_under_a_shell_that_changes_folder(start_rig, tmp_path, launchers, name):
-    if not shutil.which(name):
-        pytest.skip(f"{name} is not installed")
-    (tmp_path / ".zshrc").touch()
-    rig = start_rig(SHELL=shell(tmp_path, f"cd /; export V=theirs; exec {name}"), ZDOTDIR=str(tmp_path))
+def test_a_program_starts_with_no_key_to_a_shell_that_asks_a_question(start_rig, repo, worktree, tmp_path):
+    answers = tmp_path / "answers"
+    asks = f"echo 'update? [Y/n]'; read line && echo \"$line\" >> {answers}; exec /bin/sh"
+    rig = start_rig(SHELL=shell(tmp_path, asks))
     text = "it's !1 $(x) \\ {a,b}\n"
-    pane, seen = report_of(rig, tmp_path, "pane:right", text, env={"V": text, "HERDR_PANE_ID": "mine"})
-    assert (seen["argv"], seen["env"]["V"], seen["cwd"]) == ([text], text, str(tmp_path))
-    assert surroundings(seen["env"], []).key == pane.key
-    assert not list(launchers.iterdir())
+    for at in PLACEMENTS:
+        pane, seen = report_of(rig, tmp_path, at, text, env={"V": text, "HERDR_PANE_ID": "mine"})
+        assert (seen["argv"], seen["env"]["V"], seen["cwd"]) == ([text], text, str(tmp_path))
+        assert surroundings(seen["env"], []).key == pane.key
+    rig.backend.open_worktree(str(repo), worktree, argv=["cat"])
+    rig.backend.open_worktree(str(repo), worktree, env={"V": text})
+    assert not answers.exists()
+    # The first pane, one for each open, and the repository's own workspace: nothing is left over.
+    assert (len(ids(rig.backend)), rig.focused()) == (8, rig.first)
 
 
-def test_a_shell_that_discards_early_input_still_gets_the_line(start_rig, tmp_path):
-    flush = (
-        f"{sys.executable} -c 'import termios, time; time.sleep(0.3); termios.tcflush(0, termios.TCIFLUSH)'"
-    )
-    rig = start_rig(SHELL=shell(tmp_path, f"{flush}; exec /bin/sh"))
-    assert report_of(rig, tmp_path, "workspace", "word")[1]["argv"] == ["word"]
+@pytest.mark.parametrize("at", ["workspace", "pane:down"])
+def test_a_program_that_cannot_be_sent_leaves_no_pane(rig, tmp_path, at):
+    for words, code in ((["\udcff"], "invalid-text"), (["x" * 100_000] * 11, "too-large")):
+        argv = ["cat", *words]
+        assert code_of(rig.backend.open, at, beside=rig.first, cwd=str(tmp_path), argv=argv) == code
+    assert ids(rig.backend) == [rig.first]
 
 
-@pytest.mark.parametrize("script", ["echo passphrase; exec cat", "echo passphrase; read line"])
-def test_a_shell_that_never_runs_the_line_is_a_failure(start_rig, tmp_path, launchers, monkeypatch, script):
-    monkeypatch.setattr(launcher, "_START_WITHIN", 0.3)
-    rig = start_rig(SHELL=shell(tmp_path, script))
-    assert (
-        code_of(rig.backend.open, "pane:down", beside=rig.first, cwd=str(tmp_path), argv=["cat"])
-        == "mux-failed"
-    )
-    assert (ids(rig.backend), list(launchers.iterdir())) == ([rig.first], [])
+def test_a_zoomed_tab_is_split_and_the_person_stays_where_they_were(rig, tmp_path):
+    zoomed = rig.backend.open("pane:down", beside=rig.first, cwd=str(tmp_path)).ref
+    rig.server.call("pane.zoom", pane_id=zoomed.id, mode="on")
+    elsewhere = rig.backend.open("workspace", beside=None, cwd=str(tmp_path)).ref
+    rig.backend.focus(elsewhere)
+    pane = rig.backend.open("pane:right", beside=rig.first, cwd=str(tmp_path), argv=["cat"])
+    layout = rig.server.call("pane.layout", pane_id=pane.ref.id)["layout"]
+    assert (len(layout["panes"]), layout["focused_pane_id"], rig.focused()) == (3, zoomed.id, elsewhere.id)
+
+
+@stand_in_only
+def test_the_screen_is_the_live_one_while_the_person_scrolls_back(rig, tmp_path):
+    ref = printing(rig, tmp_path, "\n".join([*map(str, range(100)), "\x1b[2mEND\x1b[0m"]))
+    live = rig.backend.screen(ref).rows
+    rig.server.call("person.scroll", pane_id=ref.id, rows=50)
+    assert "END" not in rig.server.call("pane.read", pane_id=ref.id, source="visible")["read"]["text"]
+    assert rig.backend.screen(ref).rows == live
+    assert rig.backend.read(ref, 1)[0] == "END"
 
 
 @pytest.mark.parametrize("ratio", [0.05, 0.95])
@@ -232,6 +239,7 @@ def test_a_worktree_is_bound_and_its_open_pane_is_never_typed_into(rig, repo, wo
 
     workspaces = {each["workspace_id"]: each for each in rig.server.call("workspace.list")["workspaces"]}
     assert workspaces[first.workspace]["worktree"]["checkout_path"] == worktree
+    assert workspaces[first.workspace]["label"] == "fix"
     assert (second.workspace, second.tab != first.tab) == (first.workspace, True)
     assert [rig.backend.pane(pane.ref).label for pane in (first, second)] == ["fix", "again"]
     rig.backend.send_text(first.ref, "<mark>")
@@ -269,9 +277,16 @@ def test_a_refusal_is_said_in_our_words(rig, repo, tmp_path):
 
 @stand_in_only
 def test_a_notice_counts_only_if_it_was_shown(rig, start_rig, tmp_path):
-    assert rig.backend.notify(rig.backend.panes()[0].ref, "news") is False
     watched = start_rig(STAND_IN_NOTICES=str(tmp_path / "display"))
-    assert watched.backend.notify(watched.backend.panes()[0].ref, "news\x1b") is True
+    ref = watched.backend.panes()[0].ref
+    with pytest.raises(CodedError, match="notifications are off"):
+        watched.backend.notify(ref, "news")
+    for each in (rig, watched):
+        each.server.configure('ui.toast.delivery = "herdr"')
+    assert rig.backend.notify(rig.backend.panes()[0].ref, "news") is False
+    assert watched.backend.notify(ref, "news\x1b") is True
+    with pytest.raises(CodedError, match="another notification"):
+        watched.backend.notify(ref, "more")
     assert (tmp_path / "display").read_text() == "cyberlegion\nnews \n"
 
 
@@ -324,11 +339,12 @@ def test_a_panes_key_is_what_its_processes_work_out(rig, tmp_path):
 
 def test_tmux_inside_herdr_is_tmux(rig, tmp_path):
     inner = os.path.join(os.path.dirname(rig.server.socket), "tmux")
-    tmux = ["tmux", "-S", inner, "-f", os.devnull]
+    (tmp_path / "tmux.conf").write_text("set -g default-terminal xterm-256color\n")
+    tmux = ["tmux", "-S", inner, "-f", str(tmp_path / "tmux.conf")]
     program = [sys.executable, "-c", WHERE_AM_I, str(tmp_path / "answer")]
     rig.backend.open("tab", beside=rig.first, cwd=str(tmp_path), argv=[*tmux, "new-session", *program])
     try:
-        assert answer_in(tmp_path / "answer") == ["tmux", "ancestry", inner, "%0", True]
+        assert answer_in(tmp_path / "answer") == ["tmux", "ancestry", inner, "%0", True, True]
     finally:
         subprocess.run([*tmux, "kill-server"])
 
@@ -346,8 +362,8 @@ def test_herdr_inside_tmux_is_herdr(rig, start_tmux, tmp_path):
     try:
         until(lambda: is_up(inner), "the inner server")
         connect(inner).open("workspace", beside=None, cwd=str(tmp_path))
-        mux, via, socket_path, _, both = answer_in(tmp_path / "answer")
-        assert (mux, via, socket_path, both) == ("herdr", "ancestry", inner, True)
+        mux, via, socket_path, _, both, sandboxed = answer_in(tmp_path / "answer")
+        assert (mux, via, socket_path, both, sandboxed) == ("herdr", "ancestry", inner, True, True)
     finally:
         end(family(int(pid)), grace=0.2)
 
@@ -371,8 +387,10 @@ def test_the_stand_in_is_strict_and_has_herdrs_quirks(rig, tmp_path):
 
 
 @stand_in_only
-@pytest.mark.skipif(not schema.FILE.exists(), reason="herdr's schema is not in ../shared/data/herdr")
 def test_the_stand_in_checks_both_directions_against_herdrs_schema(rig):
+    if not schema.FILE.exists():
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"herdr's schema is not at {schema.FILE}, so the stand-in's messages go unchecked")
     with pytest.raises(Refused, match="invalid_request"):
         rig.server.call("pane.split", target_pane_id=rig.first, direction="left")
     result = rig.server.call("pane.get", pane_id=rig.first)

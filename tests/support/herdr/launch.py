@@ -89,6 +89,13 @@ class HerdrServer:
             "HERDR_PANE_ID": pane,
         }
 
+    def configure(self, toml: str) -> None:
+        file = self._private / "config/herdr/config.toml"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(toml)
+        if REAL:
+            self.call("server.reload_config")
+
     def restart(self, restore: bool = False) -> None:
         """Put a new server on the same socket. Its ids start again, unless it restores the session."""
         self._end()

@@ -1,6 +1,7 @@
 """The requests that the stand-in answers: `pane.get` is `Methods.pane_get`, and its params are the arguments.
 
 It recognises no agent by itself. A test gives a pane one with `pane.report_agent`.
+`person.scroll` is not herdr's: it plays the person's mouse wheel.
 """
 
 import os
@@ -8,7 +9,9 @@ import subprocess
 
 from tests.support.herdr.keys import encode
 from tests.support.herdr.launch import Refused
-from tests.support.herdr.session import AREA, Pane, Split, folder, placed, present, replaced
+from tests.support.herdr.layouts import exported, geometry, heading
+from tests.support.herdr.session import Split, folder, present, replaced
+from tests.support.herdr.settings import setting
 
 _OK = {"type": "ok"}
 _WHEEL_UP = b"\x1b[<64;1;1M"
@@ -34,19 +37,31 @@ class Methods:
             "workspaces": self.workspace_list()["workspaces"],
             "tabs": self.tab_list()["tabs"],
             "panes": self.pane_list()["panes"],
-            "layouts": [_geometry(tab) for tab in session.tabs],
+            "layouts": [geometry(tab) for tab in session.tabs],
             "agents": [],
             "focused_pane_id": session.focused and session.focused.id,
         }
         return {"type": "session_snapshot", "snapshot": present(snapshot)}
 
     def notification_show(self, title, body=None, position=None, sound=None):
-        """`STAND_IN_NOTICES` names a file that plays the person's display."""
-        if file := os.environ.get("STAND_IN_NOTICES"):
-            with open(file, "a") as display:
-                print(title, body, sep="\n", file=display)
-        reason = "shown" if file else "no_foreground_client"
-        return {"type": "notification_show", "shown": bool(file), "reason": reason}
+        """`STAND_IN_NOTICES` names a file that plays the person's display. A toast stays until it goes."""
+        delivery = setting("ui.toast.delivery", "off")
+        display = os.environ.get("STAND_IN_NOTICES")
+        if delivery == "off":
+            reason = "disabled"
+        elif not display:
+            reason = "no_foreground_client"
+        elif delivery == "herdr" and os.path.exists(display):
+            reason = "busy"
+        else:
+            reason = "shown"
+            _display(title, body)
+        return {"type": "notification_show", "shown": reason == "shown", "reason": reason}
+
+    def person_scroll(self, pane_id, rows):
+        pane = self._session.pane(pane_id)
+        pane.scrolled = min(rows, len(pane.terminal.screen.scrollback()))
+        return _OK
 
     def workspace_list(self):
         session = self._session
@@ -56,6 +71,11 @@ class Methods:
         _check(env)
         pane = self._open_tab(self._session.add_workspace(folder(cwd), label), cwd, None, env, focus)
         return {"type": "workspace_created", **self._whereabouts(pane)}
+
+    def workspace_rename(self, workspace_id, label):
+        workspace = self._session.workspace(workspace_id)
+        workspace.label = label
+        return {"type": "workspace_info", "workspace": self._session.workspace_record(workspace)}
 
     def tab_list(self, workspace_id=None):
         tabs = (self._session.workspace(workspace_id) if workspace_id else self._session).tabs
@@ -97,19 +117,35 @@ class Methods:
         self._session.pane(pane_id).label = (label or "").strip() or None
         return self.pane_get(pane_id)
 
-    def pane_move(self, pane_id, destination):
-        assert destination == {"type": "new_workspace"}, "the stand-in has no other destination"
+    def pane_zoom(self, pane_id, mode):
+        """Zooming in or out also takes the person to that pane."""
+        pane = self._session.pane(pane_id)
+        zoom = {"zoom_changed": pane.tab.zoomed != (mode == "on"), "zoomed": mode == "on"}
+        zoom["focus_changed"] = pane is not self._session.focused
+        self._session.focus(pane)
+        pane.tab.zoomed = zoom["zoomed"]
+        zoom |= {"changed": zoom["zoom_changed"] or zoom["focus_changed"], "layout": geometry(pane.tab)}
+        return {"type": "pane_zoom", "zoom": {**zoom, "pane_id": pane.id, "focused_pane_id": pane.id}}
+
+    def pane_move(self, pane_id, destination, focus=False):
+        """A zoomed tab gives a success in which nothing has changed."""
+        assert not focus and destination["type"] != "new_tab", "the stand-in makes no such move"
         session = self._session
         pane = session.pane(pane_id)
         before = {"pane_id": pane.id, "tab_id": pane.tab.id, "workspace_id": pane.tab.workspace.id}
-        session.take_out(pane)
-        tab = pane.tab = session.add_tab(session.add_workspace(pane.cwd, None), None)
-        tab.tree = tab.active = pane
-        pane.aliases.append(pane.id)
-        pane.id = tab.workspace.next_pane_id()
-        moved = {f"previous_{name}": id for name, id in before.items()}
-        moved |= {"changed": True, "pane": session.pane_record(pane), "target_layout": _geometry(tab)}
-        return {"type": "pane_move", "move_result": {**moved, "focused_pane_id": session.focused.id}}
+        moved = {f"previous_{name}": id for name, id in before.items()} | {"changed": True}
+        tab = session.tab(destination["tab_id"]) if destination["type"] == "tab" else None
+        if pane.tab.zoomed or (tab and tab.zoomed):
+            moved |= {"changed": False, "reason": "zoomed_tab"}
+        elif tab:
+            target = next((each for each in tab.panes if each.id == destination["target_pane_id"]), None)
+            if target is None:
+                raise Refused("target_pane_not_found")
+            session.move(pane, tab, Split(destination["split"], destination.get("ratio", 0.5), target, pane))
+        else:
+            session.move(pane, session.add_tab(session.add_workspace(pane.cwd, None), None))
+        moved |= {"pane": session.pane_record(pane), "target_layout": geometry(pane.tab)}
+        return {"type": "pane_move", "move_result": {**moved, "focused_pane_id": pane.tab.active.id}}
 
     def pane_close(self, pane_id):
         pane = self._session.pane(pane_id)
@@ -117,7 +153,7 @@ class Methods:
         if workspace.worktree and not workspace.worktree["is_linked_worktree"] and workspace.panes == [pane]:
             keys = [(other.worktree or {}).get("repo_key") for other in self._session.workspaces]
             if keys.count(workspace.worktree["repo_key"]) > 1:
-                self.notification_show("Close this worktree group?")
+                _display("Close this worktree group?")
                 raise Refused("confirmation_required")
         self._session.close(pane)
         return _OK
@@ -138,6 +174,11 @@ class Methods:
         pane.agent, pane.status = agent, "done" if unseen else state
         return _OK
 
+    def pane_report_agent_session(self, pane_id, source, agent, agent_session_id):
+        known = {"source": source, "agent": agent, "kind": "id", "value": agent_session_id}
+        self._session.pane(pane_id).conversation = known
+        return _OK
+
     def pane_read(self, pane_id, source, lines=None, format="text", strip_ansi=True):
         pane = self._session.pane(pane_id)
         screen = pane.terminal.screen
@@ -146,7 +187,9 @@ class Methods:
         at_rest = pane.status in ("idle", "done")
         if recent and format == "text" and at_rest and screen.full_screen and limit > screen.lines:
             pane.terminal.queue.append(_WHEEL_UP)
-        rows = [*(screen.scrollback() if recent else []), *screen.visible()]
+        rows = [*screen.scrollback(), *screen.visible()]
+        if not recent:
+            rows = rows[max(len(rows) - screen.lines - pane.scrolled, 0) :][: screen.lines]
         # A recent read counts the blank rows under the output, so a short one can come back empty.
         while not recent and rows and not rows[-1].ansi:
             rows.pop()
@@ -178,22 +221,28 @@ class Methods:
         return self.pane_send_text(pane_id, pasted + "".join(pressed))
 
     def pane_layout(self, pane_id=None):
-        return {"type": "pane_layout", "layout": _geometry(self._session.pane(pane_id).tab)}
+        return {"type": "pane_layout", "layout": geometry(self._session.pane(pane_id).tab)}
 
     def layout_export(self, tab_id=None, pane_id=None):
         tab = self._session.pane(pane_id).tab if pane_id else self._session.tab(tab_id)
-        return {"type": "layout_export", "layout": {**_heading(tab), "root": _exported(tab.tree)}}
+        return {"type": "layout_export", "layout": {**heading(tab), "root": exported(tab.tree)}}
 
-    def layout_apply(self, root, workspace_id=None, tab_label=None, focus=False):
+    def layout_apply(self, root, workspace_id=None, tab_id=None, tab_label=None, focus=False):
         assert root["type"] == "pane", "the stand-in applies single panes only"
         if root.keys() - {"type", "cwd", "label", "env", "command"}:
             raise Refused("invalid_request")
         _check(root.get("env"))
-        workspace = self._session.workspace(workspace_id)
+        if tab_id and workspace_id:
+            raise Refused("invalid_target")
+        old = self._session.tab(tab_id) if tab_id else None
+        workspace = old.workspace if old else self._session.workspace(workspace_id)
+        tab_label = tab_label or (old and old.label)
         pane = self._open_tab(
             workspace, root.get("cwd"), tab_label, root.get("env"), focus, root.get("command")
         )
         self.pane_rename(pane.id, root.get("label"))
+        for each in old.panes if old else []:
+            self._session.close(each)
         return {**self.layout_export(pane.tab.id), "type": "layout_apply"}
 
     def worktree_open(self, cwd, path, label=None, focus=False):
@@ -210,12 +259,13 @@ class Methods:
             raise Refused("worktree_not_found")
 
         already_open = self._workspace_at(path) is not None
-        for checkout, name in ((main, None), (path, label)):
+        for checkout in (main, path):
             if self._workspace_at(checkout) is None:
-                self.workspace_create(checkout, name)
+                self.workspace_create(checkout)
             repo = {"repo_key": f"{main}/.git", "repo_name": os.path.basename(main), "repo_root": main}
             workspace = self._workspace_at(checkout)
             workspace.worktree = {**repo, "checkout_path": checkout, "is_linked_worktree": checkout != main}
+        workspace.label = label or workspace.label
         pane = workspace.active.panes[0]
         if focus:
             self._session.focus(pane)
@@ -248,6 +298,12 @@ class Methods:
         }
 
 
+def _display(*lines):
+    if file := os.environ.get("STAND_IN_NOTICES"):
+        with open(file, "a") as display:
+            print(*lines, sep="\n", file=display)
+
+
 def _check(env):
     if any(not name or "=" in name or "\0" in name + value for name, value in (env or {}).items()):
         raise Refused("invalid_env")
@@ -258,31 +314,3 @@ def _git(cwd, *args):
     if done.returncode:
         raise Refused("not_git_worktree")
     return done.stdout
-
-
-def _heading(tab):
-    return {
-        "workspace_id": tab.workspace.id,
-        "tab_id": tab.id,
-        "zoomed": False,
-        "focused_pane_id": tab.active.id,
-    }
-
-
-def _geometry(tab):
-    panes, splits = [], []
-    for node, rect in placed(tab.tree):
-        if isinstance(node, Pane):
-            panes.append({"pane_id": node.id, "focused": node is tab.active, "rect": rect})
-        else:
-            id = f"split_{len(splits)}"
-            splits.append({"id": id, "direction": node.direction, "ratio": node.ratio, "rect": rect})
-    return {**_heading(tab), "area": AREA, "panes": panes, "splits": splits}
-
-
-def _exported(node):
-    if isinstance(node, Pane):
-        facts = {"pane_id": node.id, "label": node.label, "cwd": node.cwd, "command": node.command}
-        return present({"type": "pane", **facts})
-    halves = {"first": _exported(node.first), "second": _exported(node.second)}
-    return {"type": "split", "direction": node.direction, "ratio": node.ratio, **halves}

@@ -20,6 +20,7 @@ from tests.support.herdr import schema
 from tests.support.herdr.launch import Refused
 from tests.support.herdr.methods import Methods
 from tests.support.herdr.session import Session
+from tests.support.herdr.settings import setting
 
 _LONGEST_LINE = 1024 * 1024
 _LINE_WITHIN = 5
@@ -30,8 +31,11 @@ def main():
     session = pickle.loads(saved.read_bytes()) if saved.exists() else Session()
     session.workspaces_made = max((workspace.serial for workspace in session.workspaces), default=0)
     for pane in session.panes:
-        pane.command = None
+        pane.command, pane.agent, pane.status = None, None, "unknown"
         session.start(pane)
+        if pane.conversation and setting("session.resume_agents_on_restore", True):
+            pane.agent = pane.conversation["agent"]
+            pane.terminal.queue.append(f"{pane.agent} --resume {pane.conversation['value']}\r".encode())
 
     path = os.environ["HERDR_SOCKET_PATH"]
     with socket.socket(socket.AF_UNIX) as listener:
@@ -119,7 +123,8 @@ def _understand(line, methods):
         json.dumps(request, ensure_ascii=False).encode()
         handler = getattr(methods, request["method"].replace(".", "_"))
         inspect.signature(handler).bind(**request["params"])
-        if isinstance(request["id"], str) and len(request) == 3 and not schema.request_faults(request):
+        faults = [] if request["method"].startswith("person.") else schema.request_faults(request)
+        if isinstance(request["id"], str) and len(request) == 3 and not faults:
             return request, handler
     except (ValueError, TypeError, KeyError, AttributeError):
         pass

@@ -51,6 +51,7 @@ class Tab:
     label: str | None
     tree: "Pane | Split | None" = None
     active: "Pane | None" = None
+    zoomed: bool = False
 
     @property
     def id(self):
@@ -71,6 +72,8 @@ class Pane:
     terminal: Terminal | None = None
     agent: str | None = None
     status: str = "unknown"
+    conversation: dict | None = None
+    scrolled: int = 0
     aliases: list = field(default_factory=list)
 
 
@@ -186,6 +189,16 @@ class Session:
             if self.active is workspace:
                 self.active = next(iter(self.workspaces), None)
 
+    def move(self, pane, tab, split=None):
+        """Into an empty tab, or as the second half of `split`. Only another workspace changes its id."""
+        if tab.workspace is not pane.tab.workspace:
+            pane.aliases.append(pane.id)
+            pane.id = tab.workspace.next_pane_id()
+        self.take_out(pane)
+        pane.tab, tab.active = tab, tab.active or pane
+        tab.tree = replaced(tab.tree, split.first, split) if split else pane
+        self._fit(tab)
+
     def close(self, pane):
         self.take_out(pane)
         if pane.terminal:
@@ -209,10 +222,11 @@ class Session:
             "foreground_cwd": (describe(pane.terminal.foreground_group() or 0) or {}).get("cwd"),
             "label": pane.label,
             "agent": pane.agent,
+            "agent_session": pane.conversation,
             "agent_status": pane.status,
             "terminal_title": screen.title or None,
             "scroll": {
-                "offset_from_bottom": 0,
+                "offset_from_bottom": pane.scrolled,
                 "max_offset_from_bottom": len(screen.scrollback()),
                 "viewport_rows": screen.lines,
             },

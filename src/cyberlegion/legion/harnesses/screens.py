@@ -20,12 +20,14 @@ class Sight:
 
     `composer` is what has been typed and not sent: empty if nothing, None if no composer has the keys.
     `sessionless` means that no conversation is open, so a turn in the last one would run out of sight.
+    `veto` is working or blocked where only the multiplexer says so. It holds back typing, and no more.
     `vim_normal` means that the composer is in vim's normal mode, where letters are commands.
     """
 
     state: str
     composer: str | None = None
     sessionless: bool = False
+    veto: str | None = None
     vim_normal: bool = False
 
     def holds(self, text: str) -> bool:

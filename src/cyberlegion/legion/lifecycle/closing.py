@@ -115,6 +115,7 @@ def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
         raise CodedError("unit-running", message, [command_line("cyberlegion unit close", unit.id)])
     stopping.check_reachable(unit)
     stopping.check_known(unit)
+    stopping.check_not_resumed(unit)
     worktree = _worktree(unit)
     if worktree:
         try:

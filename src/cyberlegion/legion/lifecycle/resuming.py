@@ -36,6 +36,7 @@ def resume(actor: Actor, unit: Unit, at: str | None) -> tuple[Unit, str | None]:
     recipes.find_program(launch, recipe.harness, [unit.cwd])
     place = Place(actor, at or ("workspace" if actor.caller.here.mux == "none" else "tab"))
     stopping.check_known(unit)
+    stopping.check_not_resumed(unit)
     stopping.stop(unit)
 
     with hub.transaction():

@@ -11,7 +11,7 @@ import os
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux import ending, processes
 from cyberlegion.mux.backends import backend_of
@@ -34,6 +34,23 @@ def check_known(unit: Unit) -> None:
         if watcher_start.is_in_pane_of(process, unit) and liveness.stamp(process) != unit.shell:
             message = f"{quoted(unit.handle)} runs in a pane that the hub has not heard of yet; try again"
             raise CodedError("unit-running", message, ["cyberlegion unit who"])
+
+
+def check_not_resumed(unit: Unit) -> None:
+    """After a restart, a multiplexer may bring the agent back by itself, without our hooks or a watcher."""
+    ref = unit.pane_ref
+    if not (ref and unit.session) or liveness.status(unit) is not Status.EXITED:
+        return
+    try:
+        resumed = backend_of(ref).resumed_in(ref, unit.session)
+    except CodedError as error:
+        if error.code in ("no-mux", "sandbox-denied"):
+            return
+        raise
+    if resumed:
+        pane, closing = resumed
+        message = f"{ref.mux} has resumed {quoted(unit.handle)} by itself in pane {pane}; close that first"
+        raise CodedError("unit-running", message, [closing])
 
 
 def includes_caller(unit: Unit) -> bool:

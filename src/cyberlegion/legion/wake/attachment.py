@@ -111,7 +111,8 @@ def notify(hub: Hub) -> tuple[str, str | None]:
     except CodedError as error:
         if error.code == "sandbox-denied":
             raise
-        shown, why = False, "the attached pane is gone"
+        shown = False
+        why = "the attached pane is gone" if error.code in ("pane-not-found", "no-mux") else error.message
     if newest:
         with hub.transaction(durable=False):
             values.put(hub, _NOTIFIED_UP_TO, newest)

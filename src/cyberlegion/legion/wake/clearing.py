@@ -24,8 +24,9 @@ def clear(hub: Hub, unit: Unit) -> None:
     if status is Status.IDLE:
         keyboard.await_rest()
     if why := keyboard.submit(harnesses.load(unit.harness).clear_command):
+        sight = keyboard.look()
         raise CodedError(
-            "unit-blocked" if keyboard.look().state == "blocked" else "unit-busy",
+            "unit-blocked" if "blocked" in (sight.state, sight.veto) else "unit-busy",
             f"{name} was not cleared: {why}",
             [command_line("cyberlegion unit read", unit.id), command_line("cyberlegion unit clear", unit.id)],
             details={"leftInComposer": True} if keyboard.left_text else None,

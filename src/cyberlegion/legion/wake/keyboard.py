@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
@@ -32,7 +33,13 @@ def obstacle(sight: Sight, text: str) -> str | None:
         return "its screen is not recognised"
     if sight.state == "working":
         return "it is in the middle of a turn"
+    if sight.veto:
+        return f"its multiplexer says that it is {sight.veto}"
     return "someone is typing there" if sight.composer and not sight.holds(text) else None
+
+
+def _is_at_rest(sight: Sight) -> bool:
+    return "working" not in (sight.state, sight.veto)
 
 
 class Keyboard:
@@ -58,24 +65,26 @@ class Keyboard:
         # An agent that has exited or been suspended can leave its last screen behind.
         if not self._has_the_keys():
             return UNKNOWN
-        # The multiplexer's word can only hold us back: it does not know what the composer holds.
-        if screen.agent_status == "blocked":
+        sight, word = self._harness.look(screen), screen.agent_status
+        if word not in ("working", "blocked"):
+            return sight
+        # The multiplexer goes by the screen too, and calls an idle agent with background work working.
+        if self._unit.hooked:
+            return replace(sight, veto=word)
+        if word == "blocked":
             return BLOCKED
-        sight = self._harness.look(screen)
-        if screen.agent_status == "working" and sight.state == "idle":
-            return Sight("working", sight.composer, sessionless=sight.sessionless)
-        return sight
+        return replace(sight, state=word) if sight.state == "idle" else sight
 
     def await_rest(self) -> None:
         """Give the screen a moment: a stop hook runs before the harness shows that its turn is over."""
-        self._until(lambda seen: seen.state != "working")
+        self._until(_is_at_rest)
 
     def submit(self, text: str) -> str | None:
         """None if the text was seen to be taken, else why not."""
         with Lock(self._hub, self._unit.id, "keyboard") as lock:
             lock.hold(wait=True)
             # A stop hook runs before the screen shows the turn's end.
-            sight = self._until(lambda seen: seen.state != "working" or self._unit.status is not Status.IDLE)
+            sight = self._until(lambda seen: _is_at_rest(seen) or self._unit.status is not Status.IDLE)
             if why := obstacle(sight, text):
                 return why
             # An agent that is frozen still has the last paste coming to it.

@@ -24,7 +24,7 @@ class Tracker:
         self._hub = hub
         self._waker = Waker(hub)
         self._keyboard: Keyboard | None = None
-        self._place: tuple[str | None, ...] = ()
+        self._place: tuple[object, ...] = ()
         self._seen: tuple[str, list[str]] = ("", [])
         self._seen_since = 0.0
         self._told_of = 0
@@ -48,7 +48,7 @@ class Tracker:
         return _SELDOM if unit.status is Status.IDLE and unit.hooked else _SOMETIMES
 
     def _look(self, unit: Unit) -> Sight:
-        place = (unit.pane, unit.harness, unit.process, unit.harness_process)
+        place = (unit.pane, unit.harness, unit.process, unit.harness_process, unit.hooked)
         if place != self._place:
             self._place, self._keyboard = place, None
         try:

@@ -53,7 +53,7 @@ class Waker:
         if unit.status_at != self._turn or not (mail or nudged_at):
             self._tried, self._next_try, self._failures, self._turn = set(), 0.0, 0, unit.status_at
         if not (mail or nudged_at):
-            if keyboard and keyboard.left_text and sight.state == "idle" and sight.holds(SENTENCE):
+            if keyboard and keyboard.left_text and sight.holds(SENTENCE) and not obstacle(sight, SENTENCE):
                 # A dialog came between our text and its Enter, and a hook has shown the mail since.
                 keyboard.submit(SENTENCE)
                 keyboard.left_text = False

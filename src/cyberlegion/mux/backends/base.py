@@ -75,7 +75,7 @@ class Backend(ABC):
 
     @abstractmethod
     def screen(self, ref: PaneRef) -> Screen:
-        """The visible screen with its styles and cursor, taken at one instant."""
+        """The live screen with its styles and cursor, at one instant, however the person has scrolled."""
 
     @abstractmethod
     def send_text(self, ref: PaneRef, text: str) -> None:
@@ -99,7 +99,17 @@ class Backend(ABC):
 
     @abstractmethod
     def notify(self, ref: PaneRef, text: str) -> bool:
-        """Tell the person through the multiplexer's own display. False if nobody is there to see it."""
+        """Tell the person through the multiplexer's own display. False if nobody is there to see it.
+
+        If it is not shown for another reason, such as a setting, `mux-failed` says which.
+        """
+
+    def resumed_in(self, ref: PaneRef, conversation: str) -> tuple[str, str] | None:
+        """Another pane than `ref`, in which the multiplexer itself has resumed that agent's conversation.
+
+        Gives its id, and the shell command that closes it from anywhere.
+        """
+        return None
 
     @abstractmethod
     def attach_command(self, pane: Pane) -> str:

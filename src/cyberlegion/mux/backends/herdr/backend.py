@@ -23,6 +23,11 @@ _MOST_ROWS = 1000
 _CHARACTERS_PER_REQUEST = 170_000
 _PASTE_END = "\x1b[201~"
 _STATUSES = {"idle": "idle", "done": "idle", "working": "working", "blocked": "blocked"}
+_NOT_SHOWN = {
+    "disabled": "herdr's notifications are off; set ui.toast.delivery in its config.toml",
+    "busy": "herdr is showing another notification",
+    "rate_limited": "herdr has only just shown another notification",
+}
 
 
 class Herdr(Backend):
@@ -101,9 +106,17 @@ class Herdr(Backend):
         return "\n".join(kept), cut or len(kept) < len(rows)
 
     def screen(self, ref: PaneRef) -> Screen:
-        text = self._on(ref, "pane.read", source="visible", format="ansi")["read"]["text"]
+        before = self._record(ref)
+        read = {"pane_id": before["pane_id"], "format": "ansi"}
+        text = self._client.call("pane.read", ref.id, source="visible", **read)["read"]["text"]
         # Asked last, so that a veto is as fresh as can be.
         record = self._record(ref)
+        # `visible` follows the person's scrolling. `recent` does not, but can reach above a short screen.
+        if _is_scrolled(before) or _is_scrolled(record):
+            height = record["scroll"]["viewport_rows"]
+            text = self._client.call("pane.read", ref.id, source="recent", lines=height, **read)["read"][
+                "text"
+            ]
         rows = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
         rows += [""] * ((record.get("scroll") or {}).get("viewport_rows", 0) - len(rows))
         return Screen(
@@ -143,7 +156,25 @@ class Herdr(Backend):
     def notify(self, ref: PaneRef, text: str) -> bool:
         self._record(ref)
         body = "".join(char if char.isprintable() else " " for char in text)
-        return bool(self._client.call("notification.show", title="cyberlegion", body=body)["shown"])
+        result = self._client.call("notification.show", title="cyberlegion", body=body)
+        if result["shown"] or result["reason"] == "no_foreground_client":
+            return bool(result["shown"])
+        raise CodedError("mux-failed", _NOT_SHOWN.get(result["reason"], "herdr showed no notification"))
+
+    def resumed_in(self, ref: PaneRef, conversation: str) -> tuple[str, str] | None:
+        for record in self._client.call("pane.list")["panes"]:
+            known = record.get("agent_session") or {}
+            # A pane that herdr will resume has its `agent` from the start. A bare shell has none.
+            if (
+                known.get("value") == conversation
+                and record.get("agent")
+                and record["terminal_id"] != ref.instance
+            ):
+                server = ("CYBER_MUX=herdr", f"HERDR_SOCKET_PATH={ref.socket}")
+                return record["pane_id"], command_line(
+                    "env", *server, "cyber-mux", "close", record["pane_id"]
+                )
+        return None
 
     def attach_command(self, pane: Pane) -> str:
         """herdr's command line can't name a pane to show, so this attaches to its server."""
@@ -190,3 +221,7 @@ class Herdr(Backend):
         except CodedError as error:
             if error.code != "pane-not-found":
                 raise
+
+
+def _is_scrolled(record: Record) -> bool:
+    return bool((record.get("scroll") or {}).get("offset_from_bottom"))

@@ -28,7 +28,13 @@ _OLDEST_PROTOCOL, _OLDEST_VERSION = 20, "0.8.2"
 _LONGEST_REQUEST = 1024 * 1024
 _TIMEOUT_SECONDS = 20
 
-_GONE = ("pane_not_found", "tab_not_found", "workspace_not_found")
+_GONE = (
+    "pane_not_found",
+    "tab_not_found",
+    "workspace_not_found",
+    "target_pane_not_found",
+    "layout_not_found",
+)
 _REFUSALS = {
     "server_unavailable": ("no-mux", "the herdr server is shutting down"),
     "pane_send_failed": ("mux-failed", "the pane is not reading its input, and herdr will queue no more"),
