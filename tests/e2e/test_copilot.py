@@ -86,3 +86,26 @@ def test_wired_hooks_serve_a_session_that_a_person_started(rig, harness, scope, 
     assert "Rewake" in events
     team.send(unit, "news when idle")
     team.until_heard(harness, "news when idle")
+
+
+def test_the_keys_that_change_vims_mode_leave_a_draft_whole_and_i_answers_no_dialog(rig, harness):
+    team = Team(rig)
+    rig.harnesses[harness].configure({"editorMode": "vim"})
+    pane = team.idle_worker(harness)["pane"]
+    mark = rig.folder / "mark"
+    rig.model.on(harness, "a risky job", run=f"touch {mark}")
+    rig.tmux.run("send-keys", "-t", pane, "-l", "a risky job")
+    team.until_shown(pane, "❯ a risky job")
+
+    for key, mode in (("Escape", "NORMAL"), ("i", "INSERT")):
+        rig.tmux.run("send-keys", "-t", pane, key)
+        team.until_shown(pane, f"-- {mode} --")
+        assert "\n❯ a risky job\n" in rig.screen(pane)
+
+    rig.tmux.run("send-keys", "-t", pane, "Enter")
+    team.until_shown(pane, "❯ 1. Yes")
+    rig.tmux.run("send-keys", "-t", pane, "i")
+    # That the dialog takes a later key shows that it outlasted the `i`.
+    team.press(pane, "Down")
+    team.until_shown(pane, "❯ 2. Yes")
+    assert not mark.exists()

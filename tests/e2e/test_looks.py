@@ -7,6 +7,7 @@ launch saves its screens in tests/data/screens/looks, where the quick suite read
 import contextlib
 import os
 import shlex
+import time
 
 import pytest
 
@@ -108,6 +109,12 @@ class Agent:
         self.until_seen(name, "idle")
 
     def interrupt(self):
+        if "vim" in self.looks and self.support.interrupts_twice_in_vim:
+            self.rig.tmux.run("send-keys", "-t", self.pane, *self.support.interrupt)
+            # Sooner, the two would be taken for a double press. A narrow pane shows nothing to wait for.
+            time.sleep(2)
+            self.rig.tmux.run("send-keys", "-t", self.pane, *self.support.interrupt)
+            return
         if "vim" in self.looks and not self.sight().vim_normal:
             self.rig.tmux.run("send-keys", "-t", self.pane, "Escape")
             self.team.until(lambda: (seen := self.sight()).vim_normal or seen.state == "idle", "Esc to act")
@@ -159,6 +166,8 @@ def test_an_agent_is_woken_and_cleared_however_it_looks(rig, agent, harness, loo
     agent.rest("interrupted")
     agent.wake("news after Esc")
     agent.rest("idle-after-turn")
+    if "vim" in agent.looks and harnesses.load(harness).vim_drops_paste:
+        assert agent.sight().vim_normal, "the person's mode was not put back"
 
     assert team.lead.json("unit", "clear", unit["id"]) == {"id": unit["id"], "pane": agent.pane}
     agent.rest("cleared")

@@ -7,6 +7,7 @@ import pytest
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.harnesses.copilot import HARNESS
 from cyberlegion.legion.harnesses.launching import Order
+from cyberlegion.mux.panes import Screen
 from tests.support import recordings
 
 FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
@@ -52,6 +53,23 @@ def test_subagents_and_notifications_without_a_dialog_are_not_heard():
 def test_a_composer_in_shell_mode_or_with_a_strange_footer_is_not_ours():
     assert look("copilot-idle", "❯", "!").state == "unknown"
     assert look("copilot-idle", "Interactive", "Shell").state == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("footer", "state"),
+    [
+        ("Interactive claude-opu", "idle"),
+        ("-- INSERT   claude-opu", "idle"),
+        ("-- INSERT -- · Inte claude-opus-4.8-fa", "idle"),
+        (" esc esc interrupt · c", "working"),
+        ("-- NORMAL -- · ● Cancelling   mock-model", "working"),
+        ("-- NORMAL -- · any key close help   mock-model", "unknown"),
+        ("-- NORMAL -- · / commands · ctrl+e text editor   mock-model", "unknown"),
+    ],
+)
+def test_a_footer_is_read_however_it_is_cut_and_whatever_status_line_follows(footer, state):
+    rows = ["────", "❯", "────", f" {footer}", " ● Plan · main"]
+    assert HARNESS.look(Screen(rows, (0, 4), False, "")).state == state
 
 
 def test_any_text_is_a_draft_unless_it_is_the_hint_after_clear():

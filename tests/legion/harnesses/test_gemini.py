@@ -22,12 +22,24 @@ PLACEHOLDER = "Type your message or @path/to/file"
         ([f" > {PLACEHOLDER}{CURSOR}"], PLACEHOLDER),
         ([f" >   {CURSOR}"], " "),
         ([f" > one{CURSOR}", "", "   > two"], "one > two"),
-        ([f" > {CURSOR} Press 'i' for INSERT mode."], "Press 'i' for INSERT mode."),
+        ([f" > {CURSOR} Press 'i' for INSERT mode."], ""),
         ([" > an earlier prompt", "✦ Done", f" ! {CURSOR} Type your shell command"], None),
-        ([f" >   {PLACEHOLDER}"], None),
+        ([f" >   {PLACEHOLDER}{CURSOR}"], PLACEHOLDER),
+        ([f" > one{CURSOR}", "", "             workspace", " [NORMAL]    /repo"], "one"),
+        # Without the terminal's focus, no cursor is drawn.
+        ([f" >   {PLACEHOLDER}"], ""),
+        ([f" > {PLACEHOLDER}"], PLACEHOLDER),
+        (["────", " > one", "────"], "one"),
+        ([" > an earlier prompt", "✦ Done"], None),
+        ([" > an earlier prompt", "", " ⠇ Thinking...", "────"], None),
+        ([" > an earlier prompt", "", " !   Type your shell command"], None),
+        ([" > an earlier prompt", "╭──╮", "│ Your answer │", "╰──╯"], None),
+        (["╭──╮", "│ Enter to submit · Esc to cancel │", "╰──╯", "────", f" >   {PLACEHOLDER}"], None),
+        (["┌──┐", "│ 1: bash (Focused) │", "└──┘", "────", f" >   {PLACEHOLDER}"], None),
+        (["╭──╮", "│ An update is available │", "╰──╯", "────", f" >   {PLACEHOLDER}"], ""),
     ],
 )
-def test_only_a_placeholder_under_the_cursor_is_an_empty_composer(rows, composer):
+def test_only_the_placeholder_of_a_composer_that_has_the_keys_is_empty(rows, composer):
     assert HARNESS.look(Screen([*rows, " workspace"], None, None, "")).composer == composer
 
 

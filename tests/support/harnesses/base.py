@@ -20,6 +20,7 @@ class Harness(ABC):
     unattended = ()  # Arguments that spare a spawned unit the first-run dialogs that trust() does not.
     permission_dialog = None  # Text of the dialog that asks about a command. Enter approves it.
     interrupt = ("Escape",)  # The keys that end a turn.
+    interrupts_twice_in_vim = False  # Whether, in insert mode, those keys first only leave that mode.
     first_run = ()  # For each start-up dialog in an untrusted folder: its text, and the keys that accept it.
     # For each look that it has a setting for, what `configure` takes. The names in use are `no-status-line`,
     # `custom-status-line`, `vim` and `theme`.

@@ -1,6 +1,10 @@
 """Copilot CLI, through its npm launcher, offline and with no GitHub login."""
 
+from collections.abc import Mapping
+
 from tests.support.harnesses.base import MODULES, Harness, read_json, write_json
+
+FOOTER_ITEMS = ("Directory", "Branch", "PullRequest", "AiUsed", "Agent", "Sandbox", "Schedules", "Custom")
 
 
 class Copilot(Harness):
@@ -11,7 +15,21 @@ class Copilot(Harness):
     unattended = ("--allow-all-paths",)  # A path outside the folder would get a dialog of its own first.
     permission_dialog = "Do you want to run this command?"
     interrupt = ("C-c",)
+    interrupts_twice_in_vim = True
     first_run = (("Do you trust the files in this folder?", ["Enter"]),)
+    settings_file = ".copilot/settings.json"
+    looks: Mapping[str, dict] = {
+        # The row that names the mode can't be turned off.
+        "no-status-line": {
+            "footer": {f"show{item}": False for item in FOOTER_ITEMS},
+            "updateTerminalTitle": False,
+        },
+        "custom-status-line": {
+            "statusLine": {"type": "command", "command": "printf '● main · 3%%\\n❯ ready'"}
+        },
+        "vim": {"editorMode": "vim"},
+        "theme": {"theme": "high-contrast"},
+    }
 
     def prepare(self, url):
         return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": "mock-model"}

@@ -1,6 +1,7 @@
 """Gemini CLI, signed in with a dummy key and held to one model."""
 
 import subprocess
+from collections.abc import Mapping
 
 from tests.support.harnesses.base import MODULES, Harness, read_json, write_json
 
@@ -13,7 +14,18 @@ class Gemini(Harness):
     program = MODULES / package / "bundle/gemini.js"
     unattended = ("--skip-trust",)  # A worktree does not inherit the trust of its repository.
     permission_dialog = "Allow execution of"
+    interrupts_twice_in_vim = True
     first_run = (("Do you trust the files", ["Enter"]),)
+    settings_file = ".gemini/settings.json"
+    looks: Mapping[str, dict] = {
+        "no-status-line": {"ui": {"hideFooter": True, "hideWindowTitle": True}},
+        "custom-status-line": {
+            "ui": {"footer": {"items": ["git-branch"], "showLabels": False}, "showSpinner": False}
+        },
+        "vim": {"general": {"vimMode": True}},
+        # With the second, the composer stays on the screen under a dialog.
+        "theme": {"ui": {"theme": "ANSI Light", "collapseDrawerDuringApproval": False}},
+    }
 
     @classmethod
     def why_missing(cls):

@@ -74,6 +74,8 @@ class Harness:
     most_continuations: int | None = None
     # What to type for a fresh context.
     clear_command = "/clear"
+    # Whether its composer takes a paste only in vim's insert mode.
+    vim_drops_paste = False
     # How long a turn that `start_turn` asked for may take to begin.
     turn_patience = 5.0
 

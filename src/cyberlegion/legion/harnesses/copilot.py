@@ -29,7 +29,8 @@ _INSTRUCTION_FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 _DIALOG_NOTIFICATIONS = ("permission_prompt", "elicitation_dialog")
 _DIALOG_FOOTERS = ("enter to select", "enter to confirm", "esc to cancel")
 # The composer's mode, which the footer names only between turns.
-_MODES = ("Interactive ·", "Plan ·", "Autopilot ·")
+_MODES = ("Interactive", "Plan", "Autopilot")
+_VIM_MODES = ("-- INSERT", "-- NORMAL")
 _SPINNER = ("○", "◎", "◉", "●")
 
 
@@ -63,6 +64,7 @@ class Copilot(Harness):
     # Each new version unpacks itself before it reads its arguments.
     grace = 10.0
     most_continuations = 6
+    vim_drops_paste = True
     events: Mapping[str, Moment] = {
         "sessionStart": "start",
         "userPromptSubmitted": "prompt",
@@ -156,25 +158,37 @@ class Copilot(Harness):
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
+        from cyberlegion.mux.panes import Screen
 
         rows = screens.rows_of(screen)
+        # Without the terminal's focus the cursor is hidden, and left wherever it last was.
+        shown = screen if screen.cursor_visible else Screen(screen.rows, None, None, screen.title)
         # In shell mode the glyph is `!`, and Enter runs the text as a command.
-        box = screens.between_rules(rows, "❯", screen)
-        if box is None or screen.cursor_visible is False:
+        box = screens.between_rules(rows, "❯", shown)
+        # A person's own status line comes below the footer.
+        footer = screens.words(rows[box.stop + 1 : box.stop + 2]) if box else ""
+        state = _state(footer)
+        if box is None or state is None:
             last = [row for row in rows if row.text.strip()][-4:]
             hints = screens.words([row[1:-1] for row in last]).lower()
-            asks = any(footer in hints for footer in _DIALOG_FOOTERS) and last[-1].text.startswith(("╰", "─"))
+            asks = any(hint in hints for hint in _DIALOG_FOOTERS) and last[-1].text.startswith(("╰", "─"))
             return screens.BLOCKED if asks else screens.UNKNOWN
-        footer = screens.words(rows[box.stop + 1 :])
-        if footer.startswith(_SPINNER):
-            state = "working"
-        elif any(mode in footer for mode in _MODES):
-            state = "idle"
-        else:
-            return screens.UNKNOWN
         # Style doesn't tell a hint from a draft, so all text counts but the hint after our own command.
         text = screens.words([rows[index][2:] for index in box])
-        return screens.Sight(state, self.clear_command if text == f"{self.clear_command} [prompt]" else text)
+        if text == f"{self.clear_command} [prompt]":
+            text = self.clear_command
+        return screens.Sight(state, text, vim_normal=footer.startswith("-- NORMAL"))
+
+
+def _state(footer: str) -> str | None:
+    """A narrow pane cuts the footer short, and the model's name follows whatever is left."""
+    parts = footer.split(" · ")
+    if any(part.startswith(_SPINNER) for part in parts[:2]) or "esc esc" in footer:
+        return "working"
+    if any(part.partition(" ")[0] in _MODES for part in parts):
+        return "idle"
+    # Vim's mode comes first, and can crowd out the other.
+    return "idle" if footer.startswith(_VIM_MODES) and len(parts) <= 2 and "help" not in footer else None
 
 
 def _consent_command(granted: Allowance, space: str | None = None) -> dict[str, str]:

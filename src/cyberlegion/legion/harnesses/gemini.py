@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
-    from cyberlegion.legion.harnesses.screens import Row, Sight
+    from cyberlegion.legion.harnesses.screens import Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
 
@@ -30,8 +30,6 @@ _USERS_HOME = "cyberlegion-users-home"
 _EXTENSION = ".gemini/extensions/cyberlegion-unit"
 # Linked even if they don't exist yet, so that conversations, a login and memories outlast the launch.
 _KEPT = ("tmp/", "history/", "oauth_creds.json", "google_accounts.json", "GEMINI.md")
-# The second is vim's insert mode. In normal mode a paste would be taken for commands.
-_PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.")
 
 
 class Gemini(Harness):
@@ -170,46 +168,9 @@ class Gemini(Harness):
         return [OwnFile((granted.name,), os.path.join(_users_home(site.env), file), policy, shared=True)]
 
     def look(self, screen: Screen) -> Sight:
-        from cyberlegion.legion.harnesses import screens
+        from cyberlegion.legion.harnesses import gemini_screen
 
-        if screen.title.startswith("✋"):
-            return screens.BLOCKED
-        rows = screens.rows_of(screen)
-        box = _composer(rows)
-        if box is None:
-            return screens.BLOCKED if _ends_in_dialog(rows) else screens.UNKNOWN
-        text = screens.words([rows[index][3:] for index in box])
-        # A placeholder isn't dim, but it has the cursor and a space before it. Blanks are a draft too.
-        first = rows[box.start]
-        empty = text in _PLACEHOLDERS and first.text[3:5] == "  " and "inverse" in first.styles[3]
-        above = screens.words(rows[max(box.start - 5, 0) : box.start])
-        busy = screen.title.startswith(("✦", "⏲")) or "(esc to cancel" in above
-        return screens.Sight("working" if busy else "idle", "" if empty else text or " ")
-
-
-def _composer(rows: list[Row]) -> range | None:
-    """Earlier prompts look the same, but only the composer has a drawn cursor. Shell mode's glyph is `!`."""
-    starts = [index for index, row in enumerate(rows) if row.text[:3] in (" > ", " * ")]
-    if not starts:
-        return None
-    end = starts[-1] + 1
-    while end < len(rows) and not rows[end].text[:3].strip():
-        end += 1
-    box = range(starts[-1], end)
-    return box if any("inverse" in style for index in box for style in rows[index].styles) else None
-
-
-def _ends_in_dialog(rows: list[Row]) -> bool:
-    """Whether the last thing drawn is a frame with a list of choices."""
-    lines = [line for row in rows if (line := row.text.strip())]
-    if not lines or not lines[-1].startswith("╰"):
-        return False
-    for line in reversed(lines[:-1]):
-        if not line.startswith("│"):
-            break
-        if line.lstrip("│ ").startswith("● "):
-            return True
-    return False
+        return gemini_screen.look(screen)
 
 
 def _arguments(process: processes.Process) -> list[str]:

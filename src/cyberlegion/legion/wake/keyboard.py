@@ -2,7 +2,8 @@
 
 Text goes only into an empty composer of the right process, with no dialog up, and goes as a paste,
 which dialogs ignore. Enter follows only while the composer is seen to hold that text and no other.
-No other key is ever sent. What remains is the few milliseconds between a look and its keystroke.
+The only other keys are `i` and Esc, around the paste, where vim's normal mode would drop it.
+What remains is the few milliseconds between a look and its keystroke.
 """
 
 from __future__ import annotations
@@ -90,13 +91,34 @@ class Keyboard:
             # An agent that is frozen still has the last paste coming to it.
             if self._ignored_on:
                 return "the text did not appear"
-            self.left_text = True
-            if not sight.holds(text):
-                self._backend.paste(self._ref, text)
-                time.sleep(PASTE_PAUSE)
-                sight = self._until(lambda seen: seen.composer != "" and seen.state != "unknown")
-                self._ignored_on = self.rows if sight.composer == "" else None
-            return self._send(sight, text)
+            if sight.vim_normal and self._harness.vim_drops_paste and not sight.holds(text):
+                return self._submit_in_insert_mode(text)
+            return self._send(self._paste(sight, text), text)
+
+    def _paste(self, sight: Sight, text: str) -> Sight:
+        self.left_text = True
+        if not sight.holds(text):
+            self._backend.paste(self._ref, text)
+            time.sleep(PASTE_PAUSE)
+            sight = self._until(lambda seen: seen.composer != "" and seen.state != "unknown")
+            self._ignored_on = self.rows if sight.composer == "" else None
+        return sight
+
+    def _submit_in_insert_mode(self, text: str) -> str | None:
+        self._backend.send_keys(self._ref, ["i"])
+        sight = self._until(lambda seen: seen.state != "unknown" and not seen.vim_normal)
+        if sight.vim_normal:
+            # A second `i` would be typed, if the first is only late.
+            self._ignored_on = self.rows
+            return "it stayed in vim's normal mode"
+        if why := obstacle(sight, text):
+            return why
+        sight = self._paste(sight, text)
+        # Esc comes before the turn, whose dialog it could answer. A fresh session starts in insert mode.
+        if sight.holds(text) and not obstacle(sight, text) and text != self._harness.clear_command:
+            self._backend.send_keys(self._ref, ["escape"])
+            sight = self._until(lambda seen: seen.vim_normal)
+        return self._send(sight, text)
 
     def _send(self, sight: Sight, text: str) -> str | None:
         for _ in range(_ENTERS):

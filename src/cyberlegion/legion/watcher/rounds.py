@@ -32,6 +32,7 @@ from cyberlegion.mux.detect import surroundings
 
 # What the modules above import late, for the sake of the commands that share them.
 _IMPORTED_LATE = (
+    "legion.harnesses.gemini_screen",
     "legion.mail.notices",
     "legion.units.copies",
     "mux.backends.herdr",
