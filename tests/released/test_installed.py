@@ -159,7 +159,10 @@ def test_the_old_opencode_plugin_allows_mail_and_is_woken_by_its_doorbell(upgrad
     process = subprocess.Popen(argv, env=stage.cli.env, cwd=tmp_path, stdout=subprocess.PIPE)
     with process:
         try:
-            [bell] = until(lambda: list(stage.cli.hub.glob("bells/*/rewake-*[!w]")), "the doorbell to wait")
+            [bell] = until(
+                lambda: [it for it in stage.cli.hub.glob("bells/*/rewake-*") if it.is_fifo()],
+                "the waiting hook",
+            )
             assert sql(stage.cli, "SELECT harness, status FROM units") == [("opencode", "idle")]
             send(stage.cli, bell.parent.name, "news", "--from=a-script")
             seen = finish(process)

@@ -108,7 +108,7 @@ class Stage:
 
     def until_listening(self, agent, role):
         def bells():
-            return list(self.cli.hub.glob(f"bells/{agent.id}/{role}-*"))
+            return [it for it in self.cli.hub.glob(f"bells/{agent.id}/{role}-*") if it.is_fifo()]
 
         return until(bells, f"the {role} to listen")
 
