@@ -80,6 +80,14 @@ def test_a_commit_that_was_rewritten_or_reset_away_is_not_work(job, root, comman
     assert remove(job, force=False) == ["job"]
 
 
+def test_a_commit_left_for_an_orphan_branch_is_saved_though_logs_are_off(repo):
+    git(repo, "config", "core.logAllRefUpdates", "false")
+    job = spawn(repo)
+    made = run(job.path, "checkout --detach; work; checkout --orphan fresh")
+    edits = commit_edits(job, "Edits")
+    assert [git(repo, "rev-parse", ref) for ref in remove(job, force=False)] == [edits, made]
+
+
 def test_its_stashes_are_saved_and_the_shared_list_is_left_alone(repo, job, root):
     for folder, text in ((root, "first"), (repo, "the person's"), (root, "second")):
         (folder / "README.md").write_text(text)

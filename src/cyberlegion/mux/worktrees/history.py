@@ -19,9 +19,9 @@ _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 _RENAME = re.compile(r"Branch: renamed refs/heads/(\S+) to refs/heads/(\S+)")
 _STASH = re.compile(r"(?:WIP on|On) ([^:]+):")
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-# A rebase may start by leaving for another branch, and a first commit follows `checkout --orphan`.
+# A rebase may start by leaving for another branch.
 _FOLLOWS_ON = re.compile(
-    r"(?![^:]*\((start|initial)\)|rebase: checkout )(commit|reset|merge|pull|rebase|cherry-pick|revert|am)\b"
+    r"(?![^:]*\(start\)|rebase: checkout )(commit|reset|merge|pull|rebase|cherry-pick|revert|am)\b"
 )
 _MAKES_NOTHING = re.compile(
     r"$|(checkout|reset|clone|Branch):|[^:]*\((start|finish|abort)\)|[^:]*: [Ff]ast-forward$|initial pull"
@@ -38,6 +38,16 @@ class Move:
     commit: str
     time: int
     how: str
+    is_root: bool = False
+
+    @property
+    def makes_commit(self) -> bool:
+        return not _MAKES_NOTHING.match(self.how)
+
+    @property
+    def follows_on(self) -> bool:
+        """Whether it built on the commit before, or gave that up. `checkout --orphan` is not logged."""
+        return bool(_FOLLOWS_ON.match(self.how)) and not (self.is_root and self.makes_commit)
 
 
 class History:
@@ -58,13 +68,16 @@ class History:
             logged = self.git.run("rev-list", "--single-worktree", "--no-walk", "--reflog", to="read the log")
             shared = logged_commits(self.git, "--glob=refs/*")
             return [Move(commit, 0, "unknown") for commit in logged.split()[::-1] if commit not in shared]
-        rows = (row.split(" ", 2) for row in _log(self.git, "%H %gd %gs", "HEAD"))
-        return [Move(commit, int(when.partition("{")[2][:-1]), how) for commit, when, how in rows][::-1]
+        rows = (row.split("\0", 3) for row in reversed(_log(self.git, "%H%x00%P%x00%gd%x00%gs", "HEAD")))
+        return [
+            Move(commit, int(when.partition("{")[2][:-1]), how, is_root=not parents)
+            for commit, parents, when, how in rows
+        ]
 
     @property
     def made(self) -> list[str]:
         """The commits that were made here, whatever became of them."""
-        return [move.commit for move in self.moves if not _MAKES_NOTHING.match(move.how)]
+        return [move.commit for move in self.moves if move.makes_commit]
 
     def made_by_branch(self) -> dict[str, list[str]]:
         """Those commits, by the present name of what was checked out at the time."""
@@ -75,7 +88,7 @@ class History:
                 name = renamed.get(switch[1], switch[1])
             elif rename := _RENAME.match(move.how):
                 renamed[rename[1]] = renamed.get(rename[2], rename[2])
-            elif not _MAKES_NOTHING.match(move.how):
+            elif move.makes_commit:
                 found.setdefault(name, []).append(move.commit)
         return found
 
@@ -107,7 +120,7 @@ class History:
 
     def _left(self) -> list[str]:
         """Newest first. What a branch has moved on from is in that branch's log, and was not left."""
-        left = [before.commit for before, move in pairwise(self.moves) if not _FOLLOWS_ON.match(move.how)]
+        left = [before.commit for before, move in pairwise(self.moves) if not move.follows_on]
         left += [move.commit for move in self.moves[-1:]]
         switches = filter(None, (_SWITCH.match(move.how) for move in self.moves))
         detached = [switch[1] for switch in switches if _OBJECT_ID.fullmatch(switch[1])]

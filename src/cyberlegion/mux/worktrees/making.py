@@ -108,7 +108,8 @@ def _claim(on_disk: OnDisk) -> None:
 def _check_out(on_disk: OnDisk) -> None:
     worktree = on_disk.worktree
     keys = _crypt_keys(on_disk)
-    add = ["worktree", "add", "--quiet", "--lock", "--reason", UNFINISHED]
+    # Once HEAD has a log, git keeps it up whatever the setting. Removal finds abandoned commits there.
+    add = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet", "--lock", "--reason", UNFINISHED]
     if keys:
         add.append("--no-checkout")
     finished = on_disk.repository.attempt(*add, "--", worktree.path, worktree.branch)
