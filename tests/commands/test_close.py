@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from tests.support.git import git
+from tests.support.repositories import every_repository_if_thorough
 from tests.support.scripts import LINGER, REPLY, is_running, script
 from tests.support.waiting import until
 
@@ -52,6 +53,7 @@ def test_a_dirty_worktree_is_refused_before_any_unit_is_touched(lead, unit):
     assert status(lead, clean) == "active"
 
 
+@every_repository_if_thorough
 @pytest.mark.parametrize("flag", ["--commit", "--force"])
 def test_edits_and_untracked_files_are_recoverable_from_what_is_kept(lead, unit, repo, flag):
     Path(unit["worktree"], "README.md").write_text("edited\n")
@@ -67,6 +69,7 @@ def test_edits_and_untracked_files_are_recoverable_from_what_is_kept(lead, unit,
     assert not Path(unit["worktree"]).exists()
 
 
+@every_repository_if_thorough
 def test_commits_on_a_detached_head_are_kept(lead, unit, repo):
     git(unit["worktree"], "checkout", "-q", "--detach")
     git(unit["worktree"], "commit", "-q", "--allow-empty", "-m", "Adrift")

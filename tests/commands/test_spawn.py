@@ -209,7 +209,6 @@ def test_a_pane_that_cannot_open_leaves_nothing(lead, tmux, repo):
     assert traces(lead, tmux, repo) == before
 
 
-@every_repository_if_thorough
 def test_what_a_failing_program_wrote_is_kept(lead):
     error = lead.error(*script("echo half > work.txt; exit 1", "--wait"))
 
@@ -251,7 +250,6 @@ def test_ctrl_c_during_a_wait_leaves_the_unit_running_and_says_so(lead):
     assert (error["code"], error["details"]["status"]) == ("interrupted", "active")
 
 
-@every_repository_if_thorough
 def test_several_spawns_at_once_all_succeed(lead):
     spawners = [lead.start(*script(f"{REPLY} {number}", "--wait")) for number in range(5)]
     assert [finish(spawner)["reply"]["body"] for spawner in spawners] == list("01234")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.mux.git import in_full
 from cyberlegion.mux.repository import locate
 from cyberlegion.mux.worktrees import edits, follow, remove, untouched
 from cyberlegion.mux.worktrees.survey import Survey
@@ -15,6 +16,7 @@ from tests.support.git import git, make_repo
 from tests.support.repositories import (
     KINDS,
     LOCAL,
+    chosen,
     commit,
     every_repository,
     every_repository_if_thorough,
@@ -132,7 +134,7 @@ def test_a_submodule_that_the_caller_lacks_stays_empty_and_a_commit_that_it_lack
     assert f"{repo}/lib lacks commit {'1' * 40}" in failing(repo).message
 
 
-@of_kind("lfs", "crypt", "shallow", "partial", "reftable")
+@of_kind("lfs", *(("crypt", "shallow", "partial", "reftable") if chosen() else ()))
 def test_a_submodule_of_any_kind_comes_offline(repo, tmp_path):
     outer = make_repo(tmp_path / "outer")
     lib = repo.rename(outer / "lib")
@@ -161,6 +163,7 @@ def test_what_git_lfs_says_about_a_missing_object_is_in_the_details(repo):
     error = failing(repo)
     assert (error.code, "a filter" in error.message) == ("git-failed", True)
     assert "Error downloading object: a.big" in error.details["gitOutput"]
+    assert in_full(error) == f"{error.message}; git said: {error.details['gitOutput']}"
 
 
 @of_kind("partial")

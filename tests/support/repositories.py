@@ -192,10 +192,14 @@ def settings(root):
         git(root, "config", *setting.split("="))
 
 
+def chosen():
+    """The kinds that this run asks for, if it asks."""
+    names = os.environ.get("REPOSITORIES") or ("all" if os.environ.get("THOROUGH") else "")
+    return list(KINDS) if names == "all" else names.split()
+
+
 def _over(*by_default):
-    chosen = os.environ.get("REPOSITORIES") or ("all" if os.environ.get("THOROUGH") else "")
-    names = list(KINDS) if chosen == "all" else chosen.split() or by_default
-    return pytest.mark.parametrize("repo", names, indirect=True)
+    return pytest.mark.parametrize("repo", chosen() or by_default, indirect=True)
 
 
 # By default a cheap core, and for a slow test the plain kind alone.

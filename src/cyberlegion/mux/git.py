@@ -126,6 +126,12 @@ def what_it_said(finished: programs.Finished) -> dict[str, object]:
     return {"gitStatus": finished.status, "gitOutput": text}
 
 
+def in_full(error: CodedError) -> str:
+    """An error's message and what git said, for a row that has no place for details."""
+    said = error.details.get("gitOutput")
+    return f"{error.message}; git said: {said}" if said else error.message
+
+
 def require_writable(folder: str) -> None:
     if not os.access(folder, os.W_OK):
         raise CodedError("sandbox-denied", f"{folder} is read-only here; {_IF_DENIED}")

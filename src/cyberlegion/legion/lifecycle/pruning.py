@@ -14,6 +14,7 @@ from cyberlegion.legion.lifecycle import closing, stale_files, states
 from cyberlegion.legion.mail import bulk
 from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.mux.git import in_full
 
 
 def prune(hub: Hub) -> list[Payload]:
@@ -26,7 +27,7 @@ def prune(hub: Hub) -> list[Payload]:
         except CodedError as error:
             if error.code.startswith("hub-"):
                 raise
-            outcome, why = "stuck", error.message
+            outcome, why = "stuck", in_full(error)
         if outcome:
             rows.append({"id": unit.id, "handle": unit.handle, "outcome": outcome, "why": why})
     bulk.finish_handovers(hub)

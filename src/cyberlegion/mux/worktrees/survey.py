@@ -10,7 +10,7 @@ import os
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.mux import processes
-from cyberlegion.mux.git import Git, is_bare
+from cyberlegion.mux.git import Git, in_full, is_bare
 from cyberlegion.mux.repository import checkout_at, locate, read_note
 from cyberlegion.mux.worktrees import changes, merging, removal
 from cyberlegion.mux.worktrees.history import current_branch
@@ -106,7 +106,7 @@ class Survey:
                 if not why:
                     (removal.remove if apply else removal.check_removable)(worktree, force=False)
             except CodedError as error:
-                why = error.message
+                why = in_full(error)
             if why:
                 staying.append({"root": worktree.path, "why": why})
             else:
