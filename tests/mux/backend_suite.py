@@ -240,8 +240,12 @@ class BackendSuite:
     def test_a_program_that_ends_at_once_still_opened(self, rig, tmp_path, at):
         pane = rig.backend.open(at, beside=rig.first, cwd=str(tmp_path), label="quick", argv=["true"])
         assert pane.label == "quick"
-        until(lambda: ids(rig.backend) == [rig.first], "the pane to go")
-        assert rig.backend.panes()[0].label is None
+
+        def live():
+            return [(each.ref.id, each.label) for each in rig.backend.panes() if not each.dead]
+
+        until(lambda: len(live()) == 1, "the pane to go")
+        assert live() == [(rig.first, None)]
 
     @pytest.mark.parametrize(
         ("wrong", "code"),

@@ -1,7 +1,6 @@
 """The backend suite on real tmux, and the traps that are tmux's own."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -22,24 +21,14 @@ from tests.support.waiting import until
 class TmuxRig(suite.Rig):
     """The person is a real client, which runs in a pane of a second server."""
 
-    def __init__(self, start_tmux):
-        self._start_tmux = start_tmux
-        self.server = start_tmux()
+    def __init__(self, server):
+        self.server = server
         self.first = self.server.first_pane
         self.backend = backend_here(surroundings(self.server.env_of(self.first), []))
-        self.terminal = None
-
-    def attach(self, command=None):
-        self.terminal = self._start_tmux()
-        command = command or shlex.join([self.server.binary, "-S", self.server.socket, "attach"])
-        self.terminal.run(
-            "respawn-pane", "-k", "-t", self.terminal.first_pane, f"unset TMUX TMUX_PANE; exec {command}"
-        )
-        until(lambda: self.server.run("list-clients"), "the client to attach")
 
     def focused(self):
-        if self.terminal is None:
-            self.attach()
+        if self.server.terminal is None:
+            self.server.attach()
         return self.server.run("list-clients", "-F", "#{pane_id}")
 
     def show(self, pane, name):
@@ -54,7 +43,7 @@ class TmuxRig(suite.Rig):
 
 @pytest.fixture
 def start_rig(start_tmux):
-    return lambda: TmuxRig(start_tmux)
+    return lambda: TmuxRig(start_tmux())
 
 
 @pytest.fixture
@@ -181,20 +170,26 @@ def test_focus_with_nobody_attached_selects_the_pane(rig, tmp_path):
 def test_the_attach_command_shows_the_pane(rig, tmp_path):
     pane = rig.backend.open("workspace", beside=None, cwd=str(tmp_path))
     rig.backend.open("workspace", beside=None, cwd=str(tmp_path))
-    rig.attach(rig.backend.attach_command(pane))
+    rig.server.attach(rig.backend.attach_command(pane))
     assert rig.focused() == pane.ref.id
 
 
 def test_a_notice_is_shown_literally_to_whoever_is_attached(rig, tmp_path):
     ref = rig.backend.open("workspace", beside=None, cwd=str(tmp_path)).ref
     text = "-100%d #{pane_id} #(echo x);"
-    assert rig.backend.notify(ref, text) is False
-    rig.attach()
+    rig.server.attach()
     assert rig.backend.notify(ref, text) is True
-    until(lambda: text in rig.terminal.run("capture-pane", "-p", "-t", rig.terminal.first_pane), "the notice")
+    terminal = rig.server.terminal
+    until(lambda: text in terminal.run("capture-pane", "-p", "-t", terminal.first_pane), "the notice")
 
 
-def test_each_operation_is_one_call_and_open_is_two(rig, tmp_path, monkeypatch):
+def test_a_notice_that_nobody_can_see_is_not_called_shown(start_tmux):
+    backend = TmuxRig(start_tmux(demanding=False)).backend
+    assert backend.notify(backend.panes()[0].ref, "text") is False
+
+
+def test_each_operation_is_one_call_and_open_is_two(start_tmux, tmp_path, monkeypatch):
+    rig = TmuxRig(start_tmux(demanding=False))
     calls = tmp_path / "calls"
     (tmp_path / "tmux").write_text(f'#!/bin/sh\necho >> "{calls}"\nexec "{rig.server.binary}" "$@"\n')
     (tmp_path / "tmux").chmod(0o755)

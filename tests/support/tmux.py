@@ -1,21 +1,30 @@
-"""A real tmux server on a private socket, with no user configuration."""
+"""A real tmux server on a private socket, with no user configuration unless a test asks for one."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
+from cyberlegion.mux.backends.tmux.hooks import without_hooks
 from cyberlegion.mux.ending import end, family
 from cyberlegion.mux.processes import inspect
+from tests.support.waiting import until
+
+DEMANDING = Path(__file__).with_name("demanding.tmux.conf")
+# Set by scripts/test-tmux, for every server that a test does not configure itself.
+ALL_DEMANDING = os.environ.get("DEMANDING_TMUX") == "1"
 
 
 class TmuxServer:
     """Starts at once, with one session `main` whose pane runs /bin/sh in `folder`.
 
     `env` is laid over a minimal environment whose HOME is `folder`. `prefix` goes before the command
-    that starts the server, to put it in a namespace.
+    that starts the server, to put it in a namespace. A `demanding` server reads `DEMANDING` and has a
+    person attached.
     """
 
     def __init__(
@@ -24,7 +33,10 @@ class TmuxServer:
         binary: str = "tmux",
         env: Mapping[str, str] | None = None,
         prefix: Sequence[str] = (),
+        demanding: bool = ALL_DEMANDING,
     ) -> None:
+        self.demanding = demanding
+        self.terminal: TmuxServer | None = None
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.binary = shutil.which(binary) or binary
@@ -43,6 +55,10 @@ class TmuxServer:
 
     def run(self, *args: str) -> str:
         """What a tmux command prints, without the last line end."""
+        if self.demanding:
+            # What a test does and sees must not go through the hooks and aliases that it has set up.
+            commands = [list(words) for gap, words in groupby(args, ";".__eq__) if not gap]
+            return self._call([], without_hooks(commands))
         return self._call([], args)
 
     def env_of(self, pane: str) -> dict[str, str]:
@@ -50,6 +66,20 @@ class TmuxServer:
         session = self.run("display-message", "-p", "-t", pane, "#{session_id}")
         assert session, f"there is no pane {pane}"
         return {"TMUX": f"{self.socket},{self.pid},{session[1:]}", "TMUX_PANE": pane}
+
+    def attach(self, command: str | None = None, columns: int = 200) -> None:
+        """Attach a real client in place of any other. It runs in the pane of a second server, `terminal`."""
+        previous = self.terminal
+        before = self.run("list-clients", "-F", "#{client_pid}")
+        self.terminal = TmuxServer(self.folder, self.binary, demanding=False)
+        command = command or shlex.join([self.binary, "-S", self.socket, "attach"])
+        pane = self.terminal.first_pane
+        self.terminal.run("resize-window", "-t", pane, "-x", str(columns), "-y", "51")
+        self.terminal.run("respawn-pane", "-k", "-t", pane, f"unset TMUX TMUX_PANE; exec {command}")
+        until(lambda: self.run("list-clients", "-F", "#{client_pid}") != before, "the client to attach")
+        if previous:
+            previous.stop()
+            until(lambda: "\n" not in self.run("list-clients"), "the other client to leave")
 
     def restart(self) -> None:
         """Put a new server on the same socket. Its pane ids start again."""
@@ -65,10 +95,16 @@ class TmuxServer:
         # Without a default command, panes run login shells, whose profile resets PATH.
         shell = ["set-option", "-g", "default-command", "exec /bin/sh", ";"]
         session = ["new-session", "-d", "-s", "main", "-x", "200", "-y", "50", "-c", str(self.folder)]
-        printed = self._call(self._prefix, [*shell, *session, "-P", "-F", "#{pid} #{pane_id}"])
+        # tmux 3.2 ignores a new session's size.
+        size = [";", "resize-window", "-x", "200", "-y", "50", ";", "set-option", "-wu", "window-size"]
+        printed = self._call(self._prefix, [*shell, *session, "-P", "-F", "#{pid} #{pane_id}", *size])
         pid, self.first_pane = printed.split()
         self.pid = int(pid)
         self._process = inspect(self.pid)
+        if self.demanding:
+            # First the person, or the configuration would end the session for want of one.
+            self.attach()
+            self._call([], ["source-file", str(DEMANDING)])
 
     def _end(self) -> None:
         now = inspect(self.pid)
@@ -77,6 +113,9 @@ class TmuxServer:
             members = family(self.pid)
             subprocess.run([self.binary, "-S", self.socket, "kill-server"], env=self.env, capture_output=True)
             assert end(members, grace=0.5) == []
+        if self.terminal:
+            self.terminal.stop()
+            self.terminal = None
 
     def _call(self, prefix: Sequence[str], args: Sequence[str]) -> str:
         done = subprocess.run(

@@ -10,6 +10,8 @@ from cyberlegion.mux.programs import which
 
 # Linux starts no program with a longer argument or variable, and the pane would just vanish.
 _LONGEST_WORD = 128 * 1024 - 1
+# The columns or rows that a split must leave each pane, unless its ratio was asked for.
+_LEAST_CELLS = {"right": 20, "down": 5}
 
 
 def check_opening(cwd: str, label: str | None, env: Mapping[str, str], argv: Sequence[str]) -> None:
@@ -28,3 +30,15 @@ def check_opening(cwd: str, label: str | None, env: Mapping[str, str], argv: Seq
         raise CodedError(
             "harness-not-found", f"the program {quoted(argv[0])} is not installed, or not on PATH"
         )
+
+
+def check_room(pane: str, direction: str, cells: int) -> None:
+    """Raise unless `cells` columns (`right`) or rows (`down`) are enough for a pane to be of use."""
+    if cells < _LEAST_CELLS[direction]:
+        raise no_room(pane)
+
+
+def no_room(pane: str) -> CodedError:
+    error = CodedError("mux-failed", f"pane {pane} is too small to split; open a tab instead")
+    error.ways_out = ["at"]
+    return error

@@ -23,6 +23,7 @@ class Capture:
         self.base = _base(anchor, cwd)
         self.warnings: list[str] = []
         self._labels: set[str] = set()
+        self._captured: set[str] = set()
         self._panes = {pane.ref.id: pane for pane in backend.panes()}
         one_per_tab = {pane.tab: pane for pane in self._panes.values() if pane.workspace == anchor.workspace}
         chosen: Sequence[Pane] = list(one_per_tab.values()) if workspace and one_per_tab else [anchor]
@@ -30,7 +31,11 @@ class Capture:
             Tab(pane.tab_label if workspace else None, self._node(backend.layout(pane.ref)))
             for pane in chosen
         ]
-        self.tabs_left_out = len(one_per_tab.keys() - {pane.tab for pane in chosen})
+        tabs = {pane.tab for pane in chosen}
+        for pane in self._panes.values():
+            if pane.tab in tabs and pane.ref.id not in self._captured:
+                self.warnings.append(f"pane {pane.ref.id} floats above the others, so it was left out")
+        self.tabs_left_out = len(one_per_tab.keys() - tabs)
 
     def _node(self, layout: Layout) -> Node:
         if not isinstance(layout, str):
@@ -38,6 +43,7 @@ class Capture:
             return Fork(layout.direction, ratio, self._node(layout.first), self._node(layout.second))
         if layout not in self._panes:
             raise CodedError("mux-failed", "a pane opened while the layout was being read; run this again")
+        self._captured.add(layout)
         return Leaf(label=self._label(self._panes[layout]), dir=self._dir(self._panes[layout]))
 
     def _label(self, pane: Pane) -> str | None:

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.mux.backends.base import DOCTOR, Backend
 from cyberlegion.mux.backends.opening_checks import check_opening
-from cyberlegion.mux.backends.tmux import geometry, opening
+from cyberlegion.mux.backends.tmux import geometry, hooks, opening
 from cyberlegion.mux.backends.tmux.client import (
     DEAF,
     DONE,
@@ -46,6 +46,15 @@ _KEY_NAMES = {"backspace": "BSpace", "shift+tab": "BTab", "delete": "DC", "inser
 _TAKES_NO_INPUT = "#{||:#{pane_dead},#{pane_input_off}}"
 _PASTE_END = "\x1b[201~"
 _NOTICE_MILLISECONDS = "5000"
+# tmux 3.7 brought floating panes, and a paste that spells out control bytes unless given -S.
+_ESCAPES_PASTES = "#{!=:#{pane_floating_flag},}"
+# In tmux 3.2, `display-message -c` takes no argument.
+_NAMES_NO_CLIENT = f"?{hooks.IS_3_2},1,0"
+# Whether moving its client away would end a session's panes. Those of a group live on in the others.
+_ENDS_WHEN_LEFT = (
+    "?#{m/r:^(1|on|keep-group)$,#{destroy-unattached}},#{?session_grouped,#{==:#{session_group_size},1},1},0"
+)
+_SPLIT_ATTEMPTS = 20
 
 
 class Tmux(Backend):
@@ -55,15 +64,16 @@ class Tmux(Backend):
         self._client = client
 
     def version(self) -> str:
-        return self._client.run([["display-message", "-p", "#{version}"], DONE]).strip()
+        return self._client.run([["display-message", "-p", "#{version}"], DONE], only_reads=True).strip()
 
     def panes(self) -> list[Pane]:
-        listed = self._parse(self._client.run([["list-panes", "-a", "-F", _format(*_FIELDS)], DONE]))
+        listing = ["list-panes", "-a", "-F", _format(*_FIELDS)]
+        listed = self._parse(self._client.run([listing, DONE], only_reads=True))
         # A window that is linked into several sessions is listed once for each.
         return list({pane.ref.id: pane for pane in listed}.values())
 
     def pane(self, ref: PaneRef) -> Pane:
-        return self._parse(self._on(ref, [_show(ref, *_FIELDS), DONE]))[0]
+        return self._parse(self._ask(ref, _show(ref, *_FIELDS)))[0]
 
     def open(
         self,
@@ -96,8 +106,7 @@ class Tmux(Backend):
         elif at == "tab":
             printed = self._client.run(opening.tab(beside, title or label, words), pane=beside, inside=beside)
         else:
-            cells = None if ratio is None else self._new_pane_cells(at, beside, ratio)
-            printed = self._client.run(opening.split(at, beside, cells, words), pane=beside, inside=beside)
+            printed = self._split(at, beside, ratio, words)
 
         pane = self._parse(printed)[0]
         # tmux printed these before the new process had changed folder or started its program.
@@ -108,7 +117,7 @@ class Tmux(Backend):
         return pane
 
     def layout(self, ref: PaneRef) -> Layout:
-        return geometry.tree(self._on(ref, [_show(ref, "window_layout"), DONE]).split(SEPARATOR)[1])
+        return geometry.tree(self._ask(ref, _show(ref, "window_layout")).split(SEPARATOR)[1])
 
     def read(self, ref: PaneRef, lines: int | None) -> tuple[str, bool]:
         if lines is None:
@@ -121,7 +130,7 @@ class Tmux(Backend):
 
     def screen(self, ref: PaneRef) -> Screen:
         facts = _show(ref, "cursor_x", "cursor_y", "cursor_flag", "pane_title")
-        printed = self._on(ref, [facts, ["capture-pane", "-p", "-e", "-t", ref.id], DONE])
+        printed = self._ask(ref, facts, ["capture-pane", "-p", "-e", "-t", ref.id])
         _, column, row, visible, title, rows = printed.split(SEPARATOR)
         return Screen(rows.split("\n")[1:-1], (int(column), int(row)), visible == "1", title)
 
@@ -142,12 +151,12 @@ class Tmux(Backend):
             return
         press = [["send-keys", "-t", ref.id, "--", *names], DONE]
         option = ["set-option", "-p", "-t", ref.id]
+        off, on = [*option, "synchronize-panes", "off"], [*option, "synchronize-panes", "on"]
+        unset = [*option, "-u", "synchronize-panes"]
         press_alone = [
-            [*option, "synchronize-panes", "off"],
-            *press,
-            [*option, "-u", "synchronize-panes"],
-            # If the window's setting doesn't bring it back, it was the pane's own.
-            when(ref.id, "#{?pane_synchronized,0,1}", [[*option, "synchronize-panes", "on"]]),
+            # With -o this changes nothing if the setting is the pane's own, which tells what to put back.
+            [*option, "-qo", "synchronize-panes", "off"],
+            when(ref.id, "#{pane_synchronized}", [off, *press, on], [*press, unset]),
         ]
         self._on(ref, [_typing(ref, [when(ref.id, "#{pane_synchronized}", press_alone, press)])])
 
@@ -156,24 +165,37 @@ class Tmux(Backend):
         # Of several attached people, tmux moves the one who is looking at the caller.
         same_server = os.environ.get("TMUX", "").startswith(f"{self._client.socket},")
         inside = os.environ.get("TMUX_PANE") if same_server else None
-        # The last command fails when nobody is attached. Whoever attaches next finds the pane selected.
-        self._on(ref, [*select, DONE, ["switch-client", "-t", ref.id]], inside=inside)
+        listing = ["list-clients", "-F", _format("session_id", _ENDS_WHEN_LEFT)]
+        clients = _records(self._on(ref, [*select, listing, DONE]), 2)
+        # Whoever attaches next finds the pane selected.
+        if not clients:
+            return
+        keep = [
+            when(
+                ref.id,
+                "#{!=:#{session_id}," + session + "}",
+                [["set-option", "-t", session, "destroy-unattached", "off"]],
+            )
+            for session, ends in clients
+            if ends == "1"
+        ]
+        self._on(ref, [*keep, ["switch-client", "-t", ref.id], DONE], inside=inside)
 
     def close(self, ref: PaneRef) -> None:
         self._on(ref, [["kill-pane", "-t", ref.id], DONE])
 
     def notify(self, ref: PaneRef, text: str) -> bool:
         # A client in control mode is a program, and has no status line.
-        listing = ["list-clients", "-F", "#{?client_control_mode,,#{client_name}}"]
-        clients = self._on(ref, [listing, DONE]).split()
+        fields = _format("client_control_mode", "client_name", "pane_id", _NAMES_NO_CLIENT)
+        listed = _records(self._ask(ref, ["list-clients", "-F", fields]), 4)
+        people = [client for control_mode, *client in listed if control_mode != "1"]
         # A message goes through strftime as well.
-        message = literal(printable(text)).replace("%", "%%")
-        show = [
-            ["display-message", "-c", name, "-d", _NOTICE_MILLISECONDS, "--", message] for name in clients
-        ]
-        if show:
-            self._on(ref, [*show, DONE])
-        return bool(show)
+        show = ["-d", _NOTICE_MILLISECONDS, "--", literal(printable(text)).replace("%", "%%")]
+        for name, pane, unnamed in people:
+            # Given no client, tmux picks the one that last looked at the pane that the call comes from.
+            client = [] if unnamed == "1" else ["-c", name]
+            self._on(ref, [["display-message", *client, *show], DONE], inside=pane)
+        return bool(people)
 
     def attach_command(self, pane: Pane) -> str:
         socket = [] if pane.ref.socket == default_socket(None) else ["-S", pane.ref.socket]
@@ -185,6 +207,7 @@ class Tmux(Backend):
         commands: Sequence[Command],
         *,
         inside: str | None = None,
+        only_reads: bool = False,
         buffer: tuple[str, bytes] | None = None,
     ) -> str:
         """Run the commands only if `ref` is still that very pane."""
@@ -195,21 +218,34 @@ class Tmux(Backend):
         guarded = [when(ref.id, same, commands, [GONE])]
         if buffer is not None:
             guarded.append(["delete-buffer", "-b", buffer[0]])
-        return self._client.run(guarded, pane=ref.id, inside=inside, buffer=buffer)
+        return self._client.run(guarded, pane=ref.id, inside=inside, only_reads=only_reads, buffer=buffer)
+
+    def _ask(self, ref: PaneRef, *commands: Command) -> str:
+        return self._on(ref, [*commands, DONE], only_reads=True)
 
     def _deliver(self, ref: PaneRef, text: str, flag: str) -> None:
         """Send text through a buffer, which has no size limit and is not copied to synchronised panes."""
         if not text:
-            self._on(ref, [when(ref.id, _TAKES_NO_INPUT, [DEAF], [DONE])])
+            self._on(ref, [when(ref.id, _TAKES_NO_INPUT, [DEAF], [DONE])], only_reads=True)
             return
         name = f"cyber-mux-{os.urandom(8).hex()}"
-        paste = _typing(ref, [["paste-buffer", flag, "-b", name, "-t", ref.id], DONE])
-        self._on(ref, [paste], buffer=(name, text.encode("utf-8", "surrogateescape")))
+        paste = ["paste-buffer", flag, "-b", name, "-t", ref.id]
+        exactly = when(ref.id, _ESCAPES_PASTES, [[*paste, "-S"], DONE], [paste, DONE])
+        self._on(ref, [_typing(ref, [exactly])], buffer=(name, text.encode("utf-8", "surrogateescape")))
 
-    def _new_pane_cells(self, at: str, beside: str, ratio: float) -> int:
-        show = ["display-message", "-p", "-t", beside, _format("window_layout")]
-        printed = self._client.run([["has-session", "-t", beside], show, DONE], pane=beside)
-        return geometry.new_pane_cells(printed.split(SEPARATOR)[1], beside, at.removeprefix("pane:"), ratio)
+    def _split(self, at: str, beside: str, ratio: float | None, words: Sequence[str]) -> str:
+        listing = ["list-panes", "-t", beside, "-F", _format(*opening.WINDOW_FIELDS)]
+        for _ in range(_SPLIT_ATTEMPTS):
+            listed = self._client.run([listing, DONE], pane=beside, only_reads=True)
+            window = _records(listed, len(opening.WINDOW_FIELDS))
+            if ratio is None:
+                commands = opening.shared_split(at, beside, window, words)
+            else:
+                cells = geometry.new_pane_cells(window[0][-1], beside, at.removeprefix("pane:"), ratio)
+                commands = opening.split(at, beside, cells, words)
+            if printed := self._client.run(commands, pane=beside, inside=beside):
+                return printed
+        raise CodedError("mux-failed", f"the panes around {beside} keep changing size; run this again")
 
     def _label(self, ref: PaneRef, label: str) -> None:
         try:
@@ -223,17 +259,14 @@ class Tmux(Backend):
     def _capture(self, ref: PaneRef, depth: int | None) -> tuple[list[str], bool]:
         """The lines from `depth` rows back in history, and whether that is all of them."""
         capture = ["capture-pane", "-p", "-J", "-S", f"-{depth or ''}", "-t", ref.id]
-        _, history, text = self._on(ref, [_show(ref, "history_size"), capture, DONE]).split(SEPARATOR)
+        _, history, text = self._ask(ref, _show(ref, "history_size"), capture).split(SEPARATOR)
         rows = [row.rstrip(" ") for row in text.split("\n")[1:]]
         while rows and not rows[-1]:
             rows.pop()
         return rows, depth is None or depth >= int(history)
 
     def _parse(self, printed: str) -> list[Pane]:
-        values = printed.split(SEPARATOR)[1:]
-        # Each record is followed by its line end, and by whatever a user's hook printed.
-        starts = range(0, len(values), len(_FIELDS) + 1)
-        return [self._pane(*values[start : start + len(_FIELDS)]) for start in starts]
+        return [self._pane(*values) for values in _records(printed, len(_FIELDS))]
 
     def _pane(self, *values: str) -> Pane:
         socket, server, started, id, label, cwd, command, tab, workspace, pid, dead, tab_label = values
@@ -263,6 +296,12 @@ def _show(ref: PaneRef, *fields: str) -> Command:
 
 def _format(*fields: str) -> str:
     return SEPARATOR + "".join(f"#{{{field}}}{SEPARATOR}" for field in fields)
+
+
+def _records(printed: str, fields: int) -> list[list[str]]:
+    values = printed.split(SEPARATOR)[1:]
+    # Each record is followed by its line end.
+    return [values[start : start + fields] for start in range(0, len(values), fields + 1)]
 
 
 def _key_name(key: Key) -> str:

@@ -14,7 +14,9 @@ from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.text import reason
 from cyberlegion.mux import programs
 from cyberlegion.mux.backends.base import DOCTOR
-from cyberlegion.mux.backends.tmux.syntax import Command, line
+from cyberlegion.mux.backends.opening_checks import no_room
+from cyberlegion.mux.backends.tmux.hooks import without_hooks
+from cyberlegion.mux.backends.tmux.syntax import Command, line, unaliased
 
 # Paths, labels and screens can hold any character, so only a random word can mark a place in the output.
 SEPARATOR = f"<{os.urandom(8).hex()}>"
@@ -53,21 +55,24 @@ class Client:
         pane: str = "",
         inside: str | None = None,
         start: bool = False,
+        only_reads: bool = False,
         buffer: tuple[str, bytes] | None = None,
     ) -> str:
         """What the commands print before they reach `DONE`. Any that follow it may fail unnoticed.
 
         `pane` is the one to name in errors. `inside` is the pane that tmux should take the caller to
         be in. `start` lets the default server be started. `buffer` is a name and content to load first.
+        The person's `after-` hooks don't run, which is cheaper to see to for a call that `only_reads`.
         """
         if buffer is None:
-            words, stdin = ["source-file", "-"], line(commands).encode() + b"\n"
+            command = without_hooks(commands, pane, only_reads=only_reads)
+            words, stdin = [unaliased("source-file"), "-"], line([command]).encode() + b"\n"
         else:
-            words, stdin = ["load-buffer", "-b", buffer[0], "-", ";", "if-shell", "-F", "1"], buffer[1]
-            words.append(line(commands))
+            name, *arguments = without_hooks([["load-buffer", "-b", buffer[0], "-"], *commands])
+            words, stdin = [unaliased(name), *arguments], buffer[1]
         if start and self._is_default:
             # Given a name rather than a path, tmux makes the socket's folder and checks who owns it.
-            words = ["-L", "default", "start-server", ";", *words]
+            words = ["-L", "default", unaliased("start-server"), ";", *words]
         else:
             words = ["-N", "-S", self.socket, *words]
         env = {name: value for name, value in os.environ.items() if name not in self._unset}
@@ -106,7 +111,7 @@ class Client:
         if any(sign in complaint for sign in _DOWN):
             return CodedError("no-mux", f"no tmux server with a session is running at {self.socket}", DOCTOR)
         if "no space for" in complaint:
-            return CodedError("mux-failed", f"pane {pane} is too small to split; open a tab instead")
+            return no_room(pane)
         if "protocol version" in complaint:
             return CodedError(
                 "mux-failed",

@@ -5,14 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
+from cyberlegion.mux.backends.opening_checks import check_room
+from cyberlegion.mux.backends.tmux import geometry
 from cyberlegion.mux.backends.tmux.client import DONE
+from cyberlegion.mux.backends.tmux.hooks import IS_3_2
 from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable, when
 
 # A program can overwrite a pane's title, but not an option.
 LABEL_OPTION = "@cyber_mux_label"
+# Set on a pane that was split off at no particular size, and so gives up room to the next one.
+SHARES_OPTION = "@cyber_mux_shares"
+WINDOW_FIELDS = ("pane_id", SHARES_OPTION, "pane_index", "window_id", "window_layout")
 
 # tmux sets these after it has applied `-e`.
 _OVERRIDDEN = ("PATH", "SHELL")
+_WOULD_EXIT = "#{?#{S:#{?session_attached,1,}},0,#{exit-unattached}}"
+_SIZE = ("-x", "200", "-y", "50")
 # Of these, tmux rewrites some in a session's name, and the rest would make it hard to type as a target.
 _UNFIT_IN_NAME = str.maketrans(dict.fromkeys(".:\\$#", "_"))
 
@@ -33,14 +41,48 @@ def launch(cwd: str, env: Mapping[str, str], argv: Sequence[str]) -> list[str]:
     return words
 
 
-def split(at: str, beside: str, cells: int | None, words: Sequence[str]) -> list[Command]:
+def split(
+    at: str, beside: str, cells: int | None, words: Sequence[str], then: Sequence[Command] = ()
+) -> list[Command]:
     """`cells` is the size of the new pane."""
     direction = "-h" if at == "pane:right" else "-v"
     command = ["split-window", "-d", direction, "-t", beside, *(["-l", str(cells)] if cells else [])]
     # -Z keeps a zoom, but it also zooms a window that had none, which would hide the new pane.
-    return [
-        when(beside, "#{window_zoomed_flag}", [[*command, "-Z", *words], DONE], [[*command, *words], DONE])
+    zoomed, plain = [*command, "-Z", *words], [*command, *words]
+    return [when(beside, "#{window_zoomed_flag}", [zoomed, DONE, *then], [plain, DONE, *then])]
+
+
+def shared_split(
+    at: str, beside: str, window: Sequence[Sequence[str]], words: Sequence[str]
+) -> list[Command]:
+    """A split that evens out `beside`, the new pane and those split off before, and resizes no other.
+
+    `window` has the `WINDOW_FIELDS` of each pane. If the layout has changed since, no pane opens.
+    """
+    direction = at.removeprefix("pane:")
+    _, _, index, tab, layout = next(fields for fields in window if fields[0] == beside)
+    sizes = geometry.sharing(layout, beside, direction, {pane for pane, shares, *_ in window if shares})
+    if not sizes:
+        return split(at, beside, None, words)
+    # The new divider takes a cell, and `beside` gets what is left over.
+    cells, spare = divmod(sum(sizes.values()) - 1, len(sizes) + 1)
+    check_room(beside, direction, cells)
+
+    # Each resize moves the pane's far edge, so the last pane of the run is left with its share.
+    wanted = {**dict.fromkeys(sizes, cells), beside: 2 * cells + 1 + spare}
+    flag = "-x" if direction == "right" else "-y"
+    resizes: list[Command] = [
+        ["resize-pane", "-t", pane, flag, str(wanted[pane])] for pane in list(sizes)[:-1]
     ]
+    if resizes:
+        # Resizing ends a zoom.
+        resizes = [
+            when(beside, "#{window_zoomed_flag}", [*resizes, ["resize-pane", "-Z", "-t", tab]], resizes)
+        ]
+    mark = ["set-option", "-p", "-t", f"{tab}.{int(index) + 1}", SHARES_OPTION, "1"]
+    # A layout starts with its checksum.
+    unchanged = "#{==:#{=4:window_layout}," + layout[:4] + "}"
+    return [when(beside, unchanged, [*resizes, *split(at, beside, cells, words, [mark])], [DONE])]
 
 
 def tab(beside: str, label: str | None, words: Sequence[str]) -> list[Command]:
@@ -57,7 +99,16 @@ def workspace(label: str | None, env: Mapping[str, str], words: Sequence[str]) -
     unique = f"{name or 'cyber-mux'}-{os.urandom(3).hex()}"
     target = f"={unique}:"
     return [
-        ["new-session", "-d", "-s", unique, "-x", "200", "-y", "50", *_window_name(label), *words],
+        ["new-session", "-d", "-s", unique, *_SIZE, *_window_name(label), *words],
+        # Nobody is attached to it, and by these options it would end as soon as this call does.
+        ["set-option", "-t", target, "destroy-unattached", "off"],
+        when(target, _WOULD_EXIT, [["set-option", "-s", "exit-unattached", "off"]]),
+        # tmux 3.2 ignores that size. Resizing would fix it for good, so that is undone.
+        when(
+            target,
+            IS_3_2,
+            [["resize-window", "-t", target, *_SIZE], ["set-option", "-wu", "-t", target, "window-size"]],
+        ),
         # Here `-e` sets a variable for the whole session, and later windows would inherit it.
         *(["set-environment", "-u", "-t", target, "--", variable] for variable in env),
         DONE,

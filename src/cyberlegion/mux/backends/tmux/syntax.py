@@ -16,7 +16,12 @@ _ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 0x20 <= byte < 0
 
 def line(commands: Sequence[Command]) -> str:
     """The commands as tmux source. They share one line, so the first to fail stops the rest."""
-    return " ; ".join(" ".join(map(_quote, command)) for command in commands)
+    return " ; ".join(" ".join(map(_quote, [unaliased(name), *words])) for name, *words in commands)
+
+
+def unaliased(name: str) -> str:
+    """A command's name less its last letter, which tmux accepts and a `command-alias` does not match."""
+    return name[:-1]
 
 
 def when(pane: str, condition: str, then: Sequence[Command], otherwise: Sequence[Command] = ()) -> Command:
