@@ -79,6 +79,8 @@ def test_programs_see_the_same_sizes_after_a_round_trip_on_any_multiplexer(legio
 
 
 def test_a_ratio_is_the_share_of_first_to_the_cell(mux, tmux):
+    # A status line on the top border would take a row.
+    tmux.run("set-option", "-g", "pane-border-status", "off")
     put(mux, "one", root=split("right", 0.333, split("down", 0.8, {}, {}), {}))
     assert boxes(tmux, apply(mux, "one")) == [(0, 0, 66, 39), (0, 40, 66, 10), (67, 0, 133, 50)]
 
