@@ -35,7 +35,7 @@ def test_send_inbox_and_ack_load_no_heavy_module(lead, ann, format):
     for args in (["send", "--to", "ann", "--body", "é"], ["inbox"], ["ack", message]):
         done = caller.run("--confined", "mail", *args, "--format", format)
         loaded = imported(done.stderr)
-        assert (done.returncode, "sqlite3" in loaded) == (0, True), done.stdout
+        assert (done.returncode, "_sqlite3" in loaded) == (0, True), done.stdout
         assert loaded & HEAVY == set(), args
 
 

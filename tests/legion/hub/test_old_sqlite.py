@@ -1,7 +1,7 @@
 """An SQLite that is too old is named. `scripts/test-sqlite-3.34` supplies a real one."""
 
+import _sqlite3
 import os
-import sqlite3
 
 import pytest
 
@@ -11,11 +11,11 @@ from cyberlegion.legion.hub.database import Hub
 
 def test_the_version_decides(tmp_path, monkeypatch):
     hub = Hub(str(tmp_path))
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(_sqlite3, "sqlite_version", "3.34.1")
     with pytest.raises(CodedError) as caught:
         hub.pin()
     assert (caught.value.code, hub.exists()) == ("sqlite-too-old", False)
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 35, 0))
+    monkeypatch.setattr(_sqlite3, "sqlite_version", "3.35.0")
     hub.pin()
     hub.close()
 

@@ -11,7 +11,6 @@ again before each commit.
 from __future__ import annotations
 
 import os
-import sqlite3
 import time
 
 from cyberlegion.contract.errors import CodedError
@@ -21,8 +20,12 @@ from cyberlegion.legion.hub.ids import mint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import sqlite3
     from collections.abc import Callable, Sequence
     from typing import Any
+else:
+    # The package adds only adapters for dates, and loading `datetime` for them is about 4% of a send.
+    import _sqlite3 as sqlite3
 
 FILE_NAME = "hub.db"
 _DOCTOR = ["cyberlegion mux doctor"]
@@ -216,7 +219,7 @@ class Hub:
                 action()
 
     def _connect(self, path: str) -> sqlite3.Connection:
-        if sqlite3.sqlite_version_info < (3, 35):
+        if tuple(map(int, sqlite3.sqlite_version.split("."))) < (3, 35):
             message = (
                 f"this Python has SQLite {sqlite3.sqlite_version}, and a hub needs 3.35 or later; "
                 "install cyberlegion with a Python that has a newer one, such as uv's or conda-forge's"

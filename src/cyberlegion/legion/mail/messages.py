@@ -5,8 +5,6 @@ This module has the record and the writes; `bulk` has those of any size, and `qu
 
 from __future__ import annotations
 
-import sqlite3
-
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant, now
 from cyberlegion.legion.hub import quiet_marks
@@ -15,6 +13,7 @@ from cyberlegion.legion.hub.ids import mint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import sqlite3
     from collections.abc import Iterable
 
 FIELDS = "id kind from fromHandle sender to toHandle subject thread replyTo body sentAt read state"

@@ -6,12 +6,15 @@
 from __future__ import annotations
 
 import json
-import sqlite3
 from enum import StrEnum
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion import harnesses
 from cyberlegion.mux.panes import PaneRef
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import sqlite3
 
 HANDLE_LIMIT = 64
 
