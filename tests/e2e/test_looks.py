@@ -55,6 +55,9 @@ class Agent:
 
     def start(self):
         self.rig.tmux.run("set-option", "-t", "main", "default-size", f"{self.columns}x30")
+        if "theme" in self.looks:
+            # With this, tmux tells a program that asks what the terminal's colours are.
+            self.rig.tmux.run("set-option", "-gw", "window-style", "fg=#202020,bg=#fafafa")
         for look in self.looks:
             if look in self.support.looks:
                 self.support.configure(self.support.looks[look])
@@ -108,6 +111,11 @@ class Agent:
         self.team.until_status(self.unit, "idle")
         self.until_seen(name, "idle")
 
+    def in_normal_mode(self):
+        if "vim" in self.looks and self.support.insert_mark:
+            return self.support.insert_mark not in self.rig.screen(self.pane)
+        return self.sight().vim_normal
+
     def interrupt(self):
         if "vim" in self.looks and self.support.interrupts_twice_in_vim:
             self.rig.tmux.run("send-keys", "-t", self.pane, *self.support.interrupt)
@@ -115,16 +123,16 @@ class Agent:
             time.sleep(2)
             self.rig.tmux.run("send-keys", "-t", self.pane, *self.support.interrupt)
             return
-        if "vim" in self.looks and not self.sight().vim_normal:
+        if "vim" in self.looks and not self.in_normal_mode():
             self.rig.tmux.run("send-keys", "-t", self.pane, "Escape")
-            self.team.until(lambda: (seen := self.sight()).vim_normal or seen.state == "idle", "Esc to act")
+            self.team.until(lambda: self.in_normal_mode() or self.sight().state == "idle", "Esc to act")
         if self.sight().state == "working":
             self.rig.tmux.run("send-keys", "-t", self.pane, *self.support.interrupt)
 
     def type(self, text):
-        if self.sight().vim_normal:
+        if self.in_normal_mode():
             self.rig.tmux.run("send-keys", "-t", self.pane, "i")
-            self.team.until(lambda: not self.sight().vim_normal, "insert mode")
+            self.team.until(lambda: not self.in_normal_mode(), "insert mode")
         self.rig.tmux.run("send-keys", "-t", self.pane, "-l", text)
 
 
@@ -190,4 +198,8 @@ def test_an_agent_is_woken_and_cleared_however_it_looks(rig, agent, harness, loo
     agent.until_seen("permission", "blocked", None)
     assert team.lead.error("unit", "clear", unit["id"])["code"] == "unit-blocked"
     assert not mark.exists()
+    if agent.support.composer_under_dialog:
+        rig.tmux.run("set-buffer", DRAFT, ";", "paste-buffer", "-p", "-t", agent.pane)
+        team.until_shown(agent.pane, DRAFT)
+        agent.until_seen("permission-with-draft", "blocked", None)
     assert not model.heard(harness, DRAFT)

@@ -19,12 +19,14 @@ class Harness(ABC):
     bulk = ()  # Folders under HOME where it keeps a copy of itself, of some hundred megabytes.
     unattended = ()  # Arguments that spare a spawned unit the first-run dialogs that trust() does not.
     permission_dialog = None  # Text of the dialog that asks about a command. Enter approves it.
+    composer_under_dialog = False  # Whether text opens a composer while that dialog stays up.
     interrupt = ("Escape",)  # The keys that end a turn.
     interrupts_twice_in_vim = False  # Whether, in insert mode, those keys first only leave that mode.
     first_run = ()  # For each start-up dialog in an untrusted folder: its text, and the keys that accept it.
     # For each look that it has a setting for, what `configure` takes. The names in use are `no-status-line`,
     # `custom-status-line`, `vim` and `theme`.
     looks: Mapping[str, dict] = {}
+    insert_mark = None  # Text that shows vim's insert mode, where nothing shows its normal mode.
     settings_file: str  # Under HOME: the JSON file that holds those settings.
 
     def __init__(self, home):

@@ -11,13 +11,15 @@ class Claude(Harness):
     # Without its install script, the main package holds only a placeholder.
     program = MODULES / f"{package}-{PLATFORM}/claude"
     permission_dialog = "Do you want to proceed?"
+    composer_under_dialog = True
     first_run = (("Trust this repository?", ["Down", "Enter"]),)
+    insert_mark = "-- INSERT --"
     settings_file = ".claude/settings.json"
     # It has no status line unless one is set.
     looks: Mapping[str, dict] = {
         "custom-status-line": {"statusLine": {"type": "command", "command": "printf 'main · 3%%\\n❯ ready'"}},
         "vim": {"editorMode": "vim"},
-        "theme": {"theme": "light-ansi"},
+        "theme": {"theme": "light-ansi", "prefersReducedMotion": True},
     }
 
     def prepare(self, url):

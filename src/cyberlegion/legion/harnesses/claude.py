@@ -40,8 +40,10 @@ _DIALOG_FOOTERS = (
     "enter to select",
     "enter to continue",
 )
-# A permission dialog can have a composer under it, and then only says this.
-_DIALOG_OVER_COMPOSER = "Send or clear your message to answer"
+# A permission dialog can have a composer under it, and then only says "Send or clear your message to
+# answer", cut to the pane's width.
+_DIALOG_OVER_COMPOSER = "Send or clear"
+_SPINNERS = ("· ", "✢ ", "✳ ", "✶ ", "✻ ", "✽ ", "* ")
 
 
 class Claude(Harness):
@@ -172,12 +174,12 @@ class Claude(Harness):
         if box is None:
             last = screens.words([row for row in rows if row.text.strip()][-4:]).lower()
             return screens.BLOCKED if any(footer in last for footer in _DIALOG_FOOTERS) else screens.UNKNOWN
-        above = rows[max(box.start - 6, 0) : box.start]
-        if _DIALOG_OVER_COMPOSER in screens.words(above):
+        above = rows[: box.start - 1]
+        if any(row.text.lstrip().startswith(_DIALOG_OVER_COMPOSER) for row in above[-5:]):
             return screens.BLOCKED
-        # A draft hides the footer's hint, but not the spinner's line.
+        # A draft, a status line, vim mode and a narrow pane each hide the footer's hint, but not the spinner.
         spinning = any(
-            row.text[:2] in ("· ", "✢ ", "✳ ", "✶ ", "✻ ", "✽ ", "* ") and "…" in row.text for row in above
+            row.text[:2] in _SPINNERS and "…" in row.text for row in (*above[-5:], *screens.last_entry(above))
         )
         busy = spinning or "esc to interrupt" in screens.words(rows[box.stop :])
         return screens.Sight("working" if busy else "idle", screens.typed([rows[index][2:] for index in box]))

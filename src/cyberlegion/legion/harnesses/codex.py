@@ -9,12 +9,12 @@ from cyberlegion.legion.harnesses.base import Harness, as_json, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
-    from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.screens import Row, Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
     from cyberlegion.mux.processes import Process
@@ -115,18 +115,22 @@ class Codex(Harness):
         from cyberlegion.legion.harnesses import screens
 
         rows = screens.rows_of(screen)
-        box = screens.between_rules(rows, "›", screen)
+        box = _composer(rows, screen)
         if box is None or screen.cursor_visible is False:
-            last = screens.words([row for row in rows if row.text.strip()][-2:]).lower()
+            last = screens.words([row for row in rows if row.text.strip()][-3:]).lower()
             asks = "Action Required" in screen.title or any(footer in last for footer in _DIALOG_FOOTERS)
             return screens.BLOCKED if asks else screens.UNKNOWN
-        # At a cold start a composer is drawn before the trust dialog. It has no status line yet.
-        if not any(
-            "fg:" in name for row in rows[box.stop + 1 :] for style in row.styles[2:] for name in style
-        ):
+        entry = [rows[index][2:] for index in box]
+        footer = screens.words([row for row in rows[box.stop :] if not row.text.startswith("──")])
+        # An empty composer shows a placeholder. At a cold start one is drawn before the trust dialog.
+        if not screens.words(entry) or "reverse-i-search:" in footer or footer == "? for shortcuts":
             return screens.UNKNOWN
-        busy = "esc to interrupt" in screens.words(rows[max(box.start - 9, 0) : box.start])
-        return screens.Sight("working" if busy else "idle", screens.typed([rows[index][2:] for index in box]))
+        above = [row for row in rows[: box.start] if not row.text.startswith("──")]
+        # The title begins with a braille spinner, unless the person has set another.
+        busy = "\u2800" <= screen.title[:1] <= "\u28ff" or _shows_a_turn(above)
+        return screens.Sight(
+            "working" if busy else "idle", screens.typed(entry), vim_normal="NORMAL" in footer.split()
+        )
 
     def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
         from cyberlegion.mux import programs
@@ -147,6 +151,38 @@ def _named_variables(value: object, *, is_name: bool = False) -> set[str]:
     else:
         return {value} if is_name and isinstance(value, str) else set()
     return set().union(*found)
+
+
+def _composer(rows: Sequence[Row], screen: Screen) -> range | None:
+    """The last entry on the screen. A rule parts it from the footer, or in some colours only a blank row."""
+    import re
+
+    starts = [index for index, row in enumerate(rows) if row.text[:1] not in ("", " ", "─")]
+    if not starts:
+        return None
+    top = starts[-1]
+    first = rows[top]
+    # Past prompts have the same glyph, but dim, and so has a menu's choice, with a number or inverted.
+    if first.text[0] != "›" or "bold" not in first.styles[0] or first.styles[0] & {"dim", "inverse"}:
+        return None
+    if not screen.cursor_visible and re.match(r"› \d+\. ", first.text):
+        return None
+    end = max(index for index, row in enumerate(rows) if row.text.strip()) + 1
+    rules = [index for index in range(top, end) if rows[index].text.startswith("──")]
+    blanks = [index for index in range(top, end) if not rows[index].text.strip()]
+    box = range(top, (rules or blanks or [end])[-1])
+    return box if screen.cursor is None or screen.cursor[1] in box else None
+
+
+def _shows_a_turn(above: Sequence[Row]) -> bool:
+    """A turn's line is `• Working (3s • esc to interrupt)`, with any heading, cut to the pane's width."""
+    from cyberlegion.legion.harnesses import screens
+
+    if "esc to interrupt" in screens.words(above[-8:]):
+        return True
+    entry = screens.last_entry(above)
+    is_cut = bool(entry) and entry[0].text.rstrip().endswith("…") and not entry[0].text.startswith("›")
+    return is_cut and "Worked for" not in screens.words(entry)
 
 
 def _writable_hub(order: Order) -> list[str]:

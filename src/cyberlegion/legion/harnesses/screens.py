@@ -71,6 +71,12 @@ def words(rows: Sequence[Row]) -> str:
     return " ".join(word for row in rows for word in row.text.split())
 
 
+def last_entry(rows: Sequence[Row]) -> Sequence[Row]:
+    """The last row that starts at the left edge, and all below it, however many a narrow pane makes."""
+    starts = [index for index, row in enumerate(rows) if row.text[:1].strip()]
+    return rows[starts[-1] :] if starts else rows
+
+
 def typed(rows: Sequence[Row]) -> str:
     """What a person typed in these rows: not a dim suggestion, nor the cursor cell on its first letter."""
     cells = [
@@ -94,7 +100,9 @@ def between_rules(rows: Sequence[Row], glyph: str, screen: Screen) -> range | No
     else:
         inside = screen.cursor[1]
     rules = [index for index, row in enumerate(rows) if row.text.startswith("──")]
-    top = max((index for index in rules if index < inside), default=None)
+    # A label on the upper rule can leave nothing of it but its end.
+    labelled = [index for index, row in enumerate(rows) if row.text.rstrip().endswith(" ─")]
+    top = max((index for index in rules + labelled if index < inside), default=None)
     bottom = min((index for index in rules if index > inside), default=None)
     if top is None or bottom is None or not rows[top + 1].text.startswith(glyph):
         return None
