@@ -14,7 +14,7 @@ class OpenCode(Harness):
     # Esc twice, in the form that can be told from Alt+Esc when both come at once.
     interrupt = ("\x1b[27u", "\x1b[27u")
     settings_file = ".config/opencode/tui.json"
-    looks: Mapping[str, dict] = {"theme": {"theme": "system"}}
+    looks: Mapping[str, dict] = {"theme": {"theme": "lucent-orng"}}  # It has no background.
 
     def prepare(self, url):
         provider = {

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _PLUGIN = "cyberlegion-unit.js"
 _INSTRUCTIONS = "cyberlegion-instructions.md"
-_DIALOG_FOOTERS = ("enter confirm", "esc dismiss")
+_DIALOG_FOOTERS = ("enter confirm", "esc dismiss", "Allow once")
+# How the footer starts during a turn: a moving bar, or its stand-in when animations are off.
+_PROGRESS = ("⬝", "■", "[⋯]")
 
 
 class OpenCode(Harness):
@@ -136,40 +138,55 @@ class OpenCode(Harness):
         rows = screens.rows_of(screen)
         box = _composer(rows)
         if box is None:
-            last = screens.words([row for row in rows if row.text.lstrip().startswith("┃")][-4:])
+            last = screens.words([row for row in rows if row.text.lstrip().startswith("┃")][-7:])
             return screens.BLOCKED if any(footer in last for footer in _DIALOG_FOOTERS) else screens.UNKNOWN
         lines, columns = box
-        # The box ends with the agent and model. In shell mode, where Enter runs the text, it says `Shell`.
-        *entry, label = (rows[index][columns] for index in lines)
-        footer = screens.words(rows[lines.stop + 1 :])
+        inside = [rows[index][columns] for index in lines]
+        # A blank row parts the text from the agent and model, which a narrow pane wraps.
+        # In shell mode, where Enter runs the text, it says `Shell` in their place.
+        gap = max((index for index, row in enumerate(inside) if not row.text.strip()), default=0)
+        text, label = screens.words(inside[:gap]), screens.words(inside[gap:])
+        below = [row[: columns.stop] for row in rows[lines.stop + 1 :]]
+        footer = screens.words(below)
         has_keys = screen.cursor_visible is not False and (not screen.cursor or screen.cursor[1] in lines)
-        if not has_keys or " · " not in label.text or "exit shell" in footer or any(map(_is_title, rows)):
+        if not has_keys or gap < 2 or "·" not in label or "exit shell" in footer or any(map(_is_title, rows)):
             return screens.UNKNOWN
-        text = screens.words(entry)
         is_hint = text.startswith('Ask anything… "') and text.endswith('"')
-        busy = "esc interrupt" in footer or "again to interrupt" in footer
-        # In a conversation one line of footer ends the screen. The home screen has the box in its middle.
-        at_home = len(rows) - lines.stop > 4 or columns.start > 3
+        busy = footer.startswith(_PROGRESS) or "esc interrupt" in footer or "again to interrupt" in footer
+        # In a conversation the footer ends the screen. The home screen has more below it, after a space.
+        at_home = "\n\n" in "\n".join(row.text.strip() for row in below).strip() or columns.start > 3
         return screens.Sight("working" if busy else "idle", "" if is_hint else text, sessionless=at_home)
 
 
 def _composer(rows: Sequence[Row]) -> tuple[range, slice] | None:
     """The rows and columns inside the box, which has a bar on its left and may have a sidebar beside it."""
-    edges = [index for index, row in enumerate(rows) if row.text.lstrip().startswith("╹▀▀▀")]
-    if not edges:
+    barred = [index for index, row in enumerate(rows[:-2]) if row.text.lstrip().startswith("┃")]
+    if not barred:
         return None
-    top = bottom = edges[-1]
-    left = rows[bottom].text.index("╹")
-    right = left + len(rows[bottom].text.split()[0])
+    top = bottom = barred[-1] + 1
+    left = rows[bottom - 1].text.index("┃")
+    edge, footer = rows[bottom].text, rows[bottom + 1].text
+    if edge[left:].startswith("╹▀▀▀"):
+        right = left + len(edge.split()[0])
+    elif "commands" in footer:
+        # A theme with no background draws no lower edge. The footer ends where the box does.
+        right = footer.rindex("commands") + len("commands")
+    elif any("comma" in row.text for row in rows[bottom + 1 : bottom + 3]):
+        # The pane is so narrow that the word is wrapped, so there is no sidebar.
+        right = max(len(row.text) for row in rows)
+    else:
+        return None
     # The list of slash commands stands on the box, and has a bar on each side.
-    while top and rows[top - 1].text[left : left + 1] == "┃" != rows[top - 1].text[right - 1 : right]:
+    for row in reversed(rows[:bottom]):
+        if row.text[left : left + 1] != "┃" or row.text[left + 1 : right].rstrip().endswith("┃"):
+            break
         top -= 1
     return (range(top, bottom), slice(left + 1, right)) if bottom - top >= 4 else None
 
 
 def _is_title(row: Row) -> bool:
     """A menu takes the keys and leaves the composer in view. Its bold title has `esc` at the far end."""
-    title, found, _ = row.text.partition("    esc")
+    title, found, _ = row.text.partition("  esc")
     return bool(found and title.strip()) and "bold" in row.styles[len(title.rstrip()) - 1]
 
 
