@@ -25,12 +25,14 @@ COLUMNS = {"40-columns": 40, "24-columns": 24, "long-handle": 34}
 # Every harness has these. Those that need a setting of its own are in its `looks`.
 TERMINAL_LOOKS = ("no-colour", "focus-events", *COLUMNS)
 TOGETHER = ("no-colour", "focus-events", "40-columns", "no-status-line", "vim")
+TOO_NARROW = (("opencode", "24-columns"), ("opencode", "long-handle"))  # It crashes at its start.
 LONG_HANDLE = "reviewer-of-the-payments-service"
 DRAFT = "half a thought"
 
 
 def looks_of(harness):
-    return [*TERMINAL_LOOKS, *HARNESSES[harness].looks]
+    looks = [*TERMINAL_LOOKS, *HARNESSES[harness].looks]
+    return [look for look in looks if (harness, look) not in TOO_NARROW]
 
 
 class Agent:
@@ -174,7 +176,8 @@ def test_an_agent_is_woken_and_cleared_however_it_looks(rig, agent, harness, loo
     agent.rest("interrupted")
     agent.wake("news after Esc")
     agent.rest("idle-after-turn")
-    if "vim" in agent.looks and harnesses.load(harness).vim_drops_paste:
+    # Codex goes to insert mode by itself after each prompt.
+    if "vim" in agent.looks and harnesses.load(harness).vim_drops_paste and harness != "codex":
         assert agent.sight().vim_normal, "the person's mode was not put back"
 
     assert team.lead.json("unit", "clear", unit["id"]) == {"id": unit["id"], "pane": agent.pane}
@@ -203,3 +206,14 @@ def test_an_agent_is_woken_and_cleared_however_it_looks(rig, agent, harness, loo
         team.until_shown(agent.pane, DRAFT)
         agent.until_seen("permission-with-draft", "blocked", None)
     assert not model.heard(harness, DRAFT)
+
+
+@pytest.mark.parametrize("harness", ["opencode"])
+def test_in_a_pane_too_narrow_for_its_home_screen_it_is_woken_but_not_cleared(rig, harness):
+    agent = Agent(rig, harness, [])
+    agent.start()
+    rig.tmux.run("resize-window", "-t", agent.pane, "-x", "24")
+    agent.until_seen("idle", "idle", None)
+
+    assert agent.team.lead.error("unit", "clear", agent.unit["id"])["code"] == "unit-busy"
+    agent.wake("news in a narrow pane")

@@ -36,6 +36,7 @@ def looks(name):
 def save_looks(name, screens, folders):
     """The names of `folders` are crossed out letter for letter, so that the layout stays."""
     secrets = [text for folder in folders for text in (str(folder), folder.name, f"{folder.parent.name}/")]
+    secrets.append("pytest-of")  # What a narrow pane leaves of the scratch folder.
     saved = {
         state: {
             "title": _crossed_out(it.title, secrets).replace(socket.gethostname(), "host"),

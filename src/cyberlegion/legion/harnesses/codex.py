@@ -47,6 +47,8 @@ class Codex(Harness):
     }
     # Without the daemon, a session looks at its queue every ten seconds.
     turn_patience = 12.0
+    # This version takes a paste in normal mode too, but we don't lean on that where the mode shows.
+    vim_drops_paste = True
 
     def launch(self, order: Order) -> Launch:
         from cyberlegion.legion.harnesses.launching import Launch

@@ -168,7 +168,8 @@ class Copilot(Harness):
         # A person's own status line comes below the footer.
         footer = screens.words(rows[box.stop + 1 : box.stop + 2]) if box else ""
         state = _state(footer)
-        if box is None or state is None:
+        # Claude Code in vim mode looks the same, but for a no-break space after the glyph.
+        if box is None or state is None or rows[box.start].text.startswith("❯\xa0"):
             last = [row for row in rows if row.text.strip()][-4:]
             hints = screens.words([row[1:-1] for row in last]).lower()
             asks = any(hint in hints for hint in _DIALOG_FOOTERS) and last[-1].text.startswith(("╰", "─"))

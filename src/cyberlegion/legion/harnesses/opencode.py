@@ -30,6 +30,9 @@ _INSTRUCTIONS = "cyberlegion-instructions.md"
 _DIALOG_FOOTERS = ("enter confirm", "esc dismiss", "Allow once")
 # How the footer starts during a turn: a moving bar, or its stand-in when animations are off.
 _PROGRESS = ("⬝", "■", "[⋯]")
+# With a box that ends before this column, its home screen can crash it, and `/new` leads there.
+# It did so in panes of 24, 29 and 34 columns, in worktrees with long names, and never at 40.
+_NARROWEST = 37
 
 
 class OpenCode(Harness):
@@ -155,7 +158,10 @@ class OpenCode(Harness):
         busy = footer.startswith(_PROGRESS) or "esc interrupt" in footer or "again to interrupt" in footer
         # In a conversation the footer ends the screen. The home screen has more below it, after a space.
         at_home = "\n\n" in "\n".join(row.text.strip() for row in below).strip() or columns.start > 3
-        return screens.Sight("working" if busy else "idle", "" if is_hint else text, sessionless=at_home)
+        state = "working" if busy else "idle"
+        if columns.stop < _NARROWEST:
+            return screens.Sight(state, sessionless=at_home)
+        return screens.Sight(state, "" if is_hint else text, sessionless=at_home)
 
 
 def _composer(rows: Sequence[Row]) -> tuple[range, slice] | None:
