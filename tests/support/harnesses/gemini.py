@@ -19,9 +19,7 @@ class Gemini(Harness):
     settings_file = ".gemini/settings.json"
     looks: Mapping[str, dict] = {
         "no-status-line": {"ui": {"hideFooter": True, "hideWindowTitle": True}},
-        "custom-status-line": {
-            "ui": {"footer": {"items": ["git-branch"], "showLabels": False}, "showSpinner": False}
-        },
+        "custom-status-line": {"ui": {"footer": {"items": ["git-branch"], "showLabels": False}}},
         "vim": {"general": {"vimMode": True}},
         # With the second, the composer stays on the screen under a dialog.
         "theme": {"ui": {"theme": "ANSI Light", "collapseDrawerDuringApproval": False}},

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
-    from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.screens import Row, Sight
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
 
@@ -162,23 +162,36 @@ class Copilot(Harness):
 
         rows = screens.rows_of(screen)
         # Without the terminal's focus the cursor is hidden, and left wherever it last was.
-        shown = screen if screen.cursor_visible else Screen(screen.rows, None, None, screen.title)
+        cursor = screen.cursor if screen.cursor_visible else (0, _composer_row(rows))
         # In shell mode the glyph is `!`, and Enter runs the text as a command.
-        box = screens.between_rules(rows, "❯", shown)
+        box = screens.between_rules(rows, "❯", Screen(screen.rows, cursor, None, screen.title))
         # A person's own status line comes below the footer.
         footer = screens.words(rows[box.stop + 1 : box.stop + 2]) if box else ""
         state = _state(footer)
         # Claude Code in vim mode looks the same, but for a no-break space after the glyph.
         if box is None or state is None or rows[box.start].text.startswith("❯\xa0"):
-            last = [row for row in rows if row.text.strip()][-4:]
-            hints = screens.words([row[1:-1] for row in last]).lower()
-            asks = any(hint in hints for hint in _DIALOG_FOOTERS) and last[-1].text.startswith(("╰", "─"))
-            return screens.BLOCKED if asks else screens.UNKNOWN
+            return screens.BLOCKED if _ends_in_dialog(rows) else screens.UNKNOWN
         # Style doesn't tell a hint from a draft, so all text counts but the hint after our own command.
         text = screens.words([rows[index][2:] for index in box])
         if text == f"{self.clear_command} [prompt]":
             text = self.clear_command
         return screens.Sight(state, text, vim_normal=footer.startswith("-- NORMAL"))
+
+
+def _composer_row(rows: list[Row]) -> int:
+    """The last prompt under a rule, or -1. A person's own status line may start with the same glyph."""
+    under_rules = [index for index in range(1, len(rows)) if rows[index - 1].text.startswith("──")]
+    return max((index for index in under_rules if rows[index].text.startswith(("❯", "!"))), default=-1)
+
+
+def _ends_in_dialog(rows: list[Row]) -> bool:
+    """Whether the last edge has a dialog's hints above it. A person's own status line may follow."""
+    from cyberlegion.legion.harnesses import screens
+
+    drawn = [row for row in rows if row.text.strip()]
+    edge = max((index for index, row in enumerate(drawn) if row.text.startswith(("╰", "─"))), default=0)
+    hints = screens.words([row[1:-1] for row in drawn[:edge][-3:]]).lower()
+    return any(hint in hints for hint in _DIALOG_FOOTERS)
 
 
 def _state(footer: str) -> str | None:
