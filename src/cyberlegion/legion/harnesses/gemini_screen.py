@@ -79,8 +79,11 @@ def _is_footer(lines: list[str]) -> bool:
 
 
 def _is_progress(line: str) -> bool:
-    """In a narrow pane only the spinner, which is drawn in Braille, may be left of it."""
-    return "(esc to cancel, " in line or (line.startswith(" ") and "\u2800" <= line[1:2] <= "\u28ff")
+    """A full row cuts the hint short, and can lose the spinner, which is drawn in Braille."""
+    _, opening, hint = line.rstrip().rpartition("(es")
+    if opening and (hint.startswith("c to cancel, ") or "c to cancel,".startswith(hint)):
+        return True
+    return line.startswith(" ") and "\u2800" <= line[1:2] <= "\u28ff"
 
 
 def _asks(lines: list[str]) -> bool:
