@@ -113,7 +113,7 @@ def test_mail_that_nats_will_not_take_is_kept_and_said_to_be(lone, legion):
     assert "other" in until(lambda: lone.events("held"), "the link to say so")[0]["detail"]
     assert lone.lead.json("mux", "doctor")["link"]["backlog"] == 1
     [skipped] = legion.json("admin", "migrate", "--from", lone.cli.hub)["skipped"]
-    assert skipped["why"].startswith("1 messages to other were never forwarded")
+    assert skipped["why"].startswith("1 messages to other are not known to have arrived")
 
 
 def test_a_running_link_follows_a_restore_and_keeps_its_name(lone, tmp_path):

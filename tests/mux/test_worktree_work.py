@@ -310,3 +310,36 @@ def test_another_users_folder_is_refused_unless_it_is_empty(job, root):
     shutil.chown(root / "build/read-only/inner", 12345)
     assert remove_unprivileged(job) == {"kept": []}
     assert not root.parent.exists()
+
+
+def test_the_same_edit_at_another_place_is_no_squash(repo):
+    block = "a\nb\nc\nverify={}\nd\ne\nf\n"
+
+    def write(folder, first, second):
+        (folder / "twins").write_text(block.format(first) + "between\n" + block.format(second))
+        git(folder, "add", "twins")
+        git(folder, "commit", "-m", "twins")
+
+    write(repo, "no", "no")
+    job = spawn(repo)
+    write(Path(job.path), "yes", "no")
+    write(repo, "no", "yes")
+
+    assert remove(job, force=False) == ["job"]
+
+
+def test_a_branch_that_the_unit_committed_on_is_named_also_when_edits_are_committed_for_it(job, root):
+    run(root, "checkout -b topic; work")
+    (root / "left").write_text("over")
+
+    commit_edits(job, "Edits left\n")
+
+    assert remove(job, force=False) == ["topic", SAVED]
+
+
+def test_a_side_branch_that_was_rebased_merged_and_deleted_leaves_nothing_behind(job, root, repo):
+    run(root, "checkout -b topic; work")
+    git(repo, "commit", "--allow-empty", "-m", "meanwhile")
+    run(root, "rebase main; checkout job; merge topic; branch -d topic")
+
+    assert remove(job, force=False) == ["job"]

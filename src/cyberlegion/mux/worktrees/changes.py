@@ -106,9 +106,15 @@ def _commit_index(on_disk: OnDisk, message: str) -> str | None:
     if git.ask("var", "GIT_AUTHOR_IDENT") is None or git.ask("var", "GIT_COMMITTER_IDENT") is None:
         git = git.using(**_IDENTITY)
     commit = _commit_tree(git, tree, [head] if head else [], message, to="commit the edits")
-    target = ["--no-deref", "HEAD"] if _other_branch(on_disk) else ["HEAD"]
-    move = ["update-ref", "-m", f"commit: {message.strip()}", *target, commit, *([head] if head else [])]
-    git.run("-c", f"core.hooksPath={os.devnull}", *move, to="commit the edits")
+    update = ["-c", f"core.hooksPath={os.devnull}", "update-ref"]
+    branch = _other_branch(on_disk)
+    if branch and head:
+        # Logged as git would log it, so that the branch is still known to hold the unit's earlier commits.
+        leave = f"checkout: moving from {branch} to {head}"
+        git.run(*update, "-m", leave, "--no-deref", "HEAD", head, to="commit the edits")
+    target = ["--no-deref", "HEAD"] if branch else ["HEAD"]
+    log = f"commit: {message.strip()}"
+    git.run(*update, "-m", log, *target, commit, *([head] if head else []), to="commit the edits")
     return commit
 
 

@@ -17,6 +17,7 @@ from cyberlegion.mux.repository import read_note
 
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 _RENAME = re.compile(r"Branch: renamed refs/heads/(\S+) to refs/heads/(\S+)")
+_REBASED = re.compile(r"[^:]*\(finish\): returning to refs/heads/(\S+)")
 _STASH = re.compile(r"(?:WIP on|On) ([^:]+):")
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # A rebase may start by leaving for another branch.
@@ -126,8 +127,24 @@ class History:
         detached = [switch[1] for switch in switches if _OBJECT_ID.fullmatch(switch[1])]
         left = [commit for commit in dict.fromkeys(left + detached) if commit != self.head]
         adrift = beyond(self.git, left, "--branches")
-        rewritten = logged_commits(self.git, "--branches").difference(detached) if adrift else set()
+        if not adrift:
+            return []
+        rewritten = (logged_commits(self.git, "--branches") | self._rebased_away()).difference(detached)
         return [commit for commit in adrift if commit in left and commit not in rewritten]
+
+    def _rebased_away(self) -> set[str]:
+        """The old tips of branches that were rebased while checked out. Their own logs may have gone."""
+        found, branch, old_tip = set(), None, None
+        for before, move in pairwise(self.moves):
+            if switch := _SWITCH.match(move.how):
+                branch, old_tip = switch[2], None
+            elif "(start)" in move.how.partition(":")[0]:
+                old_tip = before.commit
+            elif rebased := _REBASED.match(move.how):
+                if old_tip and rebased[1] == branch:
+                    found.add(old_tip)
+                branch, old_tip = rebased[1], None
+        return found
 
 
 def current_branch(git: Git) -> str | None:

@@ -1,12 +1,14 @@
 """Whether a branch's changes have reached another as new commits: by a squash, or one by one.
 
-Patches must be the same in every byte but their line numbers. `git patch-id` would overlook white
-space, which can be the whole of a change. Nothing is written, and a doubt means no.
+Patches must be the same in every byte but their line numbers, and be made at the same place.
+`git patch-id` would overlook white space, which can be the whole of a change.
+Nothing is written, and a doubt means no.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.git import Git
@@ -45,13 +47,32 @@ def _was_copied(git: Git, tip: str, target: str) -> bool:
     candidates = literal.run(*since, *paths[:_MOST_PATHS], to="compare branches").split()[:_MOST_COMMITS]
     if not candidates:
         return False
-    theirs = _patches(git, candidates)
-    if _patches(git, [f"{tip} {fork}"])[0] in theirs:
+    theirs = list(zip(candidates, _patches(git, candidates), strict=True))
+    if _has_copy(literal, (fork, tip), _patches(git, [f"{tip} {fork}"])[0], theirs):
         return True
     ours = git.run("rev-list", "--reverse", f"{fork}..{tip}", to="compare branches").split()
     # In order, so that a change which was undone and made again is not taken for its first copy.
     remaining = iter(theirs)
-    return all(patch and patch in remaining for patch in _patches(git, ours))
+    return all(
+        patch and _has_copy(literal, (f"{commit}^", commit), patch, remaining)
+        for commit, patch in zip(ours, _patches(git, ours), strict=True)
+    )
+
+
+def _has_copy(git: Git, ours: tuple[str, str], patch: str, theirs: Iterable[tuple[str, str]]) -> bool:
+    return any(text == patch and _is_same_place(git, *ours, commit) for commit, text in theirs)
+
+
+def _is_same_place(git: Git, before: str, after: str, copy: str) -> bool:
+    """Like lines elsewhere in a file give the same patch. A true copy leaves the two sides as far apart
+    as they were."""
+    paths = _changed(git, before, after)
+    limit = paths if len(paths) <= _MOST_PATHS else []
+    apart = [
+        _POSITION.sub("", git.run(*_PATCH, "-U0", *pair, "--", *limit, to="compare branches") + "\n")
+        for pair in ((before, f"{copy}^"), (after, copy))
+    ]
+    return apart[0] == apart[1]
 
 
 def _changed(git: Git, old: str, new: str) -> list[str]:

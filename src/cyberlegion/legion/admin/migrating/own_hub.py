@@ -15,7 +15,9 @@ from cyberlegion.legion.hub.database import Hub
 _UNITS = f"""SELECT {", ".join(field.name for field in fields(UnitRecord))} FROM units
              ORDER BY status IN ('exited', 'closed'), named_at DESC, rowid DESC"""
 _REMOTE = "SELECT id FROM units WHERE host NOTNULL"
-_UNSENT = "SELECT host, count(*) FROM outbox WHERE receipt ISNULL GROUP BY host"
+_UNSENT = """SELECT host, count(*) FROM (
+    SELECT host, receipt FROM outbox UNION ALL SELECT host, receipt FROM unconfirmed
+) WHERE receipt ISNULL GROUP BY host"""
 _ORPHANS = "SELECT DISTINCT recipient FROM messages WHERE recipient NOT IN (SELECT id FROM units)"
 _NEXT_MESSAGE = f"""SELECT seq, {", ".join(field.name for field in fields(MessageRecord))}
                     FROM messages LEFT JOIN bodies USING (seq) WHERE seq > ? ORDER BY seq LIMIT 1"""
@@ -31,7 +33,9 @@ def read(folder: str, report: Report) -> Iterator[Source]:
         units = [UnitRecord(*row) for row in _rows(copy, folder, _UNITS)]
         remote = {unit_id for (unit_id,) in _rows(copy, folder, _REMOTE)}
         for host, count in _rows(copy, folder, _UNSENT):
-            why = f"{count} messages to {host} were never forwarded; run that hub's link to send them"
+            why = (
+                f"{count} messages to {host} are not known to have arrived; run that hub's link to send them"
+            )
             report.skip(folder, "unit-remote", why)
         for unit in units:
             # Another machine's unit is kept for its old mail, and must not become a mailbox here.

@@ -19,8 +19,9 @@ IS_3_2 = "#{m:3.2*,#{version}}"
 _BORROWED = "after-show-messages"
 # Older versions give a hook's value only by its index.
 _ON_READING = "".join(
-    f"#{{after-{command}}}#{{after-{command}[0]}}"
+    f"#{{after-{command}{index}}}"
     for command in ("display-message", "capture-pane", "list-panes")
+    for index in ("", *(f"[{number}]" for number in range(10)))
 )
 # Running a hook crashes a tmux 3.2 that has no session.
 _POSSIBLE = f"#{{?{IS_3_2},#{{S:1}},1}}"
