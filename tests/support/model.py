@@ -80,17 +80,20 @@ class ScriptedModel:
     def url(self, harness):
         return f"http://127.0.0.1:{self._port}/{harness}"
 
-    def on(self, harness, when, *, run=None, say=None, call=None, once=True, hold=False, escalate=False):
+    def on(
+        self, harness, when, *, run=None, say=None, call=None, use=None, once=True, hold=False, escalate=False
+    ):
         r"""Answer text matching `when` by running a shell command, saying something, or calling a tool.
 
         `run` and `say` may hold the pattern's groups, as \1 or \g<name>. `hold` keeps the answer back,
         and so the turn in progress, until Rule.release(). `escalate` makes Codex ask for approval.
         `call` is an MCP server's name, its tool and the arguments, for Claude Code and Codex.
+        `use` is the name of any of the harness's own tools, and its arguments.
         """
-        if [run, say, call].count(None) != 2:
-            raise ValueError("a rule takes one of run, say and call")
+        if [run, say, call, use].count(None) != 3:
+            raise ValueError("a rule takes one of run, say, call and use")
         re.compile(when)  # A bad pattern should fail here, not in the server.
-        answer = {"run": run, "say": say, "call": call, "hold": hold, "escalate": escalate}
+        answer = {"run": run, "say": say, "call": call, "use": use, "hold": hold, "escalate": escalate}
         self._rules.append({"harness": harness, "when": when, "once": once, **answer})
         self._save_rules()
         return Rule(self, len(self._rules) - 1)

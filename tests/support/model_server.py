@@ -77,6 +77,8 @@ class Script:
             if match := re.search(rule["when"], new):
                 if rule["once"]:
                     self._spent.add(index)
+                if rule["use"]:
+                    return index, {"use": rule["use"]}
                 if rule["call"]:
                     return index, {"call": rule["call"]}
                 if rule["run"] is None:
@@ -95,7 +97,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         body = json.loads(raw)
         reply = self.server.script.answer(path.split("/")[1], protocol.read(path, body), body)
-        if "call" in reply:
+        if "use" in reply:
+            events = protocol.use(*reply["use"])
+        elif "call" in reply:
             events = protocol.call(*reply["call"])
         elif "run" in reply:
             events = protocol.run(reply["run"], reply["escalate"])

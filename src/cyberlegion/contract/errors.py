@@ -43,6 +43,7 @@ CODES: dict[str, tuple[int, str]] = {
     "unit-busy": (1, "The unit can't safely be typed into now."),
     "not-an-agent": (1, "The unit is a script, a shell or a standing mailbox."),
     "harness-not-found": (1, "The harness or program is not installed."),
+    "access-unsupported": (1, "The harness can't hold that access, or can't wait for the owner."),
     "extra-missing": (1, "The command needs an optional package that is not installed."),
     "no-terminal": (1, "The command needs a terminal for its input and output."),
     "spawn-failed": (1, "The program did not start, or failed at once."),

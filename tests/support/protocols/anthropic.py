@@ -26,14 +26,14 @@ def say(text):
 
 
 def run(command, escalate):
-    return _use(SHELL, {"command": command})
+    return use(SHELL, {"command": command})
 
 
 def call(server, tool, arguments):
-    return _use(f"mcp__{server}__{tool}", arguments)
+    return use(f"mcp__{server}__{tool}", arguments)
 
 
-def _use(name, arguments):
+def use(name, arguments):
     block = {"type": "tool_use", "id": fresh_id("toolu"), "name": name, "input": {}}
     delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     return _message(block, delta, "tool_use")

@@ -26,10 +26,14 @@ def say(text):
 
 
 def run(command, escalate):
-    arguments = json.dumps({"command": command, "description": "Run the scripted command"})
+    return use(SHELL, {"command": command, "description": "Run the scripted command"})
+
+
+def use(name, arguments):
     call = {"index": 0, "id": fresh_id("call"), "type": "function"}
     return _completion(
-        {"tool_calls": [call | {"function": {"name": SHELL, "arguments": arguments}}]}, "tool_calls"
+        {"tool_calls": [call | {"function": {"name": name, "arguments": json.dumps(arguments)}}]},
+        "tool_calls",
     )
 
 

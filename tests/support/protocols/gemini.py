@@ -33,7 +33,11 @@ def say(text):
 
 
 def run(command, escalate):
-    return _candidate({"functionCall": {"name": SHELL, "args": {"command": command}}})
+    return use(SHELL, {"command": command})
+
+
+def use(name, arguments):
+    return _candidate({"functionCall": {"name": name, "args": arguments}})
 
 
 def _candidate(part):

@@ -42,6 +42,10 @@ def run(command, escalate):
     return _use(arguments, name=SHELL)
 
 
+def use(name, arguments):
+    return _use(arguments, name=name)
+
+
 def call(server, tool, arguments):
     return _use(arguments, namespace=f"mcp__{server}", name=tool)
 

@@ -75,6 +75,10 @@ class Legion:
         branch: str | None = None,
         base: str | None = None,
         report_to: str | Unit | None = None,
+        access: str | None = None,
+        allow: Sequence[str] = (),
+        on_ask: str | None = None,
+        ask_timeout: float | None = None,
     ) -> Unit:
         """Start a unit and brief it with `task`. The keywords are `unit spawn`'s flags; `args` is
         its `--`."""
@@ -90,6 +94,10 @@ class Legion:
             at=at,
             cwd=None if cwd is None else path(cwd, "cwd"),
             branch=branch,
+            access=access,
+            allow=words(allow, "allow"),
+            on_ask=on_ask,
+            ask_timeout=None if ask_timeout is None else seconds(ask_timeout),
             base=base,
             report_to=None if report_to is None else id_of(report_to, "report_to"),
         )

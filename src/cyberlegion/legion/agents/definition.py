@@ -48,6 +48,12 @@ class Definition:
     effort: str | None = None
     warm: bool = False
     interactive: bool = False
+    access: str | None = None
+    allow: list[str] = field(default_factory=list)
+    # From the keys that harnesses' own definitions have. They stay in `extra` too, as written.
+    tools: list[str] | None = None
+    denied_tools: list[str] = field(default_factory=list)
+    permission_mode: str | None = None
     instructions: str = ""
     path: str
     extra: dict[str, object] = field(default_factory=dict)

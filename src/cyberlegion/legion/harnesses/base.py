@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any, Literal
 
+    from cyberlegion.legion.access.model import Access, Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
     # `wait` is the waiting hook, which sleeps in the background and starts a turn by the way that it ends.
     Moment = Literal["start", "prompt", "tool", "permission", "stop", "interrupt", "end", "wait"]
+
+# What the name of a hook's event starts with, if it goes to the gate.
+GATE = "gate-"
 
 
 class Event:
@@ -72,6 +76,9 @@ class Harness:
     # It ends a turn that stop hooks keep prolonging, and drops what the last one said.
     # This many times in a row are safe.
     most_continuations: int | None = None
+    # Whether it can be made to ask the gate before each tool call, and to wait there for the owner.
+    has_gate = False
+    can_relay = False
     # What to type for a fresh context.
     clear_command = "/clear"
     # Whether its composer takes a paste only in vim's insert mode.
@@ -125,6 +132,18 @@ class Harness:
     def consent(self, name: str | None, payload: Mapping[str, Any]) -> str | None:
         """A hook's output that lets an allowed command run, where no rule of the harness can say that."""
         return None
+
+    def request(self, event: str, payload: Mapping[str, Any]) -> Request:
+        """The tool call that the gate is asked about. `event` is the hook's, without `GATE`."""
+        raise NotImplementedError
+
+    def answer(self, event: str, request: Request | None, verdict: Verdict) -> str | None:
+        """The gate's output. There is no `request` if the payload could not be read."""
+        raise NotImplementedError
+
+    def unenforced(self, access: Access) -> list[str]:
+        """A warning for each part of this access that it does not hold."""
+        return []
 
     def hook_commands(self, space: str | None = None) -> dict[str, str]:
         """The shell command for each of its `events`."""

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from cyberlegion.legion.access.model import Access
+
 # Linux refuses a single argument of 128 KiB.
 LONGEST_ARGUMENT = 128 * 1024 - 1
 
@@ -16,7 +18,8 @@ class Order:
 
     `cwd` is its folder, or while its worktree is yet to be made, the main checkout. `folder` is
     where its `Launch.files` will be, `resume` the session to continue, and `env` the spawner's
-    environment with the unit's own variables.
+    environment with the unit's own variables. `access` is None for a unit that just has its user's
+    settings. `workplace` is the folder that it will run in, which may not exist yet.
     """
 
     def __init__(
@@ -33,7 +36,11 @@ class Order:
         instructions: str | None,
         args: Sequence[str],
         env: Mapping[str, str],
+        access: Access | None = None,
+        workplace: str | None = None,
     ) -> None:
+        self.access = access
+        self.workplace = workplace or cwd
         self.hub = hub
         self.cwd = cwd
         self.folder = folder

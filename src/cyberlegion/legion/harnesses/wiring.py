@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import command_line
 from cyberlegion.legion.harnesses.allowance import CONFINED, MAIL, Allowance
+from cyberlegion.legion.harnesses.base import GATE
 from cyberlegion.legion.hub.location import home
 
 # What tells our entries and files from the user's: a hook's command, and an allowance's rule.
@@ -23,6 +24,15 @@ _IF_QUIET = '[ -e "{root}/quiet/$PPID" ] && exec cat >/dev/null; '
 _DEFAULT_ROOT = "${CYBERLEGION_ROOT:-$HOME/.local/state/cyberlegion}"
 # An installation that has been removed must not break the harness.
 _RUN = '[ -x "$1" ] && exec "$@"; exit 0'
+_RUN_OR_DENY = (
+    '"$@" || { echo "Denied, since cyberlegion could not be run to judge this call." >&2; exit 2; }'
+)
+
+
+def gate_command(harness: str, event: str) -> str:
+    """If our program is gone or breaks, this exits 2, which a harness must take for a denial."""
+    hook = [*installation.executable(), "mail", "hook", "--harness", harness, "--event", GATE + event]
+    return command_line("exec /bin/sh -c", _RUN_OR_DENY, "sh", *hook)
 
 
 def hook_command(harness: str, event: str, *, after_tool: bool = False, space: str | None = None) -> str:

@@ -8,6 +8,7 @@ import os
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.access.model import Access
 from cyberlegion.legion.harnesses import variables
 from cyberlegion.legion.harnesses.launching import LONGEST_ARGUMENT, Launch, Order
 from cyberlegion.legion.hub.database import Hub
@@ -39,7 +40,9 @@ class Recipe:
         instructions: str | None = None,
         args: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
+        access: Access | None = None,
     ) -> None:
+        self.access = access
         self.harness = harness
         self.model = model
         self.effort = effort
@@ -76,8 +79,36 @@ class Recipe:
             env=env,
         )
 
+    @classmethod
+    def from_json(cls, text: str) -> Recipe:
+        fields = json.loads(text)
+        return cls(**fields | {"access": Access(**fields["access"]) if "access" in fields else None})
+
     def as_json(self) -> str:
-        return json.dumps(vars(self))
+        """0.1.0 can't read one that has an access, so it never resumes such a unit without its limits."""
+        fields = {name: value for name, value in vars(self).items() if name != "access"}
+        return json.dumps(fields | ({"access": vars(self.access)} if self.access else {}))
+
+    def limit(self, access: Access) -> list[str]:
+        """Give the unit this access. Returns a warning for each part that its harness can't hold."""
+        harness = harnesses.load(self.harness)
+        what = "a script" if self.harness == harnesses.SCRIPT else self.harness
+        if access.is_unattended and not harness.has_gate:
+            message = (
+                f"{what} can't be held to {access.level} access; choose another harness, or --access ask"
+            )
+            raise CodedError("access-unsupported", message)
+        if access.relays and not harness.can_relay:
+            message = (
+                f"{what} can't wait for the owner's answer; leave out --on-ask, or choose another harness"
+            )
+            raise CodedError("access-unsupported", message)
+        if not access.needs_gate:
+            return []
+        if not harness.has_gate:
+            return [f"the definition's tools were left out: {what} can't be held to them"]
+        self.access = access
+        return harness.unenforced(access)
 
     def launch(
         self,
@@ -89,6 +120,8 @@ class Recipe:
         brief: str | None,
         prompt: str | None,
         resume: str | None = None,
+        *,
+        workplace: str | None = None,
     ) -> Launch:
         """`env` is the spawner's: the unit gets its PATH, and what `harnesses.variables` picks."""
         harness = harnesses.load(self.harness)
@@ -104,6 +137,8 @@ class Recipe:
             instructions=self.instructions,
             args=self.args,
             env={**env, **self.env},
+            access=self.access,
+            workplace=workplace,
         )
         launch = harness.launch(order)
         if any(len(os.fsencode(word)) > LONGEST_ARGUMENT for word in launch.argv):

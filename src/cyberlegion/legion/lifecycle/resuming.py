@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
@@ -77,7 +76,7 @@ def _require_exited(unit: Unit) -> Unit:
 
 def _recipe(unit: Unit) -> Recipe:
     if unit.recipe:
-        return Recipe(**json.loads(unit.recipe))
+        return Recipe.from_json(unit.recipe)
     if unit.harness and unit.is_agent:
         return Recipe(unit.harness)
     message = f"{quoted(unit.handle)} was not an agent, so there is no program to start; adopt it instead"

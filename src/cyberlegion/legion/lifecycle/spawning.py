@@ -83,7 +83,7 @@ def spawn(actor: Actor, request: Request) -> tuple[Unit, str | None]:
     worktree = _plan_worktree(actor, request, unit_id)
     cwd = worktree.path if worktree else _existing_folder(actor.path(request.cwd or "."))
     launch = recipe.launch(
-        hub, actor.env, unit_id, worktree.main if worktree else cwd, handle, brief_id, prompt
+        hub, actor.env, unit_id, worktree.main if worktree else cwd, handle, brief_id, prompt, workplace=cwd
     )
     recipes.find_program(launch, harness.name, [actor.cwd, cwd])
     if harness.name == harnesses.SCRIPT and "/" in recipe.args[0]:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
-from cyberlegion.contract.text import check_choice, check_filled, check_path, check_word
+from cyberlegion.contract.text import check_choice, check_filled, check_path, check_text, check_word
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.access import model as access_model
 from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.hub.location import home
 from cyberlegion.legion.lifecycle import following, resuming, spawning
 from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe, left_out
 from cyberlegion.legion.operations import team
 from cyberlegion.legion.operations.sending import given_text
 from cyberlegion.legion.operations.waiting import Claim
+from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.units import roster
 from cyberlegion.legion.units.record import check_name
 from cyberlegion.mux.opening import check_variables
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from cyberlegion.legion.agents.definition import Definition
 
 HARNESSES = harnesses.NAMES
+LEVELS, ON_ASK = access_model.LEVELS, access_model.ON_ASK
 
 
 class Spawned:
@@ -59,6 +64,10 @@ def spawn(
     base: str | None = None,
     worktree_path: str | None = None,
     report_to: str | None = None,
+    access: str | None = None,
+    allow: Sequence[str] = (),
+    on_ask: str | None = None,
+    ask_timeout: float | None = None,
     wake: bool = True,
     wait: bool = False,
     timeout: float | None = None,
@@ -74,6 +83,11 @@ def spawn(
     check_path(cwd=cwd, agent_file=agent_file, worktree_path=worktree_path)
     harness = check_choice(harness, "harness", HARNESSES)
     at = check_choice(at, "at", PLACEMENTS)
+    access = check_choice(access, "access", LEVELS)
+    relays = check_choice(on_ask, "on_ask", ON_ASK) == "owner"
+    if ask_timeout is not None and not relays:
+        raise CodedError("usage-error", "--ask-timeout goes with --on-ask owner")
+    allow = [check_text(prefix, "each of allow") for prefix in allow]
     args = [check_word(word, "each of args") for word in args]
     env = check_variables(env)
     if reserved := [name for name in OUR_VARIABLES if name in (env or {})]:
@@ -88,6 +102,21 @@ def spawn(
     definition = _definition(actor, agent, agent_file)
     recipe = Recipe.of(definition, actor, harness=harness, model=model, args=args, env=env)
     warnings = left_out(definition, recipe)
+    settings = Settings(_settings_folder(actor, cwd))
+    if definition or access or allow or relays:
+        from cyberlegion.legion.access import granting
+
+        granted, left = granting.grant(
+            definition,
+            level=access,
+            allow=allow,
+            relays=relays,
+            ask_timeout=ask_timeout,
+            allowed_by_setting=settings.allow,
+            check=settings.check,
+            home=home(actor.env),
+        )
+        warnings += left + recipe.limit(granted)
     request = spawning.Request(
         recipe,
         given_text(actor, "the brief", task, brief_file),
@@ -123,6 +152,11 @@ def resume(actor: Actor, ref: str, *, at: str | None = None) -> Spawned:
     unit = following.follow_repository(actor.hub, actor.unit(ref), actor.cwd)
     unit, attach = resuming.resume(actor, unit, at)
     return Spawned(team.describe(actor, unit), attach)
+
+
+def _settings_folder(actor: Actor, cwd: str | None) -> str:
+    """A unit has the settings of the repository that it works in."""
+    return next(filter(os.path.isdir, (actor.path(cwd or "."), os.sep)))
 
 
 def _definition(actor: Actor, name: str | None, file: str | None) -> Definition | None:

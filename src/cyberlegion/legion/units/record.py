@@ -15,6 +15,7 @@ from cyberlegion.mux.panes import PaneRef
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import sqlite3
+    from typing import Any
 
 HANDLE_LIMIT = 64
 
@@ -124,6 +125,11 @@ class Unit:
     def spawned(self) -> bool:
         """Whether we started its program and opened its pane."""
         return self.recipe is not None
+
+    @property
+    def access(self) -> dict[str, Any] | None:
+        """The fields of its `Access`, if that is more than its user's own settings."""
+        return json.loads(self.recipe).get("access") if self.recipe else None
 
     @property
     def pane_ref(self) -> PaneRef | None:

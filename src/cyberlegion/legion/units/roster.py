@@ -10,7 +10,7 @@ from cyberlegion.legion.units.record import Unit
 
 FIELDS = (
     "id handle harness status statusAt pane agent repo cwd worktree branch "
-    "spawnedBy reportTo brief thread host"
+    "spawnedBy reportTo brief thread host access"
 )
 
 
@@ -39,4 +39,5 @@ def describe(unit: Unit) -> Payload:
         "brief": unit.brief,
         "thread": unit.thread,
         "host": unit.host,
+        "access": (unit.access or {"level": "ask"})["level"] if unit.spawned and unit.is_agent else None,
     }

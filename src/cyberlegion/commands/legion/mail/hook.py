@@ -1,6 +1,7 @@
 """`mail hook`. Its output is the harness's own format, so it alone bypasses the renderer.
 
 Whatever goes wrong, it prints nothing and succeeds: the mail stays unread, and the turn goes on.
+The gate is the exception, since it denies what it can't judge.
 """
 
 from __future__ import annotations
@@ -12,21 +13,36 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.contract.shape import record
 from cyberlegion.legion import harnesses
+from cyberlegion.legion.harnesses.base import GATE
 from cyberlegion.legion.hooks import handling, payloads
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.units.caller import Caller
 
 _PATIENCE = 2.0
+_GATE_PATIENCE = 10.0
 _START_A_TURN = 2
 
 
 def run(call: Call) -> None:
+    if call["harness"] and (call["event"] or "").startswith(GATE):
+        _guard(call)
+        return
     try:
         _serve(call)
     except (Exception, KeyboardInterrupt) as cause:
         if os.environ.get("CYBERLEGION_DEBUG"):
             sys.excepthook(type(cause), cause, cause.__traceback__)
+
+
+def _guard(call: Call) -> None:
+    from cyberlegion.legion.hooks import gate
+
+    hub = Hub(hub_root(call["space"], os.environ, call.cwd), patience=_GATE_PATIENCE, creates=False)
+    call.finally_(hub.close)
+    harness = harnesses.load(call["harness"])
+    if output := gate.answer(hub, harness, call["event"].removeprefix(GATE), os.environ):
+        _print(output)
 
 
 def _serve(call: Call) -> None:
