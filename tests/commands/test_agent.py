@@ -39,6 +39,10 @@ def resolved(agents):
         "effort": None,
         "warm": True,
         "interactive": False,
+        "access": "ask",
+        "allow": [],
+        "tools": ["Read", "Grep"],
+        "disallowedTools": [],
         "instructions": INSTRUCTIONS,
         "path": str(agents / "review.md"),
     }

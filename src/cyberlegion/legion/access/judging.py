@@ -74,8 +74,7 @@ class Judge:
         for command in commands:
             text = " ".join(command.words)
             if self._is_mail(command) or self._has_tool(["bash"], text, in_doubt=False):
-                is_permitted = not command.writes or self._has_tool(["bash", "write"], None, in_doubt=False)
-                is_permitted = is_permitted or all(path in _SINKS for path in command.writes)
+                is_permitted = self._may_redirect() or all(path in _SINKS for path in command.writes)
             else:
                 only_reads = bool(text) and programs.only_reads(command.words) and not command.writes
                 is_permitted = request.reads_by_shell and only_reads and self._may_read()
@@ -88,6 +87,12 @@ class Judge:
         if tool_rules.covers(denied, names, subject, in_doubt=True):
             return False
         return tools is None or tool_rules.covers(tools, names, subject, in_doubt=in_doubt)
+
+    def _may_redirect(self) -> bool:
+        """A rule for some commands, like the leave to use mail, does not let them write files."""
+        tools, denied = self._access.tools, self._access.denied_tools
+        is_given = tools is None or tool_rules.covers(tools, ["bash", "write"], None, in_doubt=False)
+        return is_given and not tool_rules.covers(denied, ["bash"], None, in_doubt=False)
 
     def _may_read(self) -> bool:
         return any(self._has_tool([name], None, in_doubt=True) for name in _READING)

@@ -30,7 +30,7 @@ _HELD_PATTERNS = {"bash", "edit", "write"}
 
 def split(text: str) -> list[str]:
     """The rules in one line, parted by commas or spaces."""
-    return re.findall(r"[^\s,()]+(?:\((?:[^()]|\([^()]*\))*\))?", text)
+    return re.findall(r"[^\s,()\[\]'\"“”‘’]+(?:\((?:[^()]|\([^()]*\))*\))?", text)
 
 
 def covers(rules: Iterable[str], tools: Iterable[str], subject: str | None, *, in_doubt: bool) -> bool:

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 
 from cyberlegion.contract import text
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.legion.agents import front_matter, values
+from cyberlegion.legion.agents import front_matter, limits, values
 from cyberlegion.legion.agents.faults import Fault, InvalidDefinition
+from cyberlegion.legion.agents.limits import Limits
 
 LIMIT = text.MIB
 
@@ -48,12 +49,8 @@ class Definition:
     effort: str | None = None
     warm: bool = False
     interactive: bool = False
-    access: str | None = None
-    allow: list[str] = field(default_factory=list)
-    # From the keys that harnesses' own definitions have. They stay in `extra` too, as written.
-    tools: list[str] | None = None
-    denied_tools: list[str] = field(default_factory=list)
-    permission_mode: str | None = None
+    # Its keys stay in `extra` too, as they were written.
+    limits: Limits = field(default_factory=Limits)
     instructions: str = ""
     path: str
     extra: dict[str, object] = field(default_factory=dict)
@@ -100,6 +97,7 @@ def parse(source: str, path: str) -> Definition:
     def word(key: str) -> str | None:
         return str(found[key]) if found.get(key) else None
 
+    limited = limits.read(found, lines, faults)
     if faults:
         raise InvalidDefinition(path, faults, word("name"))
     return Definition(
@@ -110,6 +108,7 @@ def parse(source: str, path: str) -> Definition:
         effort=word("effort"),
         warm=bool(found.get("warm")),
         interactive=bool(found.get("interactive")),
+        limits=limited,
         instructions=instructions,
         path=path,
         extra={key: value for key, value in found.items() if key not in front_matter.KEYS},

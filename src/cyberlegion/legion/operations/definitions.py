@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.agents import catalog, definition
 from cyberlegion.legion.agents.definition import Definition
 from cyberlegion.legion.hub.location import home
+from cyberlegion.legion.lifecycle import granting
 
 
 def find(
@@ -29,3 +31,13 @@ def scan(
 ) -> tuple[list[Definition], list[catalog.Broken]]:
     """Those that can be used, and the files that gave none."""
     return catalog.scan(cwd, home(env), folder, env)
+
+
+def describe_limits(found: Definition) -> Payload:
+    limits = found.limits
+    return {
+        "access": granting.level_of(found),
+        "allow": limits.allow,
+        "tools": limits.tools,
+        "disallowedTools": limits.denied_tools,
+    }

@@ -104,7 +104,7 @@ def spawn(
     warnings = left_out(definition, recipe)
     settings = Settings(_settings_folder(actor, cwd))
     if definition or access or allow or relays:
-        from cyberlegion.legion.access import granting
+        from cyberlegion.legion.lifecycle import granting
 
         granted, left = granting.grant(
             definition,

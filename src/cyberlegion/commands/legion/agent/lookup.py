@@ -19,7 +19,10 @@ ARGS = (
 ONE_OF = ("NAME --file",)
 EXCLUSIVE = ("--file --dir",)
 
-RESOLVED = "name description harness model effort warm interactive instructions path"
+RESOLVED = (
+    "name description harness model effort warm interactive access allow tools disallowedTools "
+    "instructions path"
+)
 
 
 def named(call: Call) -> Definition:
@@ -27,4 +30,5 @@ def named(call: Call) -> Definition:
 
 
 def payload(found: Definition, fields: str) -> Payload:
-    return {field: getattr(found, field) for field in fields.split()}
+    values = vars(found) | definitions.describe_limits(found)
+    return {field: values[field] for field in fields.split()}

@@ -28,7 +28,7 @@ def grant(
 ) -> tuple[Access, list[str]]:
     """The access, and a warning for each thing that was asked for and is not in it."""
     warnings: list[str] = []
-    level = level or (definition.access if definition else None) or ASK
+    level = level or (definition.limits.access if definition else None) or ASK
     if allow and level != EDIT:
         raise CodedError("usage-error", "--allow names commands for a unit that may edit; add --access edit")
     for prefix in allow:
@@ -43,20 +43,32 @@ def grant(
     if definition:
         warnings += _narrow(access, definition)
     prefixes = [*allow, *allowed_by_setting]
-    for prefix in definition.allow if definition else []:
-        assert definition
-        if access.level != EDIT:
-            warnings.append(f"allow: {quoted(prefix)} was left out: only a unit that may edit runs commands")
-        elif is_covered(prefix, [*prefixes, check or ""]) or _is_the_users_own(definition, home):
-            prefixes.append(prefix)
-        else:
-            warnings.append(
-                f"allow: {quoted(prefix)} was left out, since {quoted(definition.name)} came with a "
-                "repository or a plugin; grant it with --allow or the setting cyberlegion.allow"
-            )
+    if definition:
+        warnings += _add_its_commands(prefixes, definition, access.level, check, home)
     if access.level == EDIT:
         access.allow, access.check = list(dict.fromkeys(prefixes)), check
     return access, warnings
+
+
+def level_of(definition: Definition) -> str:
+    """What it comes to with no flag."""
+    return READ if definition.limits.permission_mode == "plan" else definition.limits.access or ASK
+
+
+def _add_its_commands(
+    prefixes: list[str], definition: Definition, level: str, check: str | None, home: str
+) -> list[str]:
+    warnings = []
+    for prefix in definition.limits.allow:
+        left_out = f"allow: {quoted(prefix)} of {quoted(definition.name)} was left out"
+        if level != EDIT:
+            warnings.append(f"{left_out}: only a unit that may edit runs commands")
+        elif is_covered(prefix, [*prefixes, check or ""]) or _is_the_users_own(definition, home):
+            prefixes.append(prefix)
+        else:
+            fix = "grant it with --allow or the setting cyberlegion.allow"
+            warnings.append(f"{left_out}, since it came with a repository or a plugin; {fix}")
+    return warnings
 
 
 def is_covered(prefix: str, granted: Sequence[str]) -> bool:
@@ -67,14 +79,14 @@ def is_covered(prefix: str, granted: Sequence[str]) -> bool:
 
 def _narrow(access: Access, definition: Definition) -> list[str]:
     warnings, name = [], quoted(definition.name)
-    access.tools, access.denied_tools = definition.tools, definition.denied_tools
+    access.tools, access.denied_tools = definition.limits.tools, definition.limits.denied_tools
     for rule in tool_rules.inexact([*(access.tools or []), *access.denied_tools]):
         warnings.append(f"the pattern of {quoted(rule)} in {name} can't be held exactly")
-    if definition.permission_mode == "plan":
+    if definition.limits.permission_mode == "plan":
         if access.level == EDIT:
             warnings.append(f"the access is read, since {name} has permissionMode: plan")
         access.level = READ
-    elif definition.permission_mode not in (None, "default", "manual"):
+    elif definition.limits.permission_mode not in (None, "default", "manual"):
         warnings.append(f"the permissionMode of {name} was left out: only plan is taken up; use --access")
     return warnings
 
