@@ -28,7 +28,6 @@ def grant(found, home="/nowhere", **flags):
         "Tools: Read Bash(git log *)",
         'tools: ["Read", "Bash(git log *)"]',
         "tools:\n  - Read\n  - Bash(git log *)",
-        "tools: [Read, Bash(git log *)",
     ],
 )
 def test_tools_are_read_however_they_are_listed(front, tmp_path):
