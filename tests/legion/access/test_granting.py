@@ -26,6 +26,7 @@ def grant(found, home="/nowhere", **flags):
     [
         "tools: Read, Bash(git log *)",
         "Tools: Read Bash(git log *)",
+        "tools: Read,\xa0Bash(git\xa0log\xa0*)",
         'tools: ["Read", "Bash(git log *)"]',
         "tools:\n  - Read\n  - Bash(git log *)",
     ],

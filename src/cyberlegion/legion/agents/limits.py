@@ -43,7 +43,7 @@ def _take(limits: Limits, key: str, value: object) -> None:
     elif key == "permissionmode":
         limits.permission_mode = _keyword(value)
     elif key == "allow":
-        prefixes = [part.strip() for part in value.split(",")] if isinstance(value, str) else _texts(value)
+        prefixes = [_plain(part) for part in value.split(",")] if isinstance(value, str) else _texts(value)
         limits.allow += filter(None, prefixes)
         if not all(map(shell.prefix_words, limits.allow)):
             raise ValueError("list the first words of each command, as in 'allow: [npm test, make]'")
@@ -56,16 +56,25 @@ def _take(limits: Limits, key: str, value: object) -> None:
         limits.denied_tools += _rules(value)
 
 
+def _plain(text: str) -> str:
+    """A pasted no-break space would keep a pattern from matching, and so lift a limit."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
 def _keyword(value: object) -> str:
-    return unicodedata.normalize("NFKC", str(value)).strip().lower()
+    return _plain(str(value)).lower()
 
 
 def _rules(value: object) -> list[str]:
     texts = [value] if isinstance(value, str) else _texts(value)
-    return [rule for text in texts for rule in tool_rules.split(text)]
+    return [rule for text in texts for rule in tool_rules.split(_plain(text))]
 
 
 def _texts(value: object) -> list[str]:
     if not isinstance(value, list) or any(isinstance(item, list | dict) for item in value):
         raise ValueError("write a list, as in [one, two]")
-    return [str(item).lower() if isinstance(item, bool) else str(item) for item in value if item is not None]
+    return [
+        str(item).lower() if isinstance(item, bool) else _plain(str(item))
+        for item in value
+        if item is not None
+    ]
