@@ -46,6 +46,14 @@ class Harness(ABC):
         path = self.home / self.settings_file
         write_json(path, merged(read_json(path), settings))
 
+    def writing(self, path, text):
+        """What `ScriptedModel.on` takes to have it make a new file with its own edit tool."""
+        raise NotImplementedError
+
+    def permit_everything(self):
+        """Give the user the most permissive settings that it has."""
+        raise NotImplementedError
+
     @abstractmethod
     def prepare(self, url):
         """Write its settings under the scratch home, and return the variables that it needs."""

@@ -36,6 +36,13 @@ class Claude(Harness):
             "DISABLE_TELEMETRY": "1",
         }
 
+    def writing(self, path, text):
+        return {"use": ("Write", {"file_path": str(path), "content": text})}
+
+    def permit_everything(self):
+        permissions = {"defaultMode": "bypassPermissions", "allow": ["Bash", "Edit", "Write", "WebFetch"]}
+        self.configure({"permissions": permissions, "skipDangerousModePermissionPrompt": True})
+
     def trust(self, folder):
         path = self.home / ".claude.json"
         state = read_json(path)
