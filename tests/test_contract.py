@@ -55,6 +55,8 @@ DEFINITION = "name description harness model effort warm interactive instruction
 SPAWNED = "id handle pane worktree branch brief thread status"
 OLD = shlex.quote(str(Path(__file__).parent / "data" / "file-hub"))
 SPAWN = "--harness command --task x --"
+# Their cases ask for more than a confined caller may; see commands/test_confined.py.
+BEYOND_CONFINED = ("unit spawn", "unit register", "unit read", "unit resume", "agent list")
 
 CASES = {
     "cyberlegion": Case("", *BAD_FIELD, f"self unread {UNITS}"),
@@ -215,8 +217,9 @@ class World:
             return [("toon", []), ("json", []), ("text", [])]
         space = ["--space", str(self.lead.hub)]
         owned = path.startswith("mail ") or path == "unit spawn"
+        confined = LEGION.load(path).confined and path not in BEYOND_CONFINED
         return [
-            ("toon", [*space, "--confined"] if LEGION.load(path).confined else space),
+            ("toon", [*space, "--confined"] if confined else space),
             ("json", [*space, "--owner", "boss"] if owned else space),
             ("text", []),
         ]

@@ -83,7 +83,7 @@ def test_the_warm_recipe_spawns_collects_reuses_and_closes(rig):
     my_id = run(lead, register)["id"]
     [me] = [row for row in run(lead, who)["units"] if row["id"] == my_id]
     assert idle() == []
-    unit = run(lead, *recipe(DELEGATE, "Spawn"), NAME="fixer", TASK="fix the test")
+    unit = run(lead, *recipe(DELEGATE, "Spawn"), NAME="fixer", ACCESS="edit", TASK="fix the test")
     assert "hooksHeard" not in run(lead, doctor)
     assert collect(unit["thread"]) == ["Done: one"]
 

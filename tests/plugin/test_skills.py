@@ -8,9 +8,10 @@ import pytest
 import yaml
 
 import cyberlegion
-from cyberlegion.legion.harnesses.allowance import FOR_UNITS
+from cyberlegion.legion.harnesses.allowance import FOR_UNITS, LEAD
 from cyberlegion.legion.hooks import surfacing
 from cyberlegion.legion.lifecycle.recipe import first_prompt
+from cyberlegion.legion.settings import Settings
 from tests.plugin.recipes import APOSTROPHE, ROOT, SKILLS, command_lines, fill, recipe, run
 from tests.test_contract import parse
 
@@ -35,33 +36,38 @@ def test_a_skill_is_named_for_its_folder_and_is_short(name):
     "text", [*SKILLS.values(), (ROOT / "docs/legate.md").read_text()], ids=[*SKILLS, "docs"]
 )
 def test_every_command_line_parses(text):
-    lines = [line for line in command_lines(text) if not line.startswith(("claude ", "codex "))]
+    lines = [line for line in command_lines(text) if not line.startswith(("claude ", "codex ", "git "))]
 
     assert len(lines) >= len(re.findall(r"(?m)(?:^|`)cyberlegion\s[-a-z]", text)) > 0
     for line in lines:
-        parse(line.replace("HARNESS", "claude"))
+        parse(line.replace("HARNESS", "claude").replace("ACCESS", "edit"))
 
 
 @pytest.mark.parametrize("name", SKILLS)
-def test_a_workers_commands_and_all_confined_ones_are_allowed(name):
+def test_a_workers_and_a_leads_commands_and_all_confined_ones_are_allowed(name):
     text = 'Done: it\'s in `cart.py`.\n\nSee "$total"; 1 > 0!'
-    lines = [line for line in command_lines(SKILLS[name]) if name == WORK or "--confined" in line]
+    lines = [line for line in command_lines(SKILLS[name]) if name in (WORK, DELEGATE) or "--confined" in line]
     filled = [re.sub("'[A-Z]+'", fill("'TEXT'", TEXT=text), line) for line in lines]
+    allowances = [FOR_UNITS, LEAD] if name == DELEGATE else [FOR_UNITS]
 
-    assert [line for line in filled if not FOR_UNITS.covers(line)] == []
+    prompted = [line.split()[1:3] for line in filled if not any(each.covers(line) for each in allowances)]
+    # The first is a subagent's command, and the second the user's.
+    assert prompted == ([["mail", "send"], ["unit", "focus"]] if name == DELEGATE else [])
     assert not re.search("<<|heredoc|-file -", SKILLS[name])
     assert name not in (WORK, DELEGATE) or (lines and f"`{APOSTROPHE}`" in SKILLS[name])
 
 
 def test_the_first_prompt_and_the_primer_recommend_allowed_mail(tmp_path):
     commands = [line for line in first_prompt("ann", "abc").splitlines() if " mail " in line]
-    unit = SimpleNamespace(id="abc", handle="ann", spawned=True)
+    unit = SimpleNamespace(id="abc", handle="ann", spawned=True, access=None, harness="claude")
     reader = surfacing.Reader(SimpleNamespace(root=str(tmp_path)), unit, {"CYBERLEGION_ROOT": str(tmp_path)})
     mail, *verbs, _spawn = re.findall("`(.*?)`", surfacing.primer(reader))
     commands += [f"{mail} {verb}" for verb in verbs]
 
     assert len(commands) == 7
     assert [command for command in commands if not FOR_UNITS.covers(command)] == []
+    unit.access = {"level": "read"}
+    assert "spawn" not in surfacing.primer(reader)
 
 
 def test_the_plugin_has_the_programs_version():
@@ -89,18 +95,23 @@ def test_the_set_up_steps_wire_a_harness_and_attach_the_owner(lead):
     lead = lead.but(CLAUDE_CODE_SESSION_ID="a-session")
     harness = run(lead, doctor)["harness"]
 
-    for heading in ("2. Hooks", "3. A mailbox for the user", "4. Where that mail shows"):
+    for heading in ("2. Hooks", "4. A mailbox for the user", "5. Where that mail shows"):
         for command in recipe(SET_UP, heading):
             run(lead, command, HARNESS=harness)
+    for command in recipe(SET_UP, "3. Settings for workers"):
+        run(lead, command, COMMAND="make")
 
     after = run(lead, doctor)
+    settings = Settings(str(lead.cwd))
+    assert (settings.check, settings.setup, settings.allow) == ("make", "make", ["make"])
+    assert "--confined spawn *" in (lead.cwd / ".claude/settings.local.json").read_text()
     assert {"harness": "claude", "project": "wired", "user": "missing"} in after["wiring"]
     assert after["mainPane"] == lead.env["TMUX_PANE"]
     assert lead.json("--owner", "owner", "inbox")["count"] == 0
 
 
 def test_a_report_with_nobody_to_collect_it_is_answered_from_the_owners_inbox(lead, ann):
-    run(lead, *recipe(SET_UP, "3. A mailbox for the user"))
+    run(lead, *recipe(SET_UP, "4. A mailbox for the user"))
     run(ann, *recipe(WORK, "With nobody to collect"), OWNER="owner", SUBJECT="Port", RESULT="Question: v2?")
     inbox, read = recipe(INBOX, "Read")
 

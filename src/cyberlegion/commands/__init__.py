@@ -56,7 +56,7 @@ LEGION = Program(
         Arg("--owner HANDLE", "Act as that standing unit", offers="owners"),
         Arg(
             "--confined",
-            "Only mail (no delete), who and whoami: as yourself, in your own hub and folder",
+            "Only what needs no prompt: your own mail, hub and folder, and agents no wider than you",
         ),
     ),
 )

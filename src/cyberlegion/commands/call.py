@@ -181,12 +181,10 @@ class Call:
         for name in self._fields():
             if name not in known:
                 raise CodedError("usage-error", f"no field {quoted(name)}; the fields are {', '.join(known)}")
-        if self._values.get("confined") and not command.confined:
-            raise CodedError(
-                "confined",
-                f"`{self.path}` is not allowed with --confined",
-                ["cyberlegion mail inbox --unread"],
-            )
+        flags = command.unconfined_among(given)
+        if self._values.get("confined") and (flags or not command.confined):
+            message = f"`{' '.join([self.path, *flags])}` is not allowed with --confined"
+            raise CodedError("confined", message, ["cyberlegion mail inbox --unread"])
 
     def _fields(self) -> list[str]:
         return [name.strip() for name in self["fields"].split(",")] if self["fields"] else []
@@ -212,7 +210,7 @@ def carry(program: Program, values: Mapping[str, Any], line: str) -> str:
     path = program.aliases.get("".join(own[:1]), " ".join(own[:2]))
     flags: list[str] = []
     for arg in given:
-        if arg.name not in own_flags and not _would_refuse(program, path, arg, values):
+        if arg.name not in own_flags and not _would_refuse(program, path, own_flags, arg, values):
             flags += _words(arg, values[arg.key])
     typed = name
     if values.get("confined"):
@@ -222,9 +220,10 @@ def carry(program: Program, values: Mapping[str, Any], line: str) -> str:
     return Step.written(command_line(typed, *flags) + line.removeprefix(name), [name, *flags, *own])
 
 
-def _would_refuse(program: Program, path: str, arg: Arg, values: Mapping[str, Any]) -> bool:
+def _would_refuse(program: Program, path: str, flags: set[str], arg: Arg, values: Mapping[str, Any]) -> bool:
     if arg.key == "confined":
-        return not (path in ("", *program.paths) and program.load(path).confined)
+        command = program.load(path) if path in ("", *program.paths) else None
+        return not (command and command.confined) or bool(command.unconfined_among(flags))
     return arg.key == "owner" and (path == "unit register" or "confined" in values)
 
 

@@ -9,7 +9,7 @@ from cyberlegion.contract.times import parse_duration
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Literal
 
     from cyberlegion.commands.call import Call
@@ -87,7 +87,8 @@ class Command:
     `examples` are complete command lines; a usage error offers them as its `help`. `effect` says
     what a run may do to the world. `limited` adds `--limit`. `exclusive` lists sets of arguments of
     which at most one may be given, and `one_of` sets of which exactly one must be.
-    Only a command that is declared `confined` may run with `--confined`, and so without a prompt.
+    Only a command that is declared `confined` may run with `--confined`, and so without a prompt,
+    `unless` it is given one of those flags.
 
     `frontend` names a module of `frontends` that takes over once `run` has returned None: its
     `serve(call)` has the standard streams to itself.
@@ -105,6 +106,7 @@ class Command:
         limited: bool = False,
         streams: bool = False,
         confined: bool = False,
+        unless: str = "",
         exclusive: Sequence[str] = (),
         one_of: Sequence[str] = (),
         frontend: str | None = None,
@@ -115,11 +117,16 @@ class Command:
         self.effect = effect
         self.streams = streams
         self.confined = confined
+        self._unconfined_flags = unless.split()
         self.frontend = frontend
         self.examples = examples
         self.args = [*args, LIMIT] if limited else list(args)
         self.exclusive = [names.split() for names in (*exclusive, *one_of)]
         self.one_of = [names.split() for names in one_of]
+
+    def unconfined_among(self, flags: Iterable[str]) -> list[str]:
+        """Those of the flags that can't go with `--confined`."""
+        return [flag for flag in flags if flag in self._unconfined_flags]
 
 
 DEFAULT_LIMIT = 50

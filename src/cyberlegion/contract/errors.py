@@ -57,6 +57,7 @@ CODES: dict[str, tuple[int, str]] = {
     "too-large": (1, "The input is over a limit."),
     "timed-out": (1, "The wait ran out."),
     "interrupted": (1, "The command was stopped by Ctrl-C."),
+    "limit-reached": (1, "`maxUnits` or `maxDepth` leaves no room for the unit. Don't retry."),
     "confined": (1, "`--confined` forbids this."),
     "sandbox-denied": (1, "The caller's sandbox forbids this."),
     "hub-unwritable": (1, "The hub is read-only, or its disk is full."),

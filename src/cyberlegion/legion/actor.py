@@ -34,6 +34,8 @@ class Actor:
         self.cwd = cwd
         self.owner = owner
         self.confined = confined
+        # If not, `lifecycle.confinement` says which units it may start and act on.
+        self.manages_any_unit = not confined
         self.hub = Hub(hub_root(space, env, cwd), sandboxed=harnesses.may_be_sandboxed(env))
         self._caller: Caller | None = None
         if confined and owner:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 _SAME = {
@@ -43,6 +43,24 @@ def covers(rules: Iterable[str], tools: Iterable[str], subject: str | None, *, i
         if pattern is None or (in_doubt if subject is None else _matches(subject, pattern)):
             return True
     return False
+
+
+def is_within(rules: Sequence[str] | None, wider: Sequence[str] | None) -> bool:
+    """Whether `wider` surely gives all that `rules` do. None stands for every tool."""
+    if rules is None or wider is None:
+        return wider is None
+    return all(
+        rule in wider or all(covers(wider, [name], None, in_doubt=False) for name in _names(_parts(rule)[0]))
+        for rule in rules
+    )
+
+
+def common(first: Sequence[str] | None, second: Sequence[str] | None) -> list[str] | None:
+    """The rules of either that are within both."""
+    if first is None and second is None:
+        return None
+    rules = dict.fromkeys([*(first or []), *(second or [])])
+    return [rule for rule in rules if is_within([rule], first) and is_within([rule], second)]
 
 
 def inexact(rules: Iterable[str]) -> list[str]:

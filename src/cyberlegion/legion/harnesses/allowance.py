@@ -64,6 +64,14 @@ class Allowance:
 
 # One's own mail, and seeing whom to write to.
 MAIL = Allowance("allow-mail", ("mail", "send", "inbox", "who", "unit who", "unit whoami"))
-BY_NAME = {MAIL.name: MAIL}
+# The rest of what the Legate's skills run. `lifecycle.confinement` bounds it.
+LEAD = Allowance(
+    "allow-lead",
+    (
+        *("unit spawn", "spawn", "unit close", "unit read", "unit resume", "unit register"),
+        *("agent list", "agent show", "agent resolve", "agent path", "mux mode", "mux doctor"),
+    ),
+)
+BY_NAME = {MAIL.name: MAIL, LEAD.name: LEAD}
 # What a spawned agent gets for its launch.
 FOR_UNITS = MAIL

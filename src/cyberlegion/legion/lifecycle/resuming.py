@@ -10,6 +10,7 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.lifecycle import handles, launch_files, states, stopping
 from cyberlegion.legion.lifecycle import recipe as recipes
+from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import queries as mail_queries
@@ -18,7 +19,7 @@ from cyberlegion.legion.units.caller import session_alias
 from cyberlegion.legion.units.record import Status, Unit
 
 
-def resume(actor: Actor, unit: Unit, at: str | None) -> tuple[Unit, str | None]:
+def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, str | None]:
     """The running unit, and the command that shows it to a caller outside any multiplexer."""
     hub = actor.hub
     recipe = _recipe(_require_exited(copies.require_control(hub, unit)))
@@ -41,6 +42,7 @@ def resume(actor: Actor, unit: Unit, at: str | None) -> tuple[Unit, str | None]:
     with hub.transaction():
         queries.refresh(hub, unit)
         states.note_if_dead(hub, _require_exited(unit))
+        caps.require_room(hub, unit.spawned_by)
         handles.release(hub, handle)
         description = {
             "recipe": recipe.as_json(),

@@ -18,6 +18,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import handles, launch_files, registering, states
 from cyberlegion.legion.lifecycle import recipe as recipes
+from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import messages
@@ -72,7 +73,7 @@ class Request:
         self.wait = wait
 
 
-def spawn(actor: Actor, request: Request) -> tuple[Unit, str | None]:
+def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]:
     """The started unit, and the command that shows it to a caller outside any multiplexer."""
     hub, recipe = actor.hub, request.recipe
     harness = harnesses.load(recipe.harness)
@@ -93,6 +94,7 @@ def spawn(actor: Actor, request: Request) -> tuple[Unit, str | None]:
     me, report_to = _parties(actor, request)
 
     with hub.transaction():
+        caps.require_room(hub, (me or report_to).id)
         handles.release(hub, handle)
         description = {
             "harness": harness.name,

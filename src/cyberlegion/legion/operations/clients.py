@@ -70,7 +70,8 @@ class Client:
 
 
 class ToolActor(Actor):
-    """Confined, but to the hub and owner that the server was started with."""
+    """Confined, but to the hub and owner that the server was started with. It `manages_any_unit`, since
+    the tools for that are offered only with `--allow-spawn`."""
 
     def __init__(self, env: Mapping[str, str], cwd: str, hub: Hub, caller: Caller, owner: str | None) -> None:
         super().__init__(env, cwd, space=hub.root, owner=owner)

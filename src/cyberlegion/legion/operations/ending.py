@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import closing, following, pruning
+from cyberlegion.legion.lifecycle import closing, confinement, following, pruning
 
 
 def close(
@@ -23,7 +23,7 @@ def close(
     The `ways_out` of a `worktree-dirty` error are those of the three keywords that would get past it.
     """
     terms = closing.Terms(commit=commit, force=force, keep=keep_worktree)
-    units = [actor.unit(ref) for ref in refs]
+    units = [confinement.require_descendant(actor, actor.unit(ref), "close") for ref in refs]
     # Keeping the worktree needs no git, so it stays the way out when git is in the way.
     if commit or not keep_worktree:
         units = [following.follow_repository(actor.hub, unit, actor.cwd) for unit in units]

@@ -6,7 +6,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_choice, check_filled
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import adopting, registering
+from cyberlegion.legion.lifecycle import adopting, confinement, registering
 from cyberlegion.legion.operations.team import describe
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.wake import watcher_start
@@ -23,6 +23,7 @@ def register(
     """
     check_filled(handle=handle, adopt=adopt)
     harness = check_choice(harness, "harness", HARNESSES)
+    confinement.check_register(actor)
     if adopt:
         unit = adopting.adopt(actor, adopt, handle)
     else:

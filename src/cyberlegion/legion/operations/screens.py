@@ -6,6 +6,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_count
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.screens import rows_of
+from cyberlegion.legion.lifecycle import confinement
 from cyberlegion.legion.units import panes
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import clearing, delivery
@@ -15,7 +16,7 @@ _LAST_LINES = 100
 
 def read(actor: Actor, ref: str, lines: int | None) -> Payload:
     """The end of its output; for an exited unit, what it showed last."""
-    unit = actor.unit(ref)
+    unit = confinement.require_descendant(actor, actor.unit(ref), "read the screen of")
     text, truncated = panes.read(unit, check_count(lines, "lines"))
     return {"pane": _pane_id(unit), "text": text, "truncated": truncated}
 

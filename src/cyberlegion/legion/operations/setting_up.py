@@ -8,7 +8,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.harnesses.allowance import MAIL
+from cyberlegion.legion.harnesses.allowance import LEAD, MAIL
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub import bells, holders
 from cyberlegion.legion.link import state as link_state
@@ -29,6 +29,7 @@ def init(
     user: bool,
     name_hub: bool,
     allow_mail: bool,
+    allow_lead: bool,
     with_skills: bool,
     remove: bool,
     dry_run: bool,
@@ -39,7 +40,9 @@ def init(
         raise CodedError("path-not-found", f"--dir: there is no folder {project}")
     harness = harnesses.load(harness_name) if harness_name else wiring_up.detect(actor, project)
     site = Site(project, actor.env, actor.hub.root if name_hub else None)
-    plan = wiring_up.Plan(harness, site, grant=[MAIL] if allow_mail else [], remove=remove)
+    # A lead that could not read its replies would be stopped at once.
+    granted = [MAIL, LEAD] if allow_lead else [MAIL] if allow_mail else []
+    plan = wiring_up.Plan(harness, site, grant=granted, remove=remove)
     skills_plan = skills.Plan(harness, site, remove=remove) if with_skills else None
     hooks = plan.carry_out(dry_run=dry_run)
     copies = skills_plan.carry_out(dry_run=dry_run) if skills_plan else []

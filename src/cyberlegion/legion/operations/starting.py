@@ -13,6 +13,7 @@ from cyberlegion.legion.access import model as access_model
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.location import home
 from cyberlegion.legion.lifecycle import following, resuming, spawning
+from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe, left_out
 from cyberlegion.legion.operations import team
 from cyberlegion.legion.operations.sending import given_text
@@ -26,6 +27,7 @@ from cyberlegion.mux.panes import PLACEMENTS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cyberlegion.legion.agents.definition import Definition
+    from cyberlegion.legion.lifecycle.confinement import Ceiling
 
 HARNESSES = harnesses.NAMES
 LEVELS, ON_ASK = access_model.LEVELS, access_model.ON_ASK
@@ -74,8 +76,8 @@ def spawn(
 ) -> Spawned:
     """Start a unit and brief it. With `wait`, also claim its reply.
 
-    A confined caller names files, and the worktree's place, only inside its own folder. `cwd` may be
-    anywhere: it is just where the program starts, and whoever may spawn may run any program.
+    A confined caller is held to `confinement`. One that is not bound by that, an MCP client, still names
+    files and the worktree's place only inside its own folder.
     """
     if timeout is not None and not wait:
         raise CodedError("usage-error", "--timeout goes with --wait")
@@ -97,13 +99,18 @@ def spawn(
     if cwd and (branch or base or worktree_path):
         message = "--cwd makes no worktree, so it can't go with --branch, --base or --worktree-path"
         raise CodedError("usage-error", message)
+    settings = Settings(_settings_folder(actor, cwd))
+    ceiling = _ceiling(actor, settings, cwd=cwd, worktree_path=worktree_path, branch=branch)
     if worktree_path:
         actor.require_inside(actor.path(worktree_path), "make a worktree", "leave out its path")
     definition = _definition(actor, agent, agent_file)
     recipe = Recipe.of(definition, actor, harness=harness, model=model, args=args, env=env)
     warnings = left_out(definition, recipe)
-    settings = Settings(_settings_folder(actor, cwd))
-    if definition or access or allow or relays:
+    if ceiling:
+        warnings += ceiling.limit(
+            recipe, definition, level=access, allow=allow, on_ask=on_ask, ask_timeout=ask_timeout
+        )
+    elif definition or access or allow or relays:
         from cyberlegion.legion.lifecycle import granting
 
         granted, left = granting.grant(
@@ -131,7 +138,7 @@ def spawn(
         wake=wake,
         wait=wait,
     )
-    unit, attach = spawning.spawn(actor, request)
+    unit, attach = spawning.spawn(actor, request, _caps(actor, settings))
     if not wait:
         return Spawned(roster.describe(unit), attach, warnings=warnings)
     try:
@@ -148,10 +155,34 @@ def spawn(
 
 
 def resume(actor: Actor, ref: str, *, at: str | None = None) -> Spawned:
+    from cyberlegion.legion.lifecycle import confinement
+
     at = check_choice(at, "at", PLACEMENTS)
-    unit = following.follow_repository(actor.hub, actor.unit(ref), actor.cwd)
-    unit, attach = resuming.resume(actor, unit, at)
+    unit = confinement.require_descendant(actor, actor.unit(ref), "resume")
+    unit = following.follow_repository(actor.hub, unit, actor.cwd)
+    settings = Settings(_settings_folder(actor, unit.repo or unit.cwd))
+    if confinement.binds(actor):
+        confinement.Ceiling(actor, settings).check_resume(unit)
+    unit, attach = resuming.resume(actor, unit, at, _caps(actor, settings))
     return Spawned(team.describe(actor, unit), attach)
+
+
+def _ceiling(
+    actor: Actor, settings: Settings, *, cwd: str | None, worktree_path: str | None, branch: str | None
+) -> Ceiling | None:
+    """For a caller that is bound by `confinement`, and may have a unit work there."""
+    if not actor.confined:
+        return None
+    from cyberlegion.legion.lifecycle import confinement
+
+    if not confinement.binds(actor):
+        return None
+    confinement.check_place(actor, cwd=cwd, worktree_path=worktree_path, branch=branch)
+    return confinement.Ceiling(actor, settings)
+
+
+def _caps(actor: Actor, settings: Settings) -> Caps:
+    return Caps(settings, confined=not actor.manages_any_unit)
 
 
 def _settings_folder(actor: Actor, cwd: str | None) -> str:

@@ -109,8 +109,9 @@ def _users_file(
 ) -> tuple[list[tuple[str, str]], str | None]:
     settings = file.parse(file.text, comments=comments)
     done = []
-    for path in dict.fromkeys(entry.path for entry in entries):
-        together = copy.deepcopy([entry for entry in entries if entry.path == path])
+    # Two allowances may share a list, and each gets a row of its own.
+    for place in dict.fromkeys((entry.path, entry.event) for entry in entries):
+        together = copy.deepcopy([entry for entry in entries if (entry.path, entry.event) == place])
         try:
             done.append((together[0].event, merge(settings, together, remove=remove)))
         except Mismatch as cause:

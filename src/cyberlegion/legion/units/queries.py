@@ -66,6 +66,18 @@ def children(hub: Hub, unit_id: str) -> list[Unit]:
     return _select(hub, "spawned_by = ? ORDER BY rowid", unit_id)
 
 
+def lineage(hub: Hub, unit_id: str | None) -> list[Unit]:
+    """That unit, its spawner, and so on up."""
+    found: dict[str, Unit] = {}
+    while unit_id not in found and (unit := get(hub, unit_id)):
+        found[unit.id], unit_id = unit, unit.spawned_by
+    return list(found.values())
+
+
+def spawned_and_running(hub: Hub) -> list[Unit]:
+    return _select(hub, f"recipe NOTNULL AND host ISNULL AND NOT {_ENDED}")
+
+
 def in_repository(hub: Hub, repo: str | None) -> list[Unit]:
     return _select(hub, "host ISNULL AND repo IS ? ORDER BY rowid", repo)
 

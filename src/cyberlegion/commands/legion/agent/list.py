@@ -30,6 +30,8 @@ COMMAND = Command(
         broken=Table("name path code message", "name code message"),
     ),
     effect="read",
+    confined=True,
+    unless="--dir",
     args=[lookup.DIR],
     limited=True,
     examples=["cyberlegion agent list", "cyberlegion agent list --dir .claude/agents"],

@@ -19,6 +19,8 @@ COMMAND = Command(
     run,
     shape=record(FIELDS, prose="description instructions"),
     effect="read",
+    confined=True,
+    unless="--file --dir",
     args=lookup.ARGS,
     one_of=lookup.ONE_OF,
     exclusive=lookup.EXCLUSIVE,

@@ -36,5 +36,6 @@ COMMAND = Command(
         wiring=Table("harness project user"),
     ),
     effect="read",
+    confined=True,
     examples=["cyberlegion mux doctor"],
 )

@@ -36,5 +36,6 @@ COMMAND = Command(
     ],
     shape=Shape(closed=Table("id handle kept commit survivors", "id handle kept")),
     effect="destroy",
+    confined=True,
     examples=["cyberlegion unit close reviewer", "cyberlegion unit close fixer tester --commit"],
 )

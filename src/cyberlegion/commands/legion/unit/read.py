@@ -21,5 +21,6 @@ COMMAND = Command(
     args=[REF, LINES],
     shape=SCREEN,
     effect="read",
+    confined=True,
     examples=["cyberlegion unit read reviewer --lines 20"],
 )

@@ -37,6 +37,8 @@ COMMAND = Command(
     exclusive=["--standing --adopt --harness"],
     shape=record(f"{FIELDS} export", "id handle status export"),
     effect="write",
+    confined=True,
+    unless="--handle --harness --standing --adopt",
     examples=[
         "cyberlegion unit register --handle lead",
         "cyberlegion unit register --standing --handle owner",

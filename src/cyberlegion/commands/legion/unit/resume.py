@@ -22,5 +22,6 @@ COMMAND = Command(
     args=[REF, placement("tab, or outside a multiplexer workspace")],
     shape=record(f"{FIELDS} attach", "id handle status pane unread attach"),
     effect="write",
+    confined=True,
     examples=["cyberlegion unit resume reviewer"],
 )

@@ -99,6 +99,7 @@ COMMAND = Command(
         reply=IN_FULL,
     ),
     effect="write",
+    confined=True,
     examples=[
         "cyberlegion unit spawn --harness claude --task 'fix the flaky test' --wait",
         "cyberlegion unit spawn --agent reviewer --brief-file review.md",
