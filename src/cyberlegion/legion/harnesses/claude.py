@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+    from cyberlegion.legion.access.model import Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
@@ -73,6 +74,7 @@ class Claude(Harness):
         *(f"CLAUDE_CODE_SKIP_{cloud}_AUTH" for cloud in _CLOUDS),
     )
     most_continuations = 6
+    has_gate = True
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
@@ -93,6 +95,15 @@ class Claude(Harness):
         session = order.resume or str(uuid.uuid4())
         args, theirs = _take_settings(order.args)
         settings = _merged(theirs, {"permissions": {"allow": _rules(FOR_UNITS)}, "hooks": self.hook_groups()})
+        if order.access:
+            from cyberlegion.legion.harnesses import claude_limits
+
+            claude_limits.check(order.access, args)
+            settings = _merged(settings, claude_limits.settings(order.access))
+            args = [*claude_limits.flags(order.access), *args]
+            env = claude_limits.HOOKS_ON
+        else:
+            env = {}
         files = {_INSTRUCTIONS: order.instructions} if order.instructions else {}
         argv = [
             *("claude", "--resume" if order.resume else "--session-id", session),
@@ -106,7 +117,7 @@ class Claude(Harness):
             # Without `--`, a flag that takes a list would swallow the prompt.
             *option("--", order.prompt),
         ]
-        return Launch(argv, files=files, session=session)
+        return Launch(argv, env=env, files=files, session=session)
 
     def needed_variables(self, order: Order) -> set[str]:
         from glob import escape, glob
@@ -146,6 +157,16 @@ class Claude(Harness):
     def tell(self, event: Event, text: str) -> str:
         # At a stop this continues the turn too, and unlike a `block` it isn't shown as an error.
         return as_json({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})
+
+    def request(self, event: str, payload: Mapping[str, Any]) -> Request:
+        from cyberlegion.legion.harnesses import claude_gate
+
+        return claude_gate.request(event, payload)
+
+    def answer(self, event: str, request: Request | None, verdict: Verdict) -> str | None:
+        from cyberlegion.legion.harnesses import claude_gate
+
+        return claude_gate.answer(event, request, verdict)
 
     def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
         from cyberlegion.legion.harnesses.wiring import hook_command
