@@ -47,6 +47,7 @@ CODES: dict[str, tuple[int, str]] = {
     "extra-missing": (1, "The command needs an optional package that is not installed."),
     "no-terminal": (1, "The command needs a terminal for its input and output."),
     "spawn-failed": (1, "The program did not start, or failed at once."),
+    "setup-failed": (1, "The set-up command failed or ran out of time, so the program was not started."),
     "agent-not-found": (1, "No definition has that name."),
     "invalid-definition": (1, "A definition can't be read."),
     "template-not-found": (1, "No template has that name."),

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import parse_duration
-from cyberlegion.mux.git import Git, failure
+from cyberlegion.mux.git import Git, failure, in_full
 from cyberlegion.mux.programs import which
 
 TYPE_CHECKING = False
@@ -62,7 +62,7 @@ class Settings:
     """Those in force in one folder. Asking for one whose value is bad raises `invalid-config`."""
 
     def __init__(self, folder: str) -> None:
-        self._entries = _entries(folder)
+        self._entries = _in_force(_entries(folder))
 
     @property
     def setup(self) -> str | None:
@@ -80,13 +80,7 @@ class Settings:
 
     @property
     def allow(self) -> list[str]:
-        """An empty value drops those before it, as in git's own lists."""
-        prefixes: list[str] = []
-        for key, text, _ in self._entries:
-            if key == "allow":
-                prefix = _read(key, text)
-                prefixes = [*prefixes, prefix] if isinstance(prefix, str) else []
-        return prefixes
+        return [str(_read(key, text)) for key, text, _ in self._entries if key == "allow"]
 
     @property
     def max_units(self) -> int | None:
@@ -98,18 +92,23 @@ class Settings:
 
     def describe(self) -> list[Payload]:
         """One row for each setting in force, and for each unknown key."""
-        last = {key: index for index, (key, _, _) in enumerate(self._entries)}
-        resets = [index for index, (key, text, _) in enumerate(self._entries) if (key, text) == ("allow", "")]
         return [
             {"key": _SECTION + key, "value": text, "scope": scope, "problem": _problem(key, text)}
-            for index, (key, text, scope) in enumerate(self._entries)
-            if (index > max(resets, default=-1) if key == "allow" else index == last[key])
+            for key, text, scope in self._entries
         ]
 
     def _last(self, wanted: str, kind: type[T]) -> T | None:
         texts = [text for key, text, _ in self._entries if key == wanted]
         value = _read(wanted, texts[-1]) if texts else None
         return value if isinstance(value, kind) else None
+
+
+def diagnose(folder: str) -> list[Payload]:
+    """As `Settings.describe`, but a file that git can't read is a finding too."""
+    try:
+        return Settings(folder).describe()
+    except CodedError as error:
+        return [dict.fromkeys(FIELDS.split()) | {"problem": in_full(error)}]
 
 
 def _entries(folder: str) -> list[tuple[str, str, str]]:
@@ -128,9 +127,22 @@ def _entries(folder: str) -> list[tuple[str, str, str]]:
     return entries
 
 
+def _in_force(entries: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    """A key's last value counts. `allow` adds up, and an empty one drops those before it."""
+    found: list[tuple[str, str, str]] = []
+    for key, text, scope in entries:
+        if key != "allow" or not text.strip():
+            found = [entry for entry in found if entry[0] != key]
+        if key != "allow" or text.strip():
+            found.append((key, text, scope))
+    return found
+
+
 def _problem(key: str, text: str) -> str | None:
     if key not in _KEYS:
         return f"there is no such setting; there are {', '.join(_KEYS)}"
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        return "it must be UTF-8"
     reader, form = _KEYS[key]
     try:
         reader(text)

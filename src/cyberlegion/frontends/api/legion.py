@@ -79,9 +79,10 @@ class Legion:
         allow: Sequence[str] = (),
         on_ask: str | None = None,
         ask_timeout: float | None = None,
+        setup: bool = True,
     ) -> Unit:
         """Start a unit and brief it with `task`. The keywords are `unit spawn`'s flags; `args` is
-        its `--`."""
+        its `--`, and `setup=False` its `--no-setup`."""
         spawned = starting.spawn(
             self._actor,
             task,
@@ -99,6 +100,7 @@ class Legion:
             on_ask=on_ask,
             ask_timeout=None if ask_timeout is None else seconds(ask_timeout),
             base=base,
+            setup=setup,
             report_to=None if report_to is None else id_of(report_to, "report_to"),
         )
         return from_payload(Unit, spawned.unit | {"warnings": spawned.warnings})

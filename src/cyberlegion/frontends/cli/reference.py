@@ -15,6 +15,8 @@ VARIABLES = {
     "CYBERLEGION_ROOT": "The hub's folder, unless `--space` is given. Default: `~/.local/state/cyberlegion`.",
     "CYBERLEGION_AGENT_ID": "The caller's unit, unless its harness's session names one. Set by `spawn`.",
     "CYBERLEGION_BRIEF": "Set by `spawn` for the unit: the id of the message that holds its task.",
+    "CYBERLEGION_MAIN": "Set by `spawn` for the unit and its set-up: the repository's main checkout.",
+    "CYBERLEGION_PORT": "Set by `spawn` for the unit and its set-up: the first of its own ten ports.",
     "CYBERLEGION_DEBUG": "If set, an internal error also prints its traceback on stderr.",
     "CYBER_MUX": "The multiplexer to use (`tmux`, `herdr` or `none`), in place of the one detected.",
     "CYBER_MUX_PANE": "The caller's pane, in place of the one detected.",

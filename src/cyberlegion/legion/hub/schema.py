@@ -181,8 +181,17 @@ UNTIL_UPGRADED = (
     "CREATE TEMP VIEW long_bodies AS SELECT NULL AS id WHERE FALSE",
 )
 
+_SETUP = (
+    "ALTER TABLE units ADD COLUMN port INTEGER",
+    "ALTER TABLE units ADD COLUMN setup_due INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE units ADD COLUMN setup_process TEXT",
+    "ALTER TABLE units ADD COLUMN started_at INTEGER",
+    "CREATE INDEX units_by_port ON units (port) WHERE port NOTNULL AND status != 'closed'",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
     _LONG_BODIES,
+    _SETUP,
 )

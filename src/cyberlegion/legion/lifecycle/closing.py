@@ -21,7 +21,7 @@ from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux import worktrees
-from cyberlegion.mux.worktrees import Worktree
+from cyberlegion.mux.worktrees import Worktree, preparing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -117,11 +117,16 @@ def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
     stopping.check_known(unit)
     stopping.check_not_resumed(unit)
     worktree = _worktree(unit)
-    if worktree:
+    # What a set-up is still writing can be told from work only once it has stopped.
+    if worktree and not _is_setting_up(unit):
         try:
             _check_worktree(worktree, terms, stays=terms.keep or _is_used(hub, worktree, closing))
         except CodedError as error:
             raise _with_ways_out(error, unit, terms) from None
+
+
+def _is_setting_up(unit: Unit) -> bool:
+    return unit.awaits_setup and not liveness.has_ended(unit)
 
 
 def _check_worktree(worktree: Worktree, terms: Terms, *, stays: bool = False) -> None:
@@ -145,11 +150,13 @@ def _close(hub: Hub, unit: Unit, terms: Terms, later: Callable[[Callable[[], obj
     if not states.begin(hub, unit, str(terms)):
         return _row(unit)
     row = _row(unit)
-    is_caller = stopping.includes_caller(unit)
+    is_caller, was_setting_up = stopping.includes_caller(unit), _is_setting_up(unit)
     try:
         if not is_caller:
             row["survivors"] = stopping.stop(unit)
             states.exit_(hub, unit, unit.process)
+        if was_setting_up and (worktree := _worktree(unit)):
+            preparing.finish(worktree)
         row |= _settle_worktree(hub, unit, terms)
     except CodedError as error:
         states.give_up(hub, unit)

@@ -16,14 +16,27 @@ from cyberlegion.legion.harnesses.launching import Launch
 from cyberlegion.legion.hub.bells import file_name
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units.caller import ID_VARIABLE
+from cyberlegion.legion.units.record import Unit
 
 BRIEF_VARIABLE = "CYBERLEGION_BRIEF"
+MAIN_VARIABLE = "CYBERLEGION_MAIN"
+PORT_VARIABLE = "CYBERLEGION_PORT"
 _LAUNCH_FILE = "launch.json"
+
+
+class Setup:
+    """The shell command to run before the program, and its limit in seconds."""
+
+    # Not a dataclass: that import would slow every spawn.
+    def __init__(self, command: str, timeout: float) -> None:
+        self.command = command
+        self.timeout = timeout
 
 
 def identity_variables() -> list[str]:
     """Variables that say who or where a process is, which a new unit or server must not inherit."""
-    return [ID_VARIABLE, BRIEF_VARIABLE, "CYBER_MUX", "CYBER_MUX_PANE", *harnesses.session_variables()]
+    ours = [ID_VARIABLE, BRIEF_VARIABLE, MAIN_VARIABLE, PORT_VARIABLE]
+    return [*ours, "CYBER_MUX", "CYBER_MUX_PANE", *harnesses.session_variables()]
 
 
 def stale_variables(own: dict[str, str]) -> list[str]:
@@ -39,9 +52,17 @@ def path_of(hub: Hub, unit_id: str) -> str:
     return os.path.join(folder(hub, unit_id), _LAUNCH_FILE)
 
 
-def write(hub: Hub, unit_id: str, launch: Launch) -> None:
+def add_variables(launch: Launch, unit: Unit) -> None:
+    """Those that are known only once the unit is recorded. `--env` outranks them."""
+    launch.env.setdefault(PORT_VARIABLE, str(unit.port))
+    if unit.repo:
+        launch.env.setdefault(MAIN_VARIABLE, unit.repo)
+
+
+def write(hub: Hub, unit_id: str, launch: Launch, setup: Setup | None = None) -> None:
     place = hub.folder("units", file_name(unit_id))
-    files = {**launch.files, _LAUNCH_FILE: json.dumps({"argv": launch.argv, "env": launch.env})}
+    stored = {"argv": launch.argv, "env": launch.env, "setup": vars(setup) if setup else None}
+    files = {**launch.files, _LAUNCH_FILE: json.dumps(stored)}
     try:
         for name, text in files.items():
             path = os.path.join(place, name)
@@ -60,10 +81,10 @@ def write(hub: Hub, unit_id: str, launch: Launch) -> None:
         raise hub.unwritable(reason(error)) from None
 
 
-def take(hub: Hub, unit_id: str) -> tuple[list[str], dict[str, str]]:
-    """The program's arguments and variables."""
+def take(hub: Hub, unit_id: str) -> tuple[list[str], dict[str, str], Setup | None]:
+    """The program's arguments and variables, and what is to run first."""
     path = path_of(hub, unit_id)
     with open(path, encoding="utf-8") as file:
         stored = json.load(file)
     os.unlink(path)
-    return stored["argv"], stored["env"]
+    return stored["argv"], stored["env"], Setup(**stored["setup"]) if stored.get("setup") else None

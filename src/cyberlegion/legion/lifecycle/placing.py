@@ -9,7 +9,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle.launch_files import identity_variables
-from cyberlegion.legion.units import changes, queries
+from cyberlegion.legion.units import changes, liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux.backends import backend_here, default_backend
@@ -43,7 +43,10 @@ class Place:
             raise
 
     def start(self, hub: Hub, unit: Unit, grace: float) -> tuple[Unit, Pane]:
-        """Open the pane, and return once the program has come up or ended, or `grace` has passed."""
+        """Open the pane, and return once the program has come up or ended, or `grace` has passed.
+
+        A set-up is waited for, however long it takes. Its watcher keeps the limit.
+        """
         watcher = watcher_start.command("run", hub, unit.id)
         assert unit.cwd
         with bells.Listener(hub, unit.id, bells.SPAWNER) as bell:
@@ -62,12 +65,21 @@ class Place:
                     if not bell.wait(min(left, _CHECK_PANE_EVERY)) and left > _CHECK_PANE_EVERY:
                         deadline = deadline if self._is_open(pane) else 0
 
-            started = until(_START_WITHIN, lambda now: now.process)
+            started = until(_START_WITHIN, lambda now: now.process or now.awaits_setup)
+            if started.awaits_setup:
+                while started.awaits_setup and self._is_alive(started, pane):
+                    bell.wait(_CHECK_PANE_EVERY)
+                    if not queries.refresh(hub, started):
+                        break
+                started = until(_START_WITHIN, lambda now: now.process or now.awaits_setup)
             return (
                 until(grace, lambda now: now.is_agent and now.status is not Status.STARTING)
                 if started.process
                 else started
             ), pane
+
+    def _is_alive(self, unit: Unit, pane: Pane) -> bool:
+        return not liveness.has_ended(unit) and (not liveness.is_hidden(unit.shell) or self._is_open(pane))
 
     def _is_open(self, pane: Pane) -> bool:
         try:

@@ -8,12 +8,13 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import handles, launch_files, states, stopping
+from cyberlegion.legion.lifecycle import handles, launch_files, ports, spawning, states, stopping
 from cyberlegion.legion.lifecycle import recipe as recipes
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.units import changes, copies, liveness, queries
 from cyberlegion.legion.units.caller import session_alias
 from cyberlegion.legion.units.record import Status, Unit
@@ -34,6 +35,7 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
         prompt = recipes.first_prompt(handle, brief.id)
     launch = recipe.launch(hub, actor.env, unit.id, unit.cwd, handle, unit.brief, prompt, conversation)
     recipes.find_program(launch, recipe.harness, [unit.cwd])
+    setup = spawning.setup_in(Settings(unit.cwd)) if unit.setup_due and unit.worktree else None
     place = Place(actor, at or ("workspace" if actor.caller.here.mux == "none" else "tab"))
     stopping.check_known(unit)
     stopping.check_not_resumed(unit)
@@ -47,6 +49,8 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
         description = {
             "recipe": recipe.as_json(),
             "session": launch.session,
+            "port": ports.allot(hub, unit.port),
+            "setup_due": setup is not None,
             "conversed": bool(conversation),
             "first_prompt": unit.brief if prompt else None,
             "nudged_at": now() if mail_queries.unread_count(hub, unit.id) and not prompt else None,
@@ -55,10 +59,16 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
         if launch.session:
             changes.add_alias(hub, session_alias(recipe.harness, launch.session), unit.id)
     try:
-        launch_files.write(hub, unit.id, launch)
+        launch_files.add_variables(launch, unit)
+        launch_files.write(hub, unit.id, launch, setup)
         unit, pane = place.start(hub, unit, harnesses.load(recipe.harness).grace)
     finally:
         states.give_up(hub, unit, only=states.RESUME)
+    spawning.check_not_closed(unit)
+    if unit.awaits_setup:
+        from cyberlegion.legion.lifecycle import setup_reports
+
+        raise setup_reports.failure(unit)
     if not unit.process or (unit.status is Status.EXITED and (unit.exit_status or unit.is_agent)):
         details = {"exitStatus": unit.exit_status, "lastOutput": unit.last_output}
         message = (

@@ -16,7 +16,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.launching import Launch
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
-from cyberlegion.legion.lifecycle import handles, launch_files, registering, states
+from cyberlegion.legion.lifecycle import handles, launch_files, ports, registering, states
 from cyberlegion.legion.lifecycle import recipe as recipes
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.placing import Place
@@ -34,6 +34,7 @@ from cyberlegion.mux import repository
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cyberlegion.legion.mail.messages import Message
+    from cyberlegion.legion.settings import Settings
     from cyberlegion.mux.worktrees import Worktree
 
 # A caller that waits is still there to clear up after a program that fails this soon.
@@ -58,6 +59,7 @@ class Request:
         report_to: str | None = None,
         wake: bool = True,
         wait: bool = False,
+        setup: launch_files.Setup | None = None,
     ) -> None:
         self.recipe = recipe
         self.brief = brief
@@ -71,6 +73,7 @@ class Request:
         self.report_to = report_to
         self.wake = wake
         self.wait = wait
+        self.setup = setup
 
 
 def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]:
@@ -106,13 +109,19 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
             "first_prompt": brief_id if prompt else None,
             "thread": mint(),
             "recipe": recipe.as_json(),
+            "port": ports.allot(hub),
+            "setup_due": request.setup is not None,
             **_whereabouts(cwd, worktree),
         }
         unit = states.spawn(hub, unit_id, handle, description)
         if launch.session:
             changes.add_alias(hub, session_alias(harness.name, launch.session), unit_id)
         _store_brief(hub, unit, me or report_to, request)
-    return _start(hub, unit, launch, worktree, place, 0 if request.wait else harness.grace)
+    return _start(hub, unit, launch, request.setup, worktree, place, 0 if request.wait else harness.grace)
+
+
+def setup_in(settings: Settings) -> launch_files.Setup | None:
+    return launch_files.Setup(settings.setup, settings.check_timeout) if settings.setup else None
 
 
 def await_reply(hub: Hub, unit: Unit, timeout: float | None) -> tuple[Message, Waiter]:
@@ -140,17 +149,25 @@ def _whereabouts(cwd: str, worktree: Worktree | None) -> dict[str, object]:
 
 
 def _start(
-    hub: Hub, unit: Unit, launch: Launch, worktree: Worktree | None, place: Place, grace: float
+    hub: Hub,
+    unit: Unit,
+    launch: Launch,
+    setup: launch_files.Setup | None,
+    worktree: Worktree | None,
+    place: Place,
+    grace: float,
 ) -> tuple[Unit, str | None]:
     try:
         if worktree:
             _make_worktree(hub, unit, worktree)
-        launch_files.write(hub, unit.id, launch)
+        launch_files.add_variables(launch, unit)
+        launch_files.write(hub, unit.id, launch, setup)
         unit, pane = place.start(hub, unit, grace)
     except (CodedError, KeyboardInterrupt) as cause:
         if _undo(hub, unit):
             raise
         raise with_unit(cause, queries.get(hub, unit.id) or unit) from None
+    check_not_closed(unit)
     if not unit.process or failed_to_start(hub, unit):
         raise start_failure(hub, unit)
     return unit, place.backend.attach_command(pane) if place.detached else None
@@ -167,12 +184,20 @@ def _make_worktree(hub: Hub, unit: Unit, worktree: Worktree) -> None:
         raise
 
 
+def check_not_closed(unit: Unit) -> None:
+    """A close that came before the program began clears up by itself."""
+    if not unit.process and (unit.is_closed or (unit.pending or "").startswith(states.CLOSE)):
+        message = f"{quoted(unit.handle)} was closed before its program started"
+        raise CodedError("unit-gone", message, ["cyberlegion unit who"], details={"id": unit.id})
+
+
 def failed_to_start(hub: Hub, unit: Unit) -> bool:
     """An agent that ends at once has failed; a script only if it says so."""
+    lasted = unit.status_at - (unit.started_at or unit.created_at)
     return (
         unit.status is Status.EXITED
         and (unit.exit_status != 0 or unit.is_agent)
-        and unit.status_at - unit.created_at < _EARLY_MS + 1000 * harnesses.load(unit.harness or "").grace
+        and lasted < _EARLY_MS + 1000 * harnesses.load(unit.harness or "").grace
         and unit.owed_thread is not None
         and not mail_queries.has_sent(hub, unit.id)
     )
@@ -187,6 +212,10 @@ def start_failure(hub: Hub, unit: Unit) -> CodedError:
         ["cyberlegion mux doctor"],
         details={"exitStatus": unit.exit_status, "lastOutput": unit.last_output},
     )
+    if unit.awaits_setup:
+        from cyberlegion.legion.lifecycle import setup_reports
+
+        error = setup_reports.failure(unit)
     if _undo(hub, unit):
         return error
     error.help = [command_line("cyberlegion unit close", unit.id, "--commit")]

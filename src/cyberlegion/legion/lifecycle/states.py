@@ -106,11 +106,19 @@ def take_over(hub: Hub, unit: Unit) -> bool:
     return True
 
 
+def finish_setup(hub: Hub, unit: Unit) -> None:
+    """Its set-up has succeeded. How long it has been `starting` counts from here."""
+    with hub.transaction():
+        if _is(hub, unit, {Status.STARTING}):
+            _write(hub, unit, {"setup_due": 0, "setup_process": None, "status_at": now()})
+            hub.after_commit(lambda: bells.ring(hub, unit.id, bells.SPAWNER))
+
+
 def run(hub: Hub, unit: Unit, process: str | None) -> None:
     """Its program has begun. An agent is `starting` until its hooks or its screen say more."""
     with hub.transaction(durable=False):
         if _is(hub, unit, _RUNNING):
-            _write(hub, unit, {"process": process})
+            _write(hub, unit, {"process": process, "started_at": now()})
             if unit.is_script and unit.status is Status.STARTING:
                 _move(hub, unit, "run", Status.ACTIVE)
             hub.after_commit(lambda: bells.ring(hub, unit.id, bells.SPAWNER))
@@ -226,7 +234,10 @@ def resume(hub: Hub, unit: Unit, handle: str, description: Mapping[str, object])
 
 def reclaim(hub: Hub, known: Unit, handle: str) -> None:
     """A restore lost the spawn or resume of a program that still runs. `known` is its watcher's record."""
-    place = ("pane", "pane_key", "shell", "process", "harness_process", "recipe", "session", "hooked")
+    place = (
+        *("pane", "pane_key", "shell", "process", "harness_process"),
+        *("recipe", "session", "hooked", "port", "setup_due"),
+    )
     if unit := queries.get(hub, known.id):
         give_up(hub, unit)
         changes.rename(hub, unit, handle)

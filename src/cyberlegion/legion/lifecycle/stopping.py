@@ -73,11 +73,15 @@ def stop(unit: Unit) -> list[str]:
 
 
 def _members(unit: Unit) -> list[Process]:
-    stamps = [unit.shell, unit.process] if unit.spawned else [] if unit.shared_process else [unit.process]
+    if unit.spawned:
+        stamps = [unit.shell, unit.process, unit.setup_process]
+    else:
+        stamps = [] if unit.shared_process else [unit.process]
     roots = [process for stamp in stamps if (process := liveness.probe(stamp)[1])]
-    # Orphans stay in the session of a watcher that has ended. Its pid may have been reused since,
+    # Orphans stay in the session of a watcher or set-up that has ended. Its pid may have been reused since,
     # so they must also carry the unit's id.
-    roots += [process for process in _with_its_id(unit) if process.session == liveness.pid_in(unit.shell)]
+    sessions = (liveness.pid_in(unit.shell), liveness.pid_in(unit.setup_process))
+    roots += [process for process in _with_its_id(unit) if process.session in sessions]
     return list({process.pid: process for root in roots for process in ending.family(root.pid)}.values())
 
 

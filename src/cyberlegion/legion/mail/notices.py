@@ -36,6 +36,11 @@ def of_exit(hub: Hub, unit: Unit) -> None:
         return
     event = "exited" if unit.exit_status is None else f"exited with status {unit.exit_status}"
     body = f"Unit {unit.id} {event}{' without replying' if unit.owed_thread else ''}."
+    if unit.awaits_setup:
+        event = "failed in its set-up"
+        how = "did not finish" if unit.exit_status is None else f"failed with status {unit.exit_status}"
+        resume = command_line("cyberlegion unit resume", unit.id)
+        body = f"The set-up of unit {unit.id} {how}, so its program never started. `{resume}` runs it again."
     if unit.last_output:
         body += f" Its last output:\n{unit.last_output}"
     post(hub, unit, event, body)

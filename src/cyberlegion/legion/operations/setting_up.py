@@ -6,7 +6,7 @@ import os
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion import harnesses
+from cyberlegion.legion import harnesses, settings
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.allowance import LEAD, MAIL
 from cyberlegion.legion.harnesses.wiring import Site
@@ -18,6 +18,7 @@ from cyberlegion.legion.wake import attachment
 from cyberlegion.mux import diagnosis
 
 HARNESSES_WITH_HOOKS = harnesses.AGENTS
+SETTING_FIELDS = settings.FIELDS
 HUB_FIELDS = "hubProblem selfId hooksHeard watcher mainPane link"
 
 
@@ -79,6 +80,7 @@ def diagnose(actor: Actor, *, name_hub: bool) -> Payload:
     found = diagnosis.diagnose(caller.here) | dict.fromkeys(HUB_FIELDS.split())
     found |= {"harness": caller.agent.harness if caller.agent else None, "hubRoot": actor.hub.root}
     found["wiring"] = wiring_up.survey(actor, actor.hub.root if name_hub else None)
+    found["settings"] = settings.diagnose(actor.cwd)
     try:
         holders.require_not_suspended(actor.hub.path)
         actor.hub.check_writable()

@@ -70,6 +70,7 @@ def spawn(
     allow: Sequence[str] = (),
     on_ask: str | None = None,
     ask_timeout: float | None = None,
+    setup: bool = True,
     wake: bool = True,
     wait: bool = False,
     timeout: float | None = None,
@@ -137,8 +138,13 @@ def spawn(
         report_to=report_to,
         wake=wake,
         wait=wait,
+        setup=spawning.setup_in(settings) if setup and not cwd else None,
     )
     unit, attach = spawning.spawn(actor, request, _caps(actor, settings))
+    if unit.worktree:
+        from cyberlegion.legion.lifecycle import setup_reports
+
+        warnings += setup_reports.warnings(unit)
     if not wait:
         return Spawned(roster.describe(unit), attach, warnings=warnings)
     try:

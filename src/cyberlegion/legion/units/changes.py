@@ -71,6 +71,10 @@ def set_shell(hub: Hub, unit: Unit, shell: str | None, process: str) -> None:
     _set(hub, unit, shell=shell, process=process, harness_process=None, shared_process=0)
 
 
+def set_setup_process(hub: Hub, unit: Unit, stamp: str | None) -> None:
+    _set(hub, unit, setup_process=stamp)
+
+
 def set_harness(hub: Hub, unit: Unit, harness: str) -> None:
     _set(hub, unit, harness=harness)
 

@@ -109,6 +109,12 @@ def asked_on(hub: Hub, thread: str, asker: str) -> list[Unit]:
     return _select(hub, where, thread, asker)
 
 
+def ports(hub: Hub) -> tuple[set[int], set[int]]:
+    """The first ports of the running units, and those of the exited ones."""
+    rows = hub.rows("SELECT port, status = 'exited' FROM units WHERE port NOTNULL AND status != 'closed'")
+    return {port for port, exited in rows if not exited}, {port for port, exited in rows if exited}
+
+
 def to_prune(hub: Hub) -> list[Unit]:
     where = "host ISNULL AND status != 'closed' AND (pending NOTNULL OR NOT pruned) ORDER BY rowid"
     return _select(hub, where)

@@ -62,6 +62,10 @@ class Unit:
     told_idle_seq: int = 0  # The last mail that it had had when its spawner was told of its idling.
     told_unwoken_seq: int = 0  # The last mail for which someone was told that it could not be woken.
     continued: int = 0  # How many times in a row a stop hook has prolonged its turn.
+    port: int | None = None  # The first of its ten.
+    setup_due: int = 0  # It has a set-up that has not yet succeeded.
+    setup_process: str | None = None  # The stamp of that set-up's shell.
+    started_at: int | None = None  # When its program last began.
 
     host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None
@@ -120,6 +124,11 @@ class Unit:
     @property
     def is_closed(self) -> bool:
         return self.status is Status.CLOSED
+
+    @property
+    def awaits_setup(self) -> bool:
+        """Its program has not begun, because its set-up is under way or, if it has exited, failed."""
+        return bool(self.setup_due and self.shell and self.spawned and not self.process)
 
     @property
     def spawned(self) -> bool:

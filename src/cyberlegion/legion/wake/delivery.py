@@ -149,6 +149,8 @@ def _out_of_reach(hub: Hub, unit: Unit) -> Outcome | None:
         return "unreachable", "it has exited"
     if not unit.is_agent:
         return "unreachable", "it is not an agent, and is not waiting for mail"
+    if unit.awaits_setup:
+        return "deferred", "its set-up is still running"
     if not bells.listeners(hub, unit.id, bells.WATCHER):
         from cyberlegion.legion.wake import watcher_start
 

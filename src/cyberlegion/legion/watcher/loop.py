@@ -54,12 +54,14 @@ def _run(hub: Hub, unit: Unit) -> None:
     with bell:
         signals = _hear_signals()
         try:
-            argv, own = launch_files.take(hub, unit.id)
+            argv, own, setup = launch_files.take(hub, unit.id)
             stale = launch_files.stale_variables(own)
             if unit.worktree:
                 stale = [*stale, *REDIRECTING]
-            env = {name: value for name, value in os.environ.items() if name not in stale}
-            pid = terminal.start(argv, env | own)
+            env = {name: value for name, value in os.environ.items() if name not in stale} | own
+            if setup and not _set_up(hub, unit, setup, env, signals):
+                return
+            pid = terminal.start(argv, env)
         except OSError as error:
             states.exit_(hub, unit, None, 127, f"can't run the program: {reason(error)}")
             return
@@ -106,6 +108,13 @@ def _follow(unit: Unit, rounds: Rounds) -> bool:
         time.sleep(0.05)
     rounds.record_exit(process)
     return True
+
+
+def _set_up(hub: Hub, unit: Unit, setup: launch_files.Setup, env: dict[str, str], signals: int) -> bool:
+    # Only now, since most units have none.
+    from cyberlegion.legion.watcher.setup import run
+
+    return run(hub, unit, setup, env, signals)
 
 
 def _rounds(hub: Hub, unit: Unit, bell: bells.Listener) -> Rounds:

@@ -7,16 +7,15 @@ Our commits run no hook and are not signed, since either could prompt or refuse.
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.git import Git, records, require_writable
 from cyberlegion.mux.worktrees import includes
 from cyberlegion.mux.worktrees.history import History, current_branch
+from cyberlegion.mux.worktrees.index import candid_index, status
 from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
+from cyberlegion.mux.worktrees.prepared import Prepared
 from cyberlegion.mux.worktrees.record import Worktree
 
 _IDENTITY = {
@@ -35,7 +34,7 @@ def edits(worktree: Worktree) -> list[str]:
 
 
 def untouched(worktree: Worktree) -> bool:
-    """Whether it is as it was made: no edit, no commit, and not even a new ignored file."""
+    """Whether it is as it was made and set up: no edit, no commit, and not even a new ignored file."""
     with file_errors("look for edits"):
         on_disk = OnDisk(worktree)
         tips = {on_disk.repository.commit_of(f"refs/heads/{worktree.branch}")}
@@ -44,7 +43,9 @@ def untouched(worktree: Worktree) -> bool:
             tips.update(history.private_commits(), history.made, history.stashes(worktree.branch))
         if tips - {worktree.base, None} or on_disk.operation() or edits_at(on_disk):
             return False
-        return not on_disk.present or on_disk.unfinished or not includes.new_ignored_files(on_disk)
+        if not on_disk.present or on_disk.unfinished:
+            return True
+        return not includes.new_ignored_files(on_disk) or Prepared(on_disk).has_every_ignored_file()
 
 
 def check_committable(worktree: Worktree, *, wholly: bool = False, stays: bool = False) -> None:
@@ -64,7 +65,7 @@ def check_committable(worktree: Worktree, *, wholly: bool = False, stays: bool =
             raise dirty(on_disk, cause, [path for _, path in changes])
         if not wholly:
             return
-        if copies := includes.changed_copies(on_disk):
+        if copies := _changed_copies(on_disk):
             raise dirty(on_disk, "has changed .worktreeinclude copies, which are never committed", copies)
         with candid_index(on_disk.git, on_disk.private_dir) as git:
             changes = _own_status(on_disk, git)
@@ -90,12 +91,20 @@ def commit_edits(worktree: Worktree, message: str) -> str | None:
         if not changes:
             return None
         require_writable(on_disk.private_dir)
+        _unstage_prepared(on_disk)
         staged = None
         # Staging would overwrite a version that only the index has.
         if any(code[0] in "AMT" and code[1] != " " for code, _ in changes):
             staged = _commit_index(on_disk, message)
         _stage(on_disk.git, (path for code, path in changes if code[1] != " "))
         return _commit_index(on_disk, message) or staged
+
+
+def _unstage_prepared(on_disk: OnDisk) -> None:
+    git, prepared = on_disk.git, Prepared(on_disk)
+    if paths := [path for code, path in status(git) if code[0] not in " ?" and prepared.has_edit(code, path)]:
+        reset = ["--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]
+        git.run(*reset, stdin=records(paths), to="leave out what the set-up wrote")
 
 
 def _commit_index(on_disk: OnDisk, message: str) -> str | None:
@@ -155,13 +164,6 @@ def snapshot(on_disk: OnDisk) -> str | None:
     return _commit(on_disk, tree, parents, "Edits")
 
 
-def status(git: Git) -> list[tuple[str, str]]:
-    """Each edit as git's two-letter code and a path."""
-    options = ["--porcelain=v1", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"]
-    rows = git.paths("-c", "core.fsmonitor=", "status", *options, to="look for edits")
-    return [(row[:2], row[3:]) for row in rows]
-
-
 def refuse_mid_operation(on_disk: OnDisk) -> None:
     if operation := on_disk.operation():
         raise dirty(
@@ -175,13 +177,19 @@ def dirty(on_disk: OnDisk, cause: str, paths: list[str]) -> CodedError:
 
 
 def _changes(on_disk: OnDisk, git: Git) -> list[tuple[str, str]]:
-    return _own_status(on_disk, git) + [("!!", path) for path in includes.changed_copies(on_disk)]
+    return _own_status(on_disk, git) + [("!!", path) for path in _changed_copies(on_disk)]
+
+
+def _changed_copies(on_disk: OnDisk) -> list[str]:
+    prepared = Prepared(on_disk)
+    return [path for path in includes.changed_copies(on_disk) if not prepared.has(path)]
 
 
 def _own_status(on_disk: OnDisk, git: Git) -> list[tuple[str, str]]:
-    """Without untracked copies, and the files that an interrupted checkout did not reach or finish."""
-    copies = includes.copies(on_disk)
+    """Without untracked copies, what a set-up wrote, and what an interrupted checkout did not finish."""
+    copies, prepared = includes.copies(on_disk), Prepared(on_disk)
     found = [(code, path) for code, path in status(git) if code != "??" or path not in copies]
+    found = [(code, path) for code, path in found if not prepared.has_edit(code, path)]
     if not on_disk.unfinished:
         return found
     return [
@@ -196,29 +204,6 @@ def _is_cut(on_disk: OnDisk, path: str) -> bool:
         return False
     with open(file, "rb") as written:
         return on_disk.git.attempt("cat-file", "--filters", f"HEAD:{path}").stdout.startswith(written.read())
-
-
-@contextmanager
-def candid_index(git: Git, git_dir: str) -> Iterator[Git]:
-    """git with a throwaway copy of the index, in which no file is exempt from comparison."""
-    with tempfile.TemporaryDirectory(prefix="cyber-mux-") as folder:
-        index = os.path.join(folder, "index")
-        git = git.using(GIT_INDEX_FILE=index)
-        if os.path.exists(os.path.join(git_dir, "index")):
-            # With its time: git rereads the files that were written in the same instant as the index.
-            shutil.copy2(os.path.join(git_dir, "index"), index)
-        elif git.commit_of("HEAD"):
-            git.run("read-tree", "HEAD", to="look for edits")
-        rows = [(row[0], row[2:]) for row in git.paths("ls-files", "-z", "-v", to="look for edits")]
-        assumed = [path for tag, path in rows if tag in "hs"]
-        # A sparse checkout marks the files that it leaves out in the same way.
-        skipped = [
-            path for tag, path in rows if tag in "Ss" and os.path.lexists(os.path.join(git.folder, path))
-        ]
-        for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
-            if paths:
-                git.run("update-index", flag, "-z", "--stdin", stdin=records(paths), to="look for edits")
-        yield git
 
 
 def _stage(git: Git, paths: Iterable[str]) -> None:

@@ -34,7 +34,7 @@ def copy_into(on_disk: OnDisk) -> None:
         target = os.path.join(on_disk.path, path)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         shutil.copy2(os.path.join(source, path), target, follow_symlinks=False)
-        copies[path] = _digest(target)
+        copies[path] = digest(target)
     with open(os.path.join(on_disk.private_dir, _RECORD), "w") as file:
         json.dump({"copies": copies, "by_hooks": by_hooks}, file)
 
@@ -48,8 +48,8 @@ def changed_copies(on_disk: OnDisk) -> list[str]:
     """The copies whose content is new. One that was deleted holds nothing to lose."""
     return [
         path
-        for path, digest in copies(on_disk).items()
-        if _digest(os.path.join(on_disk.path, path)) not in (digest, None)
+        for path, made in copies(on_disk).items()
+        if digest(os.path.join(on_disk.path, path)) not in (made, None)
     ]
 
 
@@ -109,7 +109,7 @@ def _is_free(root: str, path: str) -> bool:
     return True
 
 
-def _digest(path: str) -> str | None:
+def digest(path: str) -> str | None:
     if os.path.islink(path):
         return f"link:{os.readlink(path)}"
     if not os.path.isfile(path):

@@ -15,9 +15,10 @@ from dataclasses import dataclass
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import checkout_at, read_note
-from cyberlegion.mux.worktrees.changes import candid_index, status
 from cyberlegion.mux.worktrees.history import History, beyond, lines, logged_commits
+from cyberlegion.mux.worktrees.index import candid_index, status
 from cyberlegion.mux.worktrees.on_disk import OnDisk
+from cyberlegion.mux.worktrees.prepared import Prepared
 
 _FETCHED = ("refs/remotes/", "refs/prefetch/")
 _PIN = re.compile(r"^:\d+ 160000 \S+ (\S+)", re.MULTILINE)
@@ -33,9 +34,17 @@ class _Nested:
     linked: bool = False
 
 
-def with_own_work(on_disk: OnDisk) -> list[str]:
-    """Their paths: relative for those in the worktree, absolute for those only in git's folder."""
-    found = _filled_placeholders(on_disk.git) if on_disk.present else []
+def with_own_work(on_disk: OnDisk, *, prepared_too: bool = False) -> list[str]:
+    """Their paths: relative for those in the worktree, absolute for those only in git's folder.
+
+    One that is as a set-up left it holds no work, and is listed only with `prepared_too`.
+    """
+    prepared = Prepared(on_disk)
+
+    def counts(path: str) -> bool:
+        return prepared_too or not prepared.has(path)
+
+    found = list(filter(counts, _filled_placeholders(on_disk.git))) if on_disk.present else []
     repositories = list(_in_folder(on_disk)) if on_disk.present else []
     seen = {nested.history.git_dir for nested in repositories}
     for git_dir in _module_folders(on_disk.private_dir):
@@ -53,7 +62,9 @@ def with_own_work(on_disk: OnDisk) -> list[str]:
             pins |= _pins(nested.history)
             starts |= _recorded(nested.history.git, starts)
             is_needed = nested.linked or _has_worktrees(nested)
-            if is_needed or _has_edits(nested) or _has_commits(on_disk, nested, pins, starts):
+            if is_needed or (
+                counts(nested.name) and (_has_edits(nested) or _has_commits(on_disk, nested, pins, starts))
+            ):
                 found.append(nested.name)
         except CodedError:
             found.append(nested.name)

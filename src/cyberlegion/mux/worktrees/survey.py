@@ -14,6 +14,7 @@ from cyberlegion.mux.git import Git, in_full, is_bare
 from cyberlegion.mux.repository import checkout_at, locate, read_note
 from cyberlegion.mux.worktrees import changes, merging, removal
 from cyberlegion.mux.worktrees.history import current_branch
+from cyberlegion.mux.worktrees.index import status
 from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
 
@@ -58,7 +59,7 @@ class Survey:
             return [self.describe(worktree) for worktree in self.linked]
         main: Payload = {"root": self.main, "branch": current_branch(Git(self.main)), "merged": True}
         main |= {
-            "dirty": bool(changes.status(Git(self.main))),
+            "dirty": bool(status(Git(self.main))),
             "inUse": self._is_used(self.main),
             "main": True,
         }

@@ -29,11 +29,12 @@ def _advise(call: Call, row: Payload, *, needs_hooks: bool) -> None:
 
 
 COMMAND = Command(
-    "Show what was detected, what is wired up, and how to fix what is not",
+    "Show what was detected, what is wired up, the settings, and how to fix what is not",
     run,
     shape=record(
-        f"{diagnosis.FIELDS} harness hubRoot {setting_up.HUB_FIELDS} wiring",
+        f"{diagnosis.FIELDS} harness hubRoot {setting_up.HUB_FIELDS} wiring settings",
         wiring=Table("harness project user"),
+        settings=Table(setting_up.SETTING_FIELDS),
     ),
     effect="read",
     confined=True,

@@ -35,6 +35,7 @@ def run(call: Call) -> Payload:
         wait=call["wait"],
         timeout=call["timeout"],
         env=variables(call),
+        setup=not call["no_setup"],
         wake=not call["no_wake"],
     )
     payload = dict(spawned.unit)
@@ -86,6 +87,7 @@ COMMAND = Command(
         Arg("--worktree-path DIR", "Where the worktree goes", "path"),
         ENV,
         Arg("--report-to REF", "Who gets the replies and notices (default: you)"),
+        Arg("--no-setup", "Skip the set-up command that the settings name"),
         Arg("--no-wake", "Give no first prompt"),
         Arg("--wait", "Wait for the reply, and show it"),
         Arg("--timeout TIME", "With --wait: fail after this long (default 10m, 0 for never)", "duration"),
