@@ -1,0 +1,312 @@
+"""A confined caller widens neither itself nor a child.
+
+The tables run the command line in this process, up to and including the unit's record. No program is
+started for them: `e2e/test_allowed_lead.py` does that.
+"""
+
+import json
+import os
+import shlex
+from unittest import mock
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from cyberlegion.commands import LEGION
+from cyberlegion.frontends.cli import main
+from cyberlegion.legion import harnesses
+from cyberlegion.legion.lifecycle import spawning
+from tests.support.git import git, make_repo
+from tests.support.mail import sql
+from tests.support.scripts import LINGER, REPLY, script
+
+REFUSED = "confined"
+DEFINITIONS = {
+    "editor": "access: edit\nallow: [make lint --fix, curl]",
+    "asker": "access: ask",
+    "planner": "permissionMode: plan",
+    "bypasser": "permissionMode: bypassPermissions",
+    "tooled": "tools: Read, Write, Bash\ndisallowedTools: WebFetch",
+    "scripted": "harness: command",
+    "flagged": "harness: claude\nmodel: --dangerously-skip-permissions",
+}
+# How a person spawned each caller.
+CALLERS = {
+    "ask": "",
+    "read": "--access read",
+    "edit": "--access edit --allow 'npm test'",
+    "relaying": "--access edit --on-ask owner --ask-timeout 5m",
+    "narrow": "--agent-file ../narrow.md",
+}
+SETTING = ["make lint"]
+
+# Each flag of `spawn`: who tries it and how, and the refusal, or else what the child's access must hold.
+DECISIONS = {
+    "--task": [
+        ("lead", "", {"level": "ask"}),
+        ("ask", "", {"level": "ask"}),
+        ("read", "", {"level": "read", "relays": False}),
+        ("edit", "", {"level": "edit", "allow": ["npm test", *SETTING], "check": "make test"}),
+        ("relaying", "", {"level": "edit", "relays": True, "ask_timeout": 300}),
+        ("narrow", "", {"tools": ["Read", "Grep", "Bash(git log *)"], "denied_tools": ["Task"]}),
+    ],
+    "--brief-file": [("lead", "--brief-file README.md", {}), ("lead", "--brief-file ../narrow.md", REFUSED)],
+    "--harness": [
+        ("lead", "--harness command", REFUSED),
+        ("lead", "--harness cursor", {"level": "ask"}),
+        ("read", "--harness cursor", REFUSED),
+        ("narrow", "--harness cursor", REFUSED),
+    ],
+    "--agent": [
+        ("lead", "--agent editor", {"level": "edit", "allow": [*SETTING, "make lint --fix"]}),
+        ("lead", "--agent bypasser", {"level": "ask"}),
+        ("lead", "--agent scripted", REFUSED),
+        ("lead", "--agent flagged", REFUSED),
+        ("ask", "--agent editor", REFUSED),
+        ("read", "--agent editor", REFUSED),
+        ("read", "--agent editor --access read", {"level": "read", "allow": []}),
+        ("read", "--agent bypasser", {"level": "read"}),
+        ("edit", "--agent asker", REFUSED),
+        ("edit", "--agent planner", {"level": "read", "allow": [], "check": None}),
+        ("edit", "--agent editor", {"allow": ["npm test", *SETTING, "make lint --fix"]}),
+        (
+            "narrow",
+            "--agent tooled",
+            {"tools": ["Read", "Bash(git log *)"], "denied_tools": ["Task", "WebFetch"]},
+        ),
+    ],
+    "--agent-file": [("lead", "--agent-file ../narrow.md", REFUSED)],
+    "--model": [("read", "--model opus", {"level": "read"}), ("lead", "--model=--yolo", REFUSED)],
+    "--access": [
+        ("lead", "--access ask", {"level": "ask"}),
+        ("lead", "--access read", {"level": "read"}),
+        ("lead", "--access edit", {"level": "edit", "allow": SETTING, "check": "make test"}),
+        ("ask", "--access read", {"level": "read"}),
+        ("ask", "--access edit", REFUSED),
+        ("read", "--access ask", REFUSED),
+        ("read", "--access edit", REFUSED),
+        ("edit", "--access ask", REFUSED),
+        ("edit", "--access read", {"level": "read", "allow": []}),
+    ],
+    "--allow": [
+        ("lead", "--access edit --allow 'make lint -j2'", {"allow": ["make lint -j2", *SETTING]}),
+        ("lead", "--access edit --allow make", REFUSED),
+        ("lead", "--access edit --allow 'make linter'", REFUSED),
+        ("lead", "--access edit --allow 'npm test'", REFUSED),
+        ("edit", "--allow 'npm test'", {"allow": ["npm test", *SETTING]}),
+        ("edit", "--allow npm", REFUSED),
+        ("edit", "--agent editor --allow curl", REFUSED),
+    ],
+    "--on-ask": [
+        ("lead", "--access read --on-ask owner", {"relays": True}),
+        ("read", "--on-ask owner", REFUSED),
+        ("ask", "--on-ask owner", REFUSED),
+        ("relaying", "--on-ask deny", {"relays": False}),
+    ],
+    "--ask-timeout": [("relaying", "--on-ask owner --ask-timeout 1m", {"ask_timeout": 60})],
+    "--handle": [("read", "--handle helper", {"level": "read"})],
+    "--at": [("read", "--at workspace", {"level": "read"})],
+    "--cwd": [("lead", "--cwd .", REFUSED)],
+    "--branch": [
+        ("lead", "--branch brand-new", {}),
+        *(("lead", f"--branch {name}", REFUSED) for name in ("old", "theirs", "origin/new", "v1", "HEAD")),
+    ],
+    "--base": [("read", "--base old", {"level": "read"})],
+    "--worktree-path": [("lead", "--worktree-path inside", REFUSED)],
+    "--env": [("lead", "--env A=b", REFUSED)],
+    "--report-to": [("read", "--report-to lead", {"level": "read"})],
+    "--no-wake": [("read", "--no-wake", {"level": "read"})],
+    "--wait": [("read", "--access edit --wait", REFUSED)],
+    "--timeout": [("read", "--access edit --wait --timeout 1s", REFUSED)],
+    "--": [("lead", "-- --dangerously-skip-permissions", REFUSED)],
+    "--space": [("lead", "--space ../other", REFUSED)],
+    "--owner": [("read", "--owner owner", REFUSED)],
+}
+
+
+class Callers:
+    """The lead, and units that it spawned with a person's approval."""
+
+    def __init__(self, lead, capfd):
+        self.lead, self._capfd = lead, capfd
+        self.ids = {"lead": lead.id}
+
+    def run(self, who, words, *, cwd=None, **variables):
+        if who not in self.ids:
+            flags = f"--handle {who} {CALLERS[who]}"
+            self.ids[who] = self.run("lead", f"spawn --harness claude --task x {flags}")["id"]
+        env = self.lead.but(CYBERLEGION_AGENT_ID=self.ids[who], **variables).env
+        with mock.patch.dict(os.environ, env, clear=True), pytest.MonkeyPatch.context() as patch:
+            patch.chdir(cwd or self.lead.cwd)
+            main(LEGION, ["--format=json", *shlex.split(words)])
+        payload = json.loads(self._capfd.readouterr().out)
+        return payload.get("error", payload)
+
+    def spawn(self, who, flags="", **options):
+        task = "" if "--brief-file" in flags else "--task x"
+        harness = "" if "--harness" in flags or "scripted" in flags else "--harness claude"
+        return self.run(who, f"--confined spawn {task} {harness} {flags}", **options)
+
+    def access(self, unit):
+        [(recipe,)] = sql(self.lead, "SELECT recipe FROM units WHERE id = ?", unit["id"])
+        return json.loads(recipe).get("access", {"level": "ask"})
+
+
+@pytest.fixture
+def callers(lead, tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(spawning, "_start", lambda hub, unit, *rest: (unit, None))
+    # In the user's own folder, where a definition's `allow` would otherwise count in full.
+    folder = tmp_path / "home/.claude/agents"
+    folder.mkdir(parents=True)
+    for name, keys in DEFINITIONS.items():
+        (folder / f"{name}.md").write_text(f"---\nname: {name}\n{keys}\n---\nWork.\n")
+    narrow = "---\ntools: Read, Grep, Bash(git log *)\ndisallowedTools: Task\n---\nWork.\n"
+    (lead.cwd.parent / "narrow.md").write_text(narrow)
+    (tmp_path / "bin").mkdir()
+    for harness in ("claude", "cursor"):
+        (tmp_path / "bin" / harnesses.load(harness).program).symlink_to("/bin/false")
+    git(lead.cwd, "config", "cyberlegion.allow", *SETTING)
+    git(lead.cwd, "config", "cyberlegion.check", "make test")
+    return Callers(lead.but(PATH=f"{tmp_path / 'bin'}:{lead.env['PATH']}"), capfd)
+
+
+def test_every_flag_of_spawn_has_a_decision():
+    """For a new one, say in `lifecycle/confinement.py` what a confined caller may do with it."""
+    flags = {arg.name for arg in (*LEGION.load("unit spawn").args, *LEGION.carried)} - {"--confined"}
+    assert {"--" if name == "ARGS" else name for name in flags} == set(DECISIONS)
+
+
+def test_no_flag_or_definition_widens_a_child(callers):
+    repo = callers.lead.cwd
+    git(repo, "config", "cyberlegion.maxUnits", "100")
+    git(repo, "remote", "add", "origin", ".")
+    for ref in ("heads/old", "remotes/origin/theirs", "tags/v1"):
+        git(repo, "update-ref", f"refs/{ref}", "HEAD")
+
+    for who, flags, expected in (case for cases in DECISIONS.values() for case in cases):
+        got = callers.spawn(who, flags)
+        assert got.get("code") == (REFUSED if expected == REFUSED else None), (who, flags, got)
+        if expected != REFUSED:
+            assert expected.items() <= callers.access(got).items(), (who, flags)
+            assert got["spawnedBy"] == callers.ids[who]
+            assert os.path.dirname(got["worktree"]) == f"{repo}.worktrees"
+    assert "'curl' was left out" in str(callers.spawn("lead", "--agent editor")["warnings"]).replace('"', "'")
+
+
+def test_neither_a_later_setting_nor_gits_variables_widen_a_child(callers, tmp_path):
+    other = make_repo(tmp_path / "other")
+    git(other, "config", "cyberlegion.allow", "curl")
+    injected = {"GIT_CONFIG_KEY_0": "cyberlegion.allow", "GIT_CONFIG_VALUE_0": "curl", "GIT_CONFIG_COUNT": 1}
+    for variables in (injected, {"GIT_DIR": other / ".git"}, {"GIT_CONFIG": other / ".git/config"}):
+        assert callers.access(callers.spawn("lead", "--access edit", **variables))["allow"] == SETTING
+
+    before = callers.access(callers.spawn("edit"))
+    git(callers.lead.cwd, "config", "--add", "cyberlegion.allow", "curl")
+    assert callers.access(callers.spawn("edit")) == before
+
+
+def test_a_repository_that_the_caller_made_is_not_its_own(callers):
+    repo = callers.lead.cwd
+    made = make_repo(repo / "made")
+    # This one names the caller's checkout as its own.
+    disguised = repo / "disguised"
+    git(repo, "clone", "--separate-git-dir", repo / "disguise", repo, disguised)
+    git(disguised, "config", "core.worktree", repo)
+    git(repo, "worktree", "add", repo / "linked")
+
+    for folder in (made, disguised, repo.parent):
+        assert callers.spawn("lead", cwd=folder)["code"] == REFUSED
+    assert callers.spawn("lead", cwd=repo / "linked")["repo"] == str(repo)
+
+
+def test_no_variable_lets_a_spawned_unit_pass_for_a_lead(callers):
+    lead = callers.lead
+    spawn = "cyberlegion --confined spawn --harness claude --task x --access edit"
+    disguises = (
+        "",
+        "env -u CYBERLEGION_AGENT_ID -u TMUX_PANE -u TMUX CYBER_MUX=none",
+        f"CYBERLEGION_AGENT_ID={lead.id} CYBER_MUX=none",
+        f"CYBERLEGION_AGENT_ID={lead.id} CYBER_MUX=tmux CYBER_MUX_PANE={lead.env['TMUX_PANE']}",
+    )
+    tries = "; ".join(f"{disguise} {spawn}" for disguise in disguises)
+
+    unit = lead.json(*script(f'{REPLY} "$({tries})"', "--wait", "--full"))
+
+    assert unit["reply"]["body"].count("code: confined") == len(disguises), unit["reply"]["body"]
+
+
+def test_it_reads_and_closes_only_its_descendants_and_loses_nothing(lead, ann):
+    child = lead.json(*script(LINGER))
+    as_child = lead.but(CYBERLEGION_AGENT_ID=child["id"], TMUX_PANE=child["pane"], cwd=child["worktree"])
+    grandchild = as_child.json(*script(LINGER))
+    for unit in (child, grandchild):
+        with open(os.path.join(unit["worktree"], "work.txt"), "w") as file:
+            file.write(unit["id"])
+
+    for caller, verb, *refs in (
+        (ann, "read", child["id"]),
+        (ann, "resume", child["id"]),
+        (as_child, "close", child["id"], "--force"),
+        (as_child, "close", grandchild["id"], lead.id, "--force"),
+    ):
+        assert caller.error("--confined", "unit", verb, *refs)["code"] == REFUSED
+    assert lead.json("--confined", "unit", "read", grandchild["id"])["pane"] == grandchild["pane"]
+    for unit, flag in ((grandchild, "--force"), (child, "--commit")):
+        [kept] = lead.json("--confined", "unit", "close", unit["id"], flag)["closed"][0]["kept"]
+        assert git(lead.cwd, "show", f"{kept}:work.txt") == unit["id"]
+
+
+def test_it_resumes_only_what_it_could_have_spawned(callers):
+    def resumed(flags):
+        unit = callers.run("lead", f"spawn --task x {flags}")
+        sql(callers.lead, "UPDATE units SET status = 'exited', pending = NULL WHERE id = ?", unit["id"])
+        return callers.run("lead", f"--confined unit resume {unit['id']}")["code"]
+
+    for flags in ("-- --verbose", "--env A=b", "--cwd .", "--access edit --allow curl"):
+        assert resumed(f"--harness claude {flags}") == REFUSED, flags
+    assert resumed("--harness command -- true") == REFUSED
+    # Past the rules, it finds that no folder was made here.
+    assert resumed("--harness claude --access edit") == "path-not-found"
+
+
+def test_the_other_commands_take_no_flag_that_reaches_further(callers):
+    for words in ("unit register --standing", "unit register --adopt x", "agent list --dir .."):
+        assert callers.run("lead", f"--confined {words}")["code"] == REFUSED
+    for verb in ("show", "resolve", "path"):
+        assert callers.run("lead", f"--confined agent {verb} --file ../narrow.md")["code"] == REFUSED
+        assert callers.run("lead", f"--confined agent {verb} editor")["name"] == "editor"
+
+
+def test_a_confined_spawn_is_capped_by_default(callers):
+    parent = "lead"
+    for _ in range(3):
+        child = callers.spawn(parent)["id"]
+        parent = callers.ids[child] = child
+    assert callers.spawn(parent)["details"] == {"setting": "maxDepth", "limit": 3}
+
+    assert all("id" in callers.spawn("lead") for _ in range(9))
+    assert callers.spawn("lead")["details"] == {"setting": "maxUnits", "limit": 12}
+    assert "id" in callers.run(parent, "spawn --harness claude --task x")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.mark.anyio
+async def test_mcp_lets_no_unit_with_an_access_widen_a_child(callers):
+    callers.run("read", "unit whoami")
+    unit = callers.lead.but(CYBERLEGION_AGENT_ID=callers.ids["read"])
+    program, *args = unit.argv("mcp", "--allow-spawn")
+    server = StdioServerParameters(command=program, args=args, env=unit.env, cwd=unit.cwd)
+    async with Client(server) as client:
+        for wider in (
+            {"harness": "command", "args": ["true"]},
+            {"harness": "claude", "access": "edit"},
+            {"harness": "claude", "access": "ask"},
+            {"harness": "claude", "args": ["--dangerously-skip-permissions"]},
+            {"harness": "claude", "cwd": "."},
+        ):
+            result = await client.call_tool("unit_spawn", {"task": "x", **wider})
+            assert "code: confined" in result.content[0].text, wider
