@@ -115,6 +115,7 @@ DECISIONS = {
     "--worktree-path": [("lead", "--worktree-path inside", REFUSED)],
     "--env": [("lead", "--env A=b", REFUSED)],
     "--report-to": [("read", "--report-to lead", {"level": "read"})],
+    "--no-setup": [("read", "--no-setup", {"level": "read"})],
     "--no-wake": [("read", "--no-wake", {"level": "read"})],
     "--wait": [("read", "--access edit --wait", REFUSED)],
     "--timeout": [("read", "--access edit --wait --timeout 1s", REFUSED)],
@@ -134,7 +135,9 @@ class Callers:
     def run(self, who, words, *, cwd=None, **variables):
         if who not in self.ids:
             flags = f"--handle {who} {CALLERS[who]}"
-            self.ids[who] = self.run("lead", f"spawn --harness claude --task x {flags}")["id"]
+            unit = self.run("lead", f"spawn --harness claude --task x {flags}")
+            assert "id" in unit, unit
+            self.ids[who] = unit["id"]
         env = self.lead.but(CYBERLEGION_AGENT_ID=self.ids[who], **variables).env
         with mock.patch.dict(os.environ, env, clear=True), pytest.MonkeyPatch.context() as patch:
             patch.chdir(cwd or self.lead.cwd)
