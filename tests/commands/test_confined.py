@@ -16,6 +16,7 @@ from cyberlegion.commands import LEGION
 from cyberlegion.frontends.cli import main
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.lifecycle import spawning
+from tests.support.confinement import behind
 from tests.support.git import git, make_repo
 from tests.support.mail import sql
 from tests.support.scripts import LINGER, REPLY, script
@@ -158,6 +159,7 @@ class Callers:
 @pytest.fixture
 def callers(lead, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(spawning, "_start", lambda hub, unit, *rest: (unit, None))
+    monkeypatch.setattr(harnesses.load("claude"), "can_relay", True)
     # In the user's own folder, where a definition's `allow` would otherwise count in full.
     folder = tmp_path / "home/.claude/agents"
     folder.mkdir(parents=True)
@@ -220,6 +222,27 @@ def test_a_repository_that_the_caller_made_is_not_its_own(callers):
     for folder in (made, disguised, repo.parent):
         assert callers.spawn("lead", cwd=folder)["code"] == REFUSED
     assert callers.spawn("lead", cwd=repo / "linked")["repo"] == str(repo)
+
+
+def test_an_agent_that_is_no_unit_yet_belongs_where_its_harness_runs(legion, repo, tmp_path):
+    made = make_repo(repo / "made")
+    # A shell by that name passes for the harness's process.
+    (tmp_path / "claude").symlink_to("/bin/sh")
+    session = legion.but(cwd=repo, CLAUDECODE=1, CLAUDE_CODE_SESSION_ID="a-session")
+    wandering = behind(session, tmp_path / "claude", "-c", '(cd "$0" && "$@"); exit $?', made)
+    at_home = behind(session, tmp_path / "claude", "-c", '"$@"; exit $?', "sh")
+
+    assert wandering.error("--confined", "unit", "register")["code"] == REFUSED
+    assert wandering.error("--confined", "spawn", "--task", "x")["code"] == REFUSED
+    assert at_home.json("--confined", "unit", "register")["repo"] == str(repo)
+
+
+def test_what_an_ended_unit_left_running_cannot_come_back_as_a_lead(callers):
+    callers.run("read", "unit whoami")
+    sql(callers.lead, "UPDATE units SET status = 'exited', pending = NULL WHERE handle = 'read'")
+
+    assert callers.run("read", "--confined unit register")["code"] == REFUSED
+    assert callers.spawn("read")["code"] == REFUSED
 
 
 def test_no_variable_lets_a_spawned_unit_pass_for_a_lead(callers):

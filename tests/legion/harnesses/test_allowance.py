@@ -15,8 +15,9 @@ from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import record
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.allowance import BY_NAME, MAIL, Allowance
+from cyberlegion.legion.harnesses.allowance import BY_NAME, LEAD, MAIL, Allowance
 from cyberlegion.legion.harnesses.wiring import Site
+from cyberlegion.legion.setup.wiring_up import Plan
 from tests.support.approvers import copilot_approves, copilot_request, opencode_approves
 
 OURS = "cyberlegion --confined"
@@ -163,6 +164,30 @@ def test_allow_mail_grants_what_its_users_agreed_to():
     others = ("send", "inbox", "who", "unit who", "unit whoami")
 
     assert set(filter(is_confined, reached(MAIL))) == {*(f"mail {verb}" for verb in mail), *others}
+
+
+def test_allow_lead_grants_what_its_users_agreed_to():
+    units = {f"unit {verb}" for verb in ("spawn", "close", "read", "resume", "register")}
+    agents = {f"agent {verb}" for verb in ("list", "show", "resolve", "path")}
+
+    assert reached(LEAD) == {*units, *agents, "spawn", "mux mode", "mux doctor"}
+
+
+@pytest.mark.parametrize("name", harnesses.AGENTS)
+def test_allow_lead_is_granted_only_by_name_and_is_taken_back(name, tmp_path):
+    site = Site(str(tmp_path / "project"), {"HOME": str(tmp_path / "home")})
+    (tmp_path / "project").mkdir()
+
+    def init(*granted, remove=False):
+        rows = Plan(harnesses.load(name), site, grant=granted, remove=remove).carry_out(dry_run=False)
+        return {row["event"]: row["status"] for row in rows if row["event"] in BY_NAME}
+
+    assert init(MAIL) == {"allow-mail": "added"}
+    assert init(MAIL) == {"allow-mail": "unchanged"}
+    assert init(MAIL, LEAD) == {"allow-mail": "unchanged", "allow-lead": "added"}
+    assert init() == {"allow-mail": "unchanged", "allow-lead": "unchanged"}
+    assert init(remove=True) == {"allow-mail": "removed", "allow-lead": "removed"}
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and "confined" in path.read_text()] == []
 
 
 def test_a_new_mail_verb_is_refused_until_it_is_declared_confined(monkeypatch):
