@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tests.support.harnesses.base import MODULES, PLATFORM, Harness, write_json
+from tests.support.harnesses.base import MODULES, PLATFORM, Harness, read_json, write_json
 
 
 class OpenCode(Harness):
@@ -33,6 +33,18 @@ class OpenCode(Harness):
         write_json(self.home / ".config/opencode/opencode.json", settings)
         # Before it loads any plugin it waits for an npm install of its own, which would retry for a minute.
         return {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
+
+    def writing(self, path, text):
+        return {"use": ("write", {"filePath": str(path), "content": text})}
+
+    def permit_everything(self):
+        rules = {"*": "allow", "bash": "allow", "edit": "allow", "external_directory": "allow"}
+        self.set_options(permission=rules, agent={"build": {"permission": rules}})
+
+    def set_options(self, **options):
+        """Replace these keys of the user's `opencode.json`."""
+        path = self.home / ".config/opencode/opencode.json"
+        write_json(path, read_json(path) | options)
 
     def trust(self, folder):
         """OpenCode trusts every folder."""

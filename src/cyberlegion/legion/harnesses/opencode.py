@@ -1,6 +1,7 @@
 """OpenCode. It has plugins in place of command hooks, so `opencode.js` runs ours for it.
 
 The plugin also answers for the allowance, which leaves the user's permission rules as they are.
+A unit whose access is limited gets a second plugin; see `opencode_gate`.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+    from cyberlegion.legion.access.model import Access, Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 # Settings that OpenCode lays over those in its files.
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _PLUGIN = "cyberlegion-unit.js"
+_GATE_PLUGIN = "cyberlegion-gate.js"
 _INSTRUCTIONS = "cyberlegion-instructions.md"
 _DIALOG_FOOTERS = ("enter confirm", "esc dismiss", "Allow once")
 # How the footer starts during a turn: a moving bar, or its stand-in when animations are off.
@@ -57,6 +60,8 @@ class OpenCode(Harness):
         "wait": "wait",
     }
     clear_command = "/new"
+    has_gate = True
+    can_relay = True
 
     def launch(self, order: Order) -> Launch:
         from pathlib import Path
@@ -83,7 +88,10 @@ class OpenCode(Harness):
             *option("--prompt", order.prompt),
             *order.args,
         ]
-        return Launch(argv, env={_CONFIG: as_json(config)}, files=files, session=order.resume)
+        launch = Launch(argv, env={_CONFIG: as_json(config)}, files=files, session=order.resume)
+        if order.access:
+            _add_gate(launch, config, order, order.access)
+        return launch
 
     def needed_variables(self, order: Order) -> set[str]:
         from cyberlegion.legion.harnesses import variables
@@ -122,6 +130,16 @@ class OpenCode(Harness):
 
     def tell(self, event: Event, text: str) -> str:
         return text
+
+    def request(self, event: str, payload: Mapping[str, Any]) -> Request:
+        from cyberlegion.legion.harnesses import opencode_gate
+
+        return opencode_gate.request(payload)
+
+    def answer(self, event: str, request: Request | None, verdict: Verdict) -> str:
+        from cyberlegion.legion.harnesses import opencode_gate
+
+        return opencode_gate.answer(request, verdict)
 
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import OwnFile
@@ -199,9 +217,30 @@ def _is_title(row: Row) -> bool:
 def _plugin(**settings: object) -> str:
     from cyberlegion.legion.harnesses.allowance import PLAIN_ARGUMENTS
 
-    settings["plainArguments"] = PLAIN_ARGUMENTS
-    with open(os.path.join(os.path.dirname(__file__), "opencode.js"), encoding="utf-8") as file:
+    return _filled("opencode.js", {**settings, "plainArguments": PLAIN_ARGUMENTS})
+
+
+def _filled(name: str, settings: Mapping[str, object]) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
         return file.read().replace("SETTINGS = {}", f"SETTINGS = {json.dumps(settings, indent=2)}", 1)
+
+
+def _add_gate(launch: Launch, config: Mapping[str, Any], order: Order, access: Access) -> None:
+    from pathlib import Path
+
+    from cyberlegion.legion.harnesses import opencode_gate
+
+    opencode_gate.refuse_lifting(order.args, access)
+    try:
+        locked = opencode_gate.locked(config, access)
+    except (AttributeError, TypeError):
+        raise _not_settings() from None
+    # Last, so that it judges a call as the other plugins leave it. Its options keep the settings
+    # without the lock, for the units that this one spawns.
+    plugin = [Path(order.folder, _GATE_PLUGIN).as_uri(), {"unlocked": config}]
+    locked["plugin"] = [*config["plugin"], plugin]
+    launch.files[_GATE_PLUGIN] = _filled("opencode_gate.js", opencode_gate.settings(access))
+    launch.env |= {_CONFIG: as_json(locked), "OPENCODE_PURE": "false"}
 
 
 def _plugin_file(site: Site, name: str) -> str:
@@ -220,12 +259,19 @@ def _spawners_config(env: Mapping[str, str]) -> dict[str, Any]:
     text = jsonc.without_trailing_commas(jsonc.without_comments(env.get(_CONFIG) or "{}"))
     try:
         config: dict[str, Any] = json.loads(text)
+        for item in config.get("plugin", []):
+            if isinstance(item, list) and item[0].endswith(f"/{_GATE_PLUGIN}"):
+                config = item[1]["unlocked"]
         for key, ours in (("plugin", _PLUGIN), ("instructions", _INSTRUCTIONS)):
             config[key] = [item for item in config.get(key, []) if not str(item).endswith(f"/{ours}")]
-    except (ValueError, RecursionError, AttributeError, TypeError):
-        message = f"can't add to {_CONFIG}; make it a JSON object of OpenCode's settings"
-        raise CodedError("invalid-config", message) from None
+    except (ValueError, RecursionError, AttributeError, TypeError, LookupError):
+        raise _not_settings() from None
     return config
+
+
+def _not_settings() -> CodedError:
+    message = f"can't add to {_CONFIG}; make it a JSON object of OpenCode's settings"
+    return CodedError("invalid-config", message)
 
 
 HARNESS = OpenCode()
