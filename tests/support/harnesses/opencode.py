@@ -20,7 +20,12 @@ class OpenCode(Harness):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": url, "apiKey": "dummy"},
-            "models": {"mock-model": {}, "another-mock": {"variants": {"low": {"reasoningEffort": "low"}}}},
+            "models": {
+                "mock-model": {},
+                "another-mock": {"variants": {"low": {"reasoningEffort": "low"}}},
+                # By this name it gets `apply_patch` in place of `edit` and `write`.
+                "gpt-5-mock": {},
+            },
         }
         settings = {
             "model": "mock/mock-model",

@@ -29,12 +29,15 @@ def run(command, escalate):
     return use(SHELL, {"command": command, "description": "Run the scripted command"})
 
 
-def use(name, arguments):
-    call = {"index": 0, "id": fresh_id("call"), "type": "function"}
-    return _completion(
-        {"tool_calls": [call | {"function": {"name": name, "arguments": json.dumps(arguments)}}]},
-        "tool_calls",
-    )
+def use(*names_and_arguments):
+    """More than one name, each followed by its arguments, makes parallel calls."""
+    pairs = zip(names_and_arguments[::2], names_and_arguments[1::2], strict=True)
+    functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in pairs]
+    calls = [
+        {"index": index, "id": fresh_id("call"), "type": "function", "function": function}
+        for index, function in enumerate(functions)
+    ]
+    return _completion({"tool_calls": calls}, "tool_calls")
 
 
 def _completion(delta, finish_reason):
