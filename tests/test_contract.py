@@ -20,6 +20,7 @@ from cyberlegion.contract.errors import CODES
 from cyberlegion.frontends.cli import main
 from cyberlegion.frontends.cli.parser import ParsedLine
 from tests.released.promises import check_payload
+from tests.support import gates
 from tests.support.mail import seed
 from tests.support.scripts import LINGER, script
 
@@ -43,6 +44,7 @@ BAD_FIELD = ("--fields nonsense", "usage-error")
 BAD_MUX = ("CYBER_MUX=nonsense", "invalid-config")
 NO_UNIT = ("nobody", "unit-not-found")
 NO_MESSAGE = ("nonsense", "message-not-found")
+NO_APPROVAL = ("nonsense", "approval-not-found")
 NO_TEMPLATE = ("nonsense", "template-not-found")
 NO_AGENT = ("nobody", "agent-not-found")
 NO_PANE = ("nowhere", "pane-not-found")
@@ -86,6 +88,10 @@ CASES = {
     "cyberlegion mail search": Case("' --owner '", "", "missing-argument", MESSAGES),
     "cyberlegion mail mint": Case("", "extra", "usage-error", "thread"),
     "cyberlegion mail hook": Case(NEEDS_A_HARNESS, "--harness nonsense", "usage-error"),
+    "cyberlegion approval list": Case("--all {denied}", *BAD_FIELD, "approvals[id unit tool input]"),
+    "cyberlegion approval show": Case("{denial}", *NO_APPROVAL, "id unit tool input state"),
+    "cyberlegion approval allow": Case("{request}", "{denial}", "approval-closed", "id state"),
+    "cyberlegion approval deny": Case("{request} --reason no", *NO_APPROVAL, "id state reason"),
     "cyberlegion init": Case(
         "--harness claude", "--dir absent", "path-not-found", "harness hooks[event status file] skills"
     ),
@@ -182,6 +188,19 @@ class World:
         unit = self.lead.json(*script("true", "--cwd", "."))
         assert self.lead.error("mail", "await", "--thread", unit["thread"])["code"] == "unit-gone"
         return unit["id"]
+
+    @property
+    def request(self):
+        return gates.Asker(self.lead, ask_timeout=60).ask(AWKWARD).id
+
+    @property
+    def denial(self):
+        return gates.Asker(self.lead, relays=False).denied(AWKWARD)
+
+    @property
+    def denied(self):
+        """No word: it only makes one."""
+        return self.denial[:0]
 
     @property
     def pane(self):

@@ -43,6 +43,7 @@ LEGION = Program(
     {
         "unit": "spawn who whoami register read focus nudge clear resume close prune",
         "mail": "send reply inbox read ack await watch thread sent search mint delete hook",
+        "approval": "list show allow deny",
         "agent": "list show resolve path",
         "mux": "doctor mode",
         "admin": "check backup gc migrate link",

@@ -79,6 +79,8 @@ class Harness:
     # Whether it can be made to ask the gate before each tool call, and to wait there for the owner.
     has_gate = False
     can_relay = False
+    # Whether its dialog is up while the gate waits, and a person who answers there leaves the gate running.
+    dialog_outruns_gate = False
     # What to type for a fresh context.
     clear_command = "/clear"
     # Whether its composer takes a paste only in vim's insert mode.

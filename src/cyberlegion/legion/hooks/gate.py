@@ -21,19 +21,56 @@ from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.repository import locate
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def answer(hub: Hub, harness: Harness, event: str, env: Mapping[str, str]) -> str | None:
     """What the hook prints. The payload is on stdin, and is read whole, since any part may matter."""
     request = None
+    payload: Mapping[str, Any] = {}
     try:
-        request = harness.request(event, json.load(sys.stdin.buffer))
-        verdict = _decide(hub, _unit(hub, env), request)
+        payload = json.load(sys.stdin.buffer)
+        request = harness.request(event, payload)
+        unit = _unit(hub, env)
+        access = _access(unit)
+        verdict = _decide(unit, access, request)
+        if verdict.outcome == "ask" and request.can_wait:
+            from cyberlegion.legion.hooks import relay
+
+            call, in_pane = (
+                relay.tool_call(request, payload),
+                request.is_dialog and harness.dialog_outruns_gate,
+            )
+            return harness.answer(
+                event, request, relay.ask(hub, unit, call, access.ask_timeout, in_pane=in_pane)
+            )
     except Exception as fault:
-        if env.get("CYBERLEGION_DEBUG"):
-            sys.excepthook(type(fault), fault, fault.__traceback__)
+        _debug(env, fault)
         cause = fault.message if isinstance(fault, CodedError) else f"a fault ({type(fault).__name__})"
         verdict = Verdict("deny", f"Denied, since cyberlegion could not judge this call: {cause}.")
+    if verdict.outcome == "deny":
+        _record(hub, env, request, payload, verdict)
     return harness.answer(event, request, verdict)
+
+
+def _record(
+    hub: Hub, env: Mapping[str, str], request: Request | None, payload: Mapping[str, Any], verdict: Verdict
+) -> None:
+    """The denial stands, whether or not it can be recorded."""
+    try:
+        from cyberlegion.legion.approvals import states
+        from cyberlegion.legion.hooks import relay
+
+        states.refuse(hub, _unit(hub, env), relay.tool_call(request, payload), verdict.reason)
+    except Exception as fault:
+        _debug(env, fault)
+
+
+def _debug(env: Mapping[str, str], fault: Exception) -> None:
+    if env.get("CYBERLEGION_DEBUG"):
+        sys.excepthook(type(fault), fault, fault.__traceback__)
 
 
 def _unit(hub: Hub, env: Mapping[str, str]) -> Unit:
@@ -43,12 +80,16 @@ def _unit(hub: Hub, env: Mapping[str, str]) -> Unit:
     raise CodedError("unit-not-found", f"the hub at {hub.root} has no record of this unit")
 
 
-def _decide(hub: Hub, unit: Unit, request: Request) -> Verdict:
+def _access(unit: Unit) -> Access:
     stored = unit.access
     if stored is None:
         raise CodedError("unit-not-found", "the unit's record gives it no access")
+    return Access(**stored)
+
+
+def _decide(unit: Unit, access: Access, request: Request) -> Verdict:
     folder = unit.cwd or os.devnull
-    judge = Judge(Access(**stored), folder, may_commit=_is_on_own_branch(unit), ours=FOR_UNITS.prefixes())
+    judge = Judge(access, folder, may_commit=_is_on_own_branch(unit), ours=FOR_UNITS.prefixes())
     return judge.verdict(request)
 
 

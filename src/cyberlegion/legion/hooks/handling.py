@@ -10,7 +10,7 @@ import os
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.base import Event
+from cyberlegion.legion.harnesses.base import Event, Harness
 from cyberlegion.legion.hooks import surfacing
 from cyberlegion.legion.hub import bells, quiet_marks
 from cyberlegion.legion.hub.database import Hub
@@ -19,14 +19,15 @@ from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.units import changes, liveness, queries
-from cyberlegion.legion.units.caller import Caller
+from cyberlegion.legion.units.caller import ID_VARIABLE, Caller
 from cyberlegion.legion.units.identity import identify
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import attachment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
+    from typing import Any
 
 _SHOWING = ("start", "prompt", "tool", "stop")
 _STATUS = {
@@ -69,6 +70,16 @@ def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | Non
         new_context=event.replaces_context,
         may_run_git=event.moment in ("start", "prompt"),
     )
+
+
+def close_requests(hub: Hub, harness: Harness, name: str | None, payload: Mapping[str, Any]) -> None:
+    """Before anything else, and for a subagent's hooks too: those that this one shows to be over."""
+    unit_id = os.environ.get(ID_VARIABLE)
+    if harness.dialog_outruns_gate and unit_id and bells.listeners(hub, unit_id, bells.GATE):
+        from cyberlegion.legion.hooks import relay
+
+        moment = harness.events.get(name or payload.get("hook_event_name", ""), "")
+        relay.close_answered_in_pane(hub, unit_id, moment, payload)
 
 
 def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> None:

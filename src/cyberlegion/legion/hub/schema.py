@@ -189,9 +189,40 @@ _SETUP = (
     "CREATE INDEX units_by_port ON units (port) WHERE port NOTNULL AND status != 'closed'",
 )
 
+# The columns are explained at approvals.record.Approval and units.record.Unit.
+_APPROVALS = (
+    """CREATE TABLE approvals (
+        id TEXT PRIMARY KEY,
+        unit TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        tool TEXT NOT NULL,
+        cwd TEXT,
+        session TEXT,
+        subagent TEXT,
+        state TEXT NOT NULL,
+        reason TEXT,
+        asked_at INTEGER NOT NULL,
+        expires_at INTEGER,
+        ended_at INTEGER,
+        listener TEXT,
+        message TEXT,
+        in_pane INTEGER NOT NULL,
+        input TEXT NOT NULL
+    )""",
+    "CREATE INDEX approvals_by_unit ON approvals (unit, ended_at)",
+    "CREATE INDEX approvals_by_end ON approvals (ended_at)",
+    """CREATE TRIGGER approvals_go_with_unit AFTER DELETE ON units BEGIN
+        DELETE FROM approvals WHERE unit = old.id;
+    END""",
+    "ALTER TABLE units ADD COLUMN asking INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE units ADD COLUMN after_asking TEXT",
+    "ALTER TABLE units ADD COLUMN denials INTEGER NOT NULL DEFAULT 0",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
     _LONG_BODIES,
     _SETUP,
+    _APPROVALS,
 )

@@ -10,6 +10,9 @@ may be waiting is rung once that has committed. An exit is told at once, if the 
 failed. One that a close brought about is told only if the close is then given up. A dialog or an idle
 turn is told once it has `lasted`.
 
+While a request waits for its owner the unit is `blocked`, whatever its hooks and its screen say. What
+the hooks said is kept for when it may `go_on`. Its requests end with it.
+
 Beside its status a unit may have work `pending`, which `prune` settles if whoever began it dies.
 
 Each event also brings the `Unit` that it is given up to date. This module is on the hook's path, which
@@ -41,6 +44,8 @@ MOVES: dict[str, tuple[set[Status] | set[None] | set[Status | None], set[Status]
     "run": ({Status.STARTING}, {Status.ACTIVE}),
     "report": (_RUNNING, _TURNS),
     "observe": (_RUNNING, {Status.ACTIVE, *_TURNS}),
+    "ask": (_RUNNING, {Status.BLOCKED}),
+    "go_on": ({Status.BLOCKED}, {Status.IDLE, Status.WORKING}),
     "exit": (_RUNNING, {Status.EXITED}),
     "abandon": (_RUNNING, {Status.EXITED}),
     "revive": ({Status.EXITED}, {Status.ACTIVE}),
@@ -127,15 +132,34 @@ def run(hub: Hub, unit: Unit, process: str | None) -> None:
 def report(hub: Hub, unit: Unit, status: Status) -> None:
     """A hook says what the agent is doing."""
     with hub.transaction(durable=False):
-        if _is(hub, unit, _RUNNING):
+        if not _is(hub, unit, _RUNNING):
+            return
+        if not unit.asking:
             _move(hub, unit, "report", status)
+        elif status is not Status.BLOCKED:
+            _write(hub, unit, {"after_asking": status})
+
+
+def ask(hub: Hub, unit: Unit) -> None:
+    """A request of the unit's has begun to wait. One from a subagent may find it idle."""
+    with hub.transaction():
+        if _is(hub, unit, _RUNNING):
+            after = Status.IDLE if unit.status is Status.IDLE else unit.after_asking or Status.WORKING
+            _move(hub, unit, "ask", Status.BLOCKED, {"after_asking": after})
+
+
+def go_on(hub: Hub, unit: Unit) -> None:
+    """A request has ended, which may have been its last."""
+    with hub.transaction(durable=False):
+        if _is(hub, unit, {Status.BLOCKED}) and unit.after_asking and not unit.asking:
+            _move(hub, unit, "go_on", Status(unit.after_asking))
 
 
 def observe(hub: Hub, unit: Unit, status: Status) -> None:
     """The watcher saw this on the screen. A hook that has spoken since `unit` was read knows better."""
     before = unit.status, unit.status_at
     with hub.transaction(durable=False):
-        if _is(hub, unit, _RUNNING) and (unit.status, unit.status_at) == before:
+        if _is(hub, unit, _RUNNING) and (unit.status, unit.status_at) == before and not unit.asking:
             _move(hub, unit, "observe", status, {"conversed": unit.conversed or status is Status.WORKING})
 
 
@@ -249,6 +273,7 @@ def reclaim(hub: Hub, known: Unit, handle: str) -> None:
             "told_idle_seq": 0,
             "told_unwoken_seq": 0,
             "wake_report": None,
+            "asking": 0,
         }
         _create(hub, "reclaim", known.id, handle, known.status, description)
 
@@ -327,6 +352,10 @@ def _move(
     _write(hub, unit, {"status": status, "status_at": at + (at == unit.status_at), **(columns or {})})
 
     quiet_marks.lift(hub, unit.hook_key)
+    if unit.after_asking and status is not Status.BLOCKED:
+        _write(hub, unit, {"after_asking": None})
+    if unit.asking and status.has_ended:
+        _close_requests(hub, unit)
     if event == "exit" and not unit.untold_exit:
         _tell_of_exit(hub, unit)
     if status.has_ended or event == "mirror":
@@ -340,6 +369,14 @@ def _tell_of_exit(hub: Hub, unit: Unit) -> None:
     from cyberlegion.legion.mail import notices
 
     notices.of_exit(hub, unit)
+
+
+def _close_requests(hub: Hub, unit: Unit) -> None:
+    from cyberlegion.legion.approvals import states as approvals
+
+    is_closing = unit.is_closed or (unit.pending or "").startswith(CLOSE)
+    approvals.close_all(hub, unit.id, "the unit was closed" if is_closing else "the unit exited")
+    unit.asking = 0
 
 
 def _ring_all(hub: Hub, unit: Unit) -> None:

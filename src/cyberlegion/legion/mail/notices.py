@@ -21,7 +21,8 @@ def is_due(hub: Hub, unit: Unit) -> bool:
     Idling is told once for each thing said to the unit, and not while the unit has reason to wait.
     """
     if unit.status is Status.BLOCKED:
-        return unit.spawned
+        # A request that waits for the owner has told the owner itself.
+        return unit.spawned and not unit.after_asking
     if unit.status is not Status.IDLE or not (unit.conversed and unit.owed_thread):
         return False
     helpers = [child for child in queries.children(hub, unit.id) if child.report_to == unit.id]

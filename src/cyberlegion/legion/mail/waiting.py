@@ -177,12 +177,16 @@ class Waiter:
                 owes = units[0].owed_thread and units[0].report_to == self._me
                 how = "ended without replying" if owes else "has ended, so nothing more will come from it"
                 return self._failure("unit-gone", f"{quoted(units[0].handle)} {how}", units)
-            if all(
-                unit.status is Status.BLOCKED and now() - unit.status_at >= BLOCKED_FOR_MS for unit in present
-            ):
+            if all(self._is_stuck(unit) for unit in present):
                 what = f"{quoted(present[0].handle)} is at a dialog that a person must answer"
                 return self._failure("unit-blocked", what, present)
         return None
+
+    def _is_stuck(self, unit: Unit) -> bool:
+        """A request that waits for the owner is answered, or times out, and the turn goes on."""
+        if unit.after_asking and bells.listeners(self._hub, unit.id, bells.GATE):
+            return False
+        return unit.status is Status.BLOCKED and now() - unit.status_at >= BLOCKED_FOR_MS
 
     def _has_left(self, unit: Unit) -> bool:
         """A live watcher is about to record the exit status, and rings when it has."""

@@ -14,7 +14,7 @@ from cyberlegion.legion.units import roster
 from cyberlegion.legion.units.record import Unit
 
 ROSTER_FIELDS = roster.FIELDS
-FIELDS = f"{ROSTER_FIELDS} unread"
+FIELDS = f"{ROSTER_FIELDS} unread denials"
 
 
 def whoami(actor: Actor) -> Payload:
@@ -44,7 +44,7 @@ def summary(actor: Actor, limit: int) -> Payload:
 
 def describe(actor: Actor, unit: Unit) -> Payload:
     unread = None if unit.host else mail_queries.unread_count(actor.hub, unit.id)
-    return {**roster.describe(unit), "unread": unread}
+    return {**roster.describe(unit), "unread": unread, "denials": None if unit.host else unit.denials}
 
 
 def glance(space: str | None, *, patience: float) -> list[Unit]:

@@ -138,6 +138,11 @@ def set_wake_report(hub: Hub, unit: Unit, report: str) -> None:
     _set(hub, unit, wake_report=report)
 
 
+def count_requests(hub: Hub, unit_id: str, *, asking: int, new_denials: int) -> None:
+    sql = "UPDATE units SET asking = ?, denials = denials + ? WHERE id = ?"
+    hub.change(sql, asking, new_denials, unit_id)
+
+
 def _set(hub: Hub, unit: Unit, **columns: object) -> None:
     assignments = ", ".join(f"{name} = ?" for name in columns)
     hub.change(f"UPDATE units SET {assignments} WHERE id = ?", *columns.values(), unit.id)

@@ -66,6 +66,9 @@ class Unit:
     setup_due: int = 0  # It has a set-up that has not yet succeeded.
     setup_process: str | None = None  # The stamp of that set-up's shell.
     started_at: int | None = None  # When its program last began.
+    asking: int = 0  # How many of its requests wait for its owner; see `approvals`.
+    after_asking: str | None = None  # The status that it would have but for those.
+    denials: int = 0  # How many of its tool calls were denied.
 
     host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None

@@ -6,6 +6,8 @@ import time
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.times import now
+from cyberlegion.legion.approvals import queries as approval_queries
+from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.harnesses.screens import UNKNOWN, Sight
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states
@@ -28,10 +30,13 @@ class Tracker:
         self._seen: tuple[str, list[str]] = ("", [])
         self._seen_since = 0.0
         self._told_of = 0
+        self._on_screen: set[str] = set()
 
     def attend(self, unit: Unit) -> float:
         """Returns the seconds for which nothing needs doing, unless the bell rings."""
         sight = self._look(unit)
+        if unit.after_asking:
+            self._tend_requests(unit, sight)
         self._believe(unit, sight)
         waiting = self._waker.attend(unit, self._keyboard, sight)
         age = (now() - unit.status_at) / 1000
@@ -43,6 +48,8 @@ class Tracker:
             self._told_of = self._tell(unit)
         if unit.status is Status.STARTING and age < _EAGER_FOR:
             return _EAGER
+        if unit.asking:
+            return _OFTEN
         if waiting or self._told_of != unit.status_at or sight.state not in ("unknown", unit.status):
             return _OFTEN
         return _SELDOM if unit.status is Status.IDLE and unit.hooked else _SOMETIMES
@@ -65,10 +72,23 @@ class Tracker:
             self._seen, self._seen_since = seen, time.monotonic()
         return sight
 
+    def _tend_requests(self, unit: Unit, sight: Sight) -> None:
+        """A dialog that was up and has gone was answered there, long before a slow call's hook says so."""
+        approvals.close_orphans(self._hub, unit.id)
+        found = approval_queries.open_ones(self._hub, unit.id)
+        if sight.state == "blocked":
+            self._on_screen = {each.id for each in found if each.in_pane and not each.call.subagent}
+        elif sight.state != "unknown" and time.monotonic() - self._seen_since >= _OFTEN:
+            for approval in found:
+                if approval.id in self._on_screen:
+                    approvals.close(self._hub, approval, approvals.IN_PANE)
+        if not found:
+            states.go_on(self._hub, unit)
+
     def _believe(self, unit: Unit, sight: Sight) -> None:
         ages = (now() - unit.status_at) / 1000, time.monotonic() - self._seen_since
         status = rules.believed_status(unit.status, ages[0], sight, ages[1], hooked=bool(unit.hooked))
-        if status is not unit.status:
+        if status is not unit.status and not unit.asking:
             states.observe(self._hub, unit, status)
 
     def _tell(self, unit: Unit) -> int:

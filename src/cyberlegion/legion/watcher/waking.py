@@ -97,6 +97,8 @@ class Waker:
         self, unit: Unit, keyboard: Keyboard | None, sight: Sight, overdue: bool
     ) -> tuple[str, str | None]:
         hub = self._hub
+        if unit.asking:
+            return "deferred", "it waits for its owner to answer a request"
         # Each waiting hook is tried once. One that has taken another's place may have missed its ring.
         waiting_hooks = set(bells.listeners(hub, unit.id, bells.WAITING_HOOK)) - self._tried
         way, why = rules.way_to_wake(

@@ -53,6 +53,7 @@ def _serve(call: Call) -> None:
     harness = harnesses.load(call["harness"] or (agent.harness if agent else "claude"))
     if consent := harness.consent(call["event"], payload):
         _print(consent)
+    handling.close_requests(hub, harness, call["event"], payload)
     if (event := harness.hear(call["event"], payload)) is None:
         return
     event.continued = payload.get("stop_hook_active") is True
