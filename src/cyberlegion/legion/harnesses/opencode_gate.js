@@ -83,13 +83,17 @@ export const CyberlegionGate = async ({ client, directory }) => {
     }
   }
 
-  // A rejection takes the session's other dialogs with it, so it waits until they are all denied too.
+  // A rejection takes the session's other dialogs with it, and any call that goes on may yet raise one.
+  // So it waits until only denied calls are left, as the model would have to in any case.
   async function rejectDenied(sessionID) {
     const open = [...dialogs.values()].filter((dialog) => dialog.sessionID === sessionID)
     if (!open.length || !open.every((dialog) => dialog.denial)) return
+    const goesOn = (call) => call.sessionID === sessionID && !open.some((dialog) => dialog.call === call)
+    // No call ends while OpenCode asks whether the model is in a loop.
+    if ([...calls.values()].some(goesOn) && !open.some(({ call }) => call.tool === "doom_loop")) return
     for (const { id } of open) dialogs.delete(id)
-    const named = open.map(({ call, denial }) => `${call.tool} ${JSON.stringify(call.args).slice(0, 200)}: ${denial}`)
-    const message = open.length === 1 ? open[0].denial : named.join("\n")
+    const named = ({ call, denial }) => `${call.tool} ${JSON.stringify(call.args).slice(0, 200)}: ${denial}`
+    const message = open.length === 1 ? open[0].denial : open.map(named).join("\n")
     await reply("permission", open[0].id, { reply: "reject", message })
   }
 
@@ -106,6 +110,7 @@ export const CyberlegionGate = async ({ client, directory }) => {
     const { part, sessionID } = properties
     if (type === "message.part.updated" && ["completed", "error"].includes(part.state?.status)) {
       end(calls, keyOf(part.sessionID, part.callID))
+      await rejectDenied(part.sessionID)
     } else if (type === "session.status" && properties.status.type === "idle") {
       endAll((each) => each.sessionID === sessionID)
     } else if (type === "permission.replied") {
