@@ -11,10 +11,13 @@ from tests.support.git import git
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_mail_waits_for_the_set_up_and_the_agents_commands_get_its_port(rig, harness):
     team, go = Team(rig), rig.folder / "go"
-    setup = f"echo $CYBERLEGION_PORT > port; until [ -e {go} ]; do sleep 0.05; done"
+    show = "echo ports $CYBERLEGION_PORT $(cat port) end"
+    setup = f"echo '{show}' > show; echo $CYBERLEGION_PORT > port; until [ -e {go} ]; do sleep 0.05; done"
     git(team.repo, "config", "cyberlegion.setup", setup)
-    rig.model.on(harness, READ_BRIEF, run='echo "ports $CYBERLEGION_PORT $(cat port) end"')
+    rig.model.on(harness, READ_BRIEF, run="sh show")
     spawn = ["spawn", "--harness", harness, "--task", "serve", "--handle", "w"]
+    if harness == "claude":
+        spawn += ["--access", "edit", "--allow", "sh show"]
     spawner = team.lead.start(*spawn, "--", *rig.harnesses[harness].unattended)
     [port] = team.until(lambda: list(rig.folder.glob("repo.worktrees/*/port")), "the set-up to begin")
 
