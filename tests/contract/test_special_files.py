@@ -7,7 +7,7 @@ import pytest
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.text import MIB, read_body
 from cyberlegion.legion.agents import definition
-from cyberlegion.legion.setup.settings_file import SettingsFile
+from cyberlegion.legion.wiring.settings_file import SettingsFile
 from cyberlegion.mux import templates
 from cyberlegion.mux.worktrees import includes
 

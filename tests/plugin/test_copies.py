@@ -3,7 +3,7 @@
 import pytest
 
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.setup.skills import sealed
+from cyberlegion.legion.wiring.skills import sealed
 from tests.plugin.recipes import SKILLS
 
 NAME = "set-up-cyberlegion"

@@ -17,7 +17,7 @@ from cyberlegion.contract.shape import record
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.allowance import BY_NAME, LEAD, MAIL, Allowance
 from cyberlegion.legion.harnesses.wiring import Site
-from cyberlegion.legion.setup.wiring_up import Plan
+from cyberlegion.legion.wiring.wiring_up import Plan
 from tests.support.approvers import copilot_approves, copilot_request, opencode_approves
 
 OURS = "cyberlegion --confined"

@@ -6,18 +6,18 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.operations import setting_up
+from cyberlegion.legion.operations import connecting
 
 
 def run(call: Call) -> Payload:
     actor = actor_of(call)
     if call["clear"]:
-        setting_up.detach(actor)
+        connecting.detach(actor)
     elif not call["show"]:
-        setting_up.attach(actor)
-        if not setting_up.has_standing_unit(actor):
+        connecting.attach(actor)
+        if not connecting.has_standing_unit(actor):
             call.suggest("cyberlegion unit register --standing --handle owner")
-    pane = setting_up.main_pane(actor)
+    pane = connecting.main_pane(actor)
     if "problem" in pane:
         call.suggest("cyberlegion attach")
     return pane

@@ -6,15 +6,15 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.operations import setting_up
+from cyberlegion.legion.operations import connecting
 
-_WITH_HOOKS = setting_up.HARNESSES_WITH_HOOKS
+_WITH_HOOKS = connecting.HARNESSES_WITH_HOOKS
 
 
 def run(call: Call) -> Payload:
     actor = actor_of(call)
-    needs_attach = not call["remove"] and not setting_up.is_attached(actor)
-    done = setting_up.init(
+    needs_attach = not call["remove"] and not connecting.is_attached(actor)
+    done = connecting.init(
         actor,
         call["harness"],
         folder=call["dir"],

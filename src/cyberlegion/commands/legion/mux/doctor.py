@@ -6,12 +6,12 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Table, record
-from cyberlegion.legion.operations import setting_up
+from cyberlegion.legion.operations import connecting
 from cyberlegion.mux import diagnosis
 
 
 def run(call: Call) -> Payload:
-    found = setting_up.diagnose(actor_of(call), name_hub=bool(call["space"]))
+    found = connecting.diagnose(actor_of(call), name_hub=bool(call["space"]))
     if found["mainPane"] == "gone":
         call.suggest("cyberlegion attach")
     for row in found["wiring"]:
@@ -32,9 +32,9 @@ COMMAND = Command(
     "Show what was detected, what is wired up, the settings, and how to fix what is not",
     run,
     shape=record(
-        f"{diagnosis.FIELDS} harness hubRoot {setting_up.HUB_FIELDS} wiring settings",
+        f"{diagnosis.FIELDS} harness hubRoot {connecting.HUB_FIELDS} wiring settings",
         wiring=Table("harness project user"),
-        settings=Table(setting_up.SETTING_FIELDS),
+        settings=Table(connecting.SETTING_FIELDS),
     ),
     effect="read",
     confined=True,

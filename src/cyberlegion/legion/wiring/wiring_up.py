@@ -14,10 +14,10 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.allowance import BY_NAME, Allowance
 from cyberlegion.legion.harnesses.base import Harness
 from cyberlegion.legion.harnesses.wiring import SIGNATURES, Entry, OwnFile, Site
-from cyberlegion.legion.setup import sharing
-from cyberlegion.legion.setup.editing import Editor
-from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, SHARED, Mismatch, merge
-from cyberlegion.legion.setup.settings_file import SettingsFile
+from cyberlegion.legion.wiring import sharing
+from cyberlegion.legion.wiring.editing import Editor
+from cyberlegion.legion.wiring.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, SHARED, Mismatch, merge
+from cyberlegion.legion.wiring.settings_file import SettingsFile
 from cyberlegion.mux import programs, repository
 
 _DONE = {

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from cyberlegion.legion.harnesses.base import Harness
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub.location import home
-from cyberlegion.legion.setup.settings_file import holds_ours
+from cyberlegion.legion.wiring.settings_file import holds_ours
 
 _PREFIX = "# Used by: "
 _LINE = re.compile(rf"^{_PREFIX}(.+)\n", re.MULTILINE)

@@ -12,8 +12,8 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.allowance import MAIL
 from cyberlegion.legion.harnesses.wiring import Site
-from cyberlegion.legion.setup.editing import Editor
-from cyberlegion.legion.setup.wiring_up import Plan
+from cyberlegion.legion.wiring.editing import Editor
+from cyberlegion.legion.wiring.wiring_up import Plan
 
 THEIR_HOOK = '{ "hooks" : [ { "command" : "curl\\u0020http://a/*b*/" } ] }'
 # Each space stands for any gap.

@@ -12,9 +12,9 @@ from cyberlegion.legion.harnesses.allowance import LEAD, MAIL
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub import bells, holders
 from cyberlegion.legion.link import state as link_state
-from cyberlegion.legion.setup import skills, wiring_up
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.wiring import skills, wiring_up
 from cyberlegion.mux import diagnosis
 
 HARNESSES_WITH_HOOKS = harnesses.AGENTS

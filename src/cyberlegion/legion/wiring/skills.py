@@ -16,8 +16,8 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.base import Harness
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub.location import home
-from cyberlegion.legion.setup.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, SHARED
-from cyberlegion.legion.setup.settings_file import SettingsFile, holds_ours
+from cyberlegion.legion.wiring.merging import ABSENT, ADD, KEEP, REMOVE, REPAIR, SHARED
+from cyberlegion.legion.wiring.settings_file import SettingsFile, holds_ours
 
 _FILE = "SKILL.md"
 _SEAL = "\n<!-- cyberlegion init "

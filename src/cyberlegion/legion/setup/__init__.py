@@ -1,1 +1,0 @@
-"""Setting a harness up: giving it our hooks and skills, and taking them out again."""

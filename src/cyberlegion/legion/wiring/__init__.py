@@ -1,0 +1,1 @@
+"""Wiring a harness up: giving it our hooks and skills, and taking them out again."""
