@@ -27,6 +27,8 @@ NAMES = tuple(sorted(_MARKERS))
 # The one harness that is no agent: any program, which is never typed into.
 SCRIPT = "command"
 AGENTS = tuple(name for name in NAMES if name != SCRIPT)
+# What the name of a hook's event starts with, if it goes to the gate.
+GATE = "gate-"
 
 
 def load(name: str) -> Harness:

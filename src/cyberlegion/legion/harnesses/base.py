@@ -25,9 +25,6 @@ if TYPE_CHECKING:
     # `wait` is the waiting hook, which sleeps in the background and starts a turn by the way that it ends.
     Moment = Literal["start", "prompt", "tool", "permission", "stop", "interrupt", "end", "wait"]
 
-# What the name of a hook's event starts with, if it goes to the gate.
-GATE = "gate-"
-
 
 class Event:
     """One run of a hook. `name` is the harness's word for it, and `source` says why a session started."""

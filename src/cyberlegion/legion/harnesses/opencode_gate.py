@@ -11,7 +11,8 @@ import re
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.access.model import Request
-from cyberlegion.legion.harnesses.base import GATE, as_json, text_at
+from cyberlegion.legion.harnesses import GATE
+from cyberlegion.legion.harnesses.base import as_json, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import command_line
+from cyberlegion.legion.harnesses import GATE
 from cyberlegion.legion.harnesses.allowance import CONFINED, MAIL, Allowance
-from cyberlegion.legion.harnesses.base import GATE
 from cyberlegion.legion.hub.location import home
 
 # What tells our entries and files from the user's: a hook's command, and an allowance's rule.

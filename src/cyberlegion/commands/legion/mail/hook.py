@@ -13,7 +13,6 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.contract.shape import record
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.base import GATE
 from cyberlegion.legion.hooks import handling, payloads
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
@@ -25,7 +24,7 @@ _START_A_TURN = 2
 
 
 def run(call: Call) -> None:
-    if call["harness"] and (call["event"] or "").startswith(GATE):
+    if call["harness"] and (call["event"] or "").startswith(harnesses.GATE):
         _guard(call)
         return
     try:
@@ -41,7 +40,7 @@ def _guard(call: Call) -> None:
     hub = Hub(hub_root(call["space"], os.environ, call.cwd), patience=_GATE_PATIENCE, creates=False)
     call.finally_(hub.close)
     harness = harnesses.load(call["harness"])
-    if output := gate.answer(hub, harness, call["event"].removeprefix(GATE), os.environ):
+    if output := gate.answer(hub, harness, call["event"].removeprefix(harnesses.GATE), os.environ):
         _print(output)
 
 
