@@ -30,6 +30,8 @@ _CLOUDS = {
     "MANTLE": "aws",
     "VERTEX": "google",
 }
+# Where an administrator's settings are.
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _INSTRUCTIONS = "instructions.md"
 _REWAKE = "Rewake"
 # Esc fires no Stop, so the waiting hook is renewed at each prompt as well.
@@ -95,15 +97,15 @@ class Claude(Harness):
         session = order.resume or str(uuid.uuid4())
         args, theirs = _take_settings(order.args)
         settings = _merged(theirs, {"permissions": {"allow": _rules(FOR_UNITS)}, "hooks": self.hook_groups()})
+        env: Mapping[str, str] = {}
         if order.access:
             from cyberlegion.legion.harnesses import claude_limits
 
-            claude_limits.check(order.access, args)
+            claude_limits.check_arguments(order.access, args)
+            claude_limits.check_policy(_MANAGED)
             settings = _merged(settings, claude_limits.settings(order.access))
             args = [*claude_limits.flags(order.access), *args]
             env = claude_limits.HOOKS_ON
-        else:
-            env = {}
         files = {_INSTRUCTIONS: order.instructions} if order.instructions else {}
         argv = [
             *("claude", "--resume" if order.resume else "--session-id", session),
@@ -131,11 +133,7 @@ class Claude(Harness):
             os.path.join(moved or home(order.env), ".claude.json"),
             os.path.join(folder, "settings.json"),
             *glob(f"{escape(folder)}/plugins/cache/*/*/*/.mcp.json"),
-            *(
-                f"{system}/managed-{name}.json"
-                for system in ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
-                for name in ("settings", "mcp")
-            ),
+            *(f"{system}/managed-{name}.json" for system in _MANAGED for name in ("settings", "mcp")),
             *variables.in_project(order, ".mcp.json", ".claude/settings.json", ".claude/settings.local.json"),
             *variables.in_arguments(order),
         ]

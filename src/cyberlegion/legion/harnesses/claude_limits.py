@@ -5,36 +5,54 @@ The user's own settings still load, so that their model, login and deny rules ho
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from glob import escape, glob
 from typing import Any
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.access import tool_rules
 from cyberlegion.legion.access.model import EDIT, Access
 from cyberlegion.legion.harnesses.claude_gate import BEFORE_TOOL, DIALOG, KINDS
+from cyberlegion.legion.harnesses.variables import texts_of
 from cyberlegion.legion.harnesses.wiring import gate_command
 
 # Each of these, as a variable or as its flag, turns every hook off.
 HOOKS_ON = {"CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SAFE_MODE": "0"}
-# These run it with no hooks, or somewhere else.
-_ESCAPING = ("--bare", "--safe-mode", "--bg", "--background", "--cloud", "--environment", "--desktop")
+# These run it without our hooks, or somewhere else. The first `--settings` has been merged with ours.
+_ESCAPING = (
+    *("--bare", "--safe-mode", "--settings", "--managed-settings"),
+    *("--bg", "--background", "--cloud", "--environment", "--desktop"),
+)
+_NO_HOOKS = re.compile(r'"(disableAllHooks|allowManagedHooksOnly)"\s*:\s*true')
 _WIDENING = (
     *("--dangerously-skip-permissions", "--allow-dangerously-skip-permissions", "--permission-mode"),
     *("--allowedTools", "--allowed-tools", "--tools", "--worktree", "-w"),
 )
+_NO_WORKTREE = "echo 'Denied: work in your own folder, with no other worktree.' >&2; exit 2"
 # The seconds that the gate has for a call, beyond any wait for the owner.
 _PATIENCE = 600
 # Its timers hold 31 bits of milliseconds.
 _LONGEST_TIMEOUT = 2**31 // 1000
 
 
-def check(access: Access, args: Sequence[str]) -> None:
+def check_arguments(access: Access, args: Sequence[str]) -> None:
     refused = (*_ESCAPING, *_WIDENING) if access.is_unattended else _ESCAPING
     for word in args:
         flag = word.partition("=")[0] if word.startswith("--") else word[:2]
         if flag in refused:
             fix = "leave it out, and use --access and --allow to say what the unit may do"
             raise CodedError("usage-error", f"claude's {flag} would lift the unit's limits; {fix}")
+
+
+def check_policy(folders: Sequence[str]) -> None:
+    """An administrator's settings outrank ours."""
+    for folder in map(escape, folders):
+        files = [*glob(f"{folder}/managed-settings.json"), *glob(f"{folder}/managed-settings.d/*.json")]
+        for file in files:
+            if found := _NO_HOOKS.search("".join(texts_of([file]))):
+                cause = f"{found[1]} in {file} keeps claude from running the hook that holds a unit's limits"
+                raise CodedError("access-unsupported", f"{cause}; choose another harness, or set no limits")
 
 
 def settings(access: Access) -> dict[str, Any]:
@@ -51,6 +69,8 @@ def settings(access: Access) -> dict[str, Any]:
         chosen["disableSkillShellExecution"] = True
     if access.is_unattended:
         chosen["permissions"] = {"disableBypassPermissionsMode": "disable"}
+        # A subagent's own definition can ask for a worktree, which no tool call shows.
+        hooks["WorktreeCreate"] = [{"hooks": [{"type": "command", "command": _NO_WORKTREE}]}]
     return chosen
 
 
