@@ -77,6 +77,7 @@ class Claude(Harness):
     )
     most_continuations = 6
     has_gate = True
+    can_relay = True
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",

@@ -201,6 +201,9 @@ def _note_state(hub: Hub, unit: Unit, event: Event, *, continues: bool) -> None:
     elif event.moment == "prompt":
         changes.set_conversed(hub, unit, True)
         changes.set_interrupted(hub, unit, False)
+    elif event.moment == "permission" and (unit.access or {}).get("relays"):
+        # The gate has this dialog too. It settles it at once, or marks the unit itself.
+        status = None
     elif event.moment == "interrupt":
         changes.set_interrupted(hub, unit, True)
     elif event.moment == "stop" and continues:
