@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -131,10 +132,9 @@ def test_dialogs_questions_and_plans_are_relayed_and_one_answered_in_the_pane_is
     worker.spawn("--on-ask", "owner")
     worker.will(run="touch mine")
     worker.will(run="sh check.sh")
-    answered, left_open = worker.will(use=ASKING), worker.will(use=ASKING)
-    worker.will(use=("EnterPlanMode", {}))
-    refused = worker.will(use=("ExitPlanMode", {"plan": "Rewrite it all"}))
-    approved = worker.will(use=("ExitPlanMode", {"plan": "Change one line"}))
+    answered = worker.will(use=ASKING)
+    planning = worker.will(use=("EnterPlanMode", {}))
+    refused, approved = (worker.will(use=("ExitPlanMode", {}), hold=True) for _ in range(2))
     worker.will(run="touch in-pane")
     after = worker.will(run="sh other.sh")
     worker.go()
@@ -142,10 +142,14 @@ def test_dialogs_questions_and_plans_are_relayed_and_one_answered_in_the_pane_is
     answer(worker, "allow", "sh check.sh")
     answer(worker, "deny", "Which colour?", "--reason", "Green")
     assert "Your owner answers: Green" in worker.result(answered)
-    answer(worker, "allow", "Which colour?")
-    assert "leaves this to you" in worker.result(left_open)
+    plan = Path(re.search(r"/\S+/plans/\S+\.md", worker.result(planning))[0])
+    plan.parent.mkdir(exist_ok=True)
+    plan.write_text("Rewrite it all")
+    refused.release()
     answer(worker, "deny", "Rewrite it all", "--reason", "Too much")
     assert "Too much" in worker.result(refused)
+    plan.write_text("Change one line")
+    approved.release()
     answer(worker, "allow", "Change one line")
     assert "approved" in worker.result(approved)
     assert not worker.was_typed_at()

@@ -27,7 +27,6 @@ KINDS: Mapping[str, Kind] = {
     "AskUserQuestion": "question",
     **dict.fromkeys(("EnterPlanMode", "ExitPlanMode"), "plan"),
 }
-_NO_ANSWER = "The owner leaves this to you. Choose what seems best, and name the choice in your reply."
 
 
 def request(event: str, payload: Mapping[str, Any]) -> Request:
@@ -49,12 +48,8 @@ def answer(event: str, call: Request | None, verdict: Verdict) -> str | None:
     if verdict.outcome == "pass":
         return None
     allows, reason = verdict.outcome == "allow", verdict.reason
-    more: dict[str, Any] = {}
-    # An allow with no input of its own leaves the dialog of a question or a plan up.
-    if allows and call and call.kind == "plan":
-        more = {"updatedInput": call.input}
-    elif allows and call and call.kind == "question":
-        allows, reason = False, reason or _NO_ANSWER
+    # An allow with no input of its own leaves a plan's dialog up. A question is answered by a denial.
+    more = {"updatedInput": call.input} if call and call.kind == "plan" else {}
     if event == DIALOG:
         decision = {"behavior": "allow", **more} if allows else {"behavior": "deny", "message": reason}
         output: dict[str, Any] = {"decision": decision}

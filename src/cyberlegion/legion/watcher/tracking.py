@@ -88,7 +88,9 @@ class Tracker:
     def _believe(self, unit: Unit, sight: Sight) -> None:
         ages = (now() - unit.status_at) / 1000, time.monotonic() - self._seen_since
         status = rules.believed_status(unit.status, ages[0], sight, ages[1], hooked=bool(unit.hooked))
-        if status is not unit.status and not unit.asking:
+        # A dialog shows for a moment even if the gate settles it at once.
+        may_pass = status is Status.BLOCKED and ages[1] < rules.SETTLE and (unit.access or {}).get("relays")
+        if status is not unit.status and not unit.asking and not may_pass:
             states.observe(self._hub, unit, status)
 
     def _tell(self, unit: Unit) -> int:
