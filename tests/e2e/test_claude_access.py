@@ -137,6 +137,7 @@ def test_dialogs_questions_and_plans_are_relayed_and_one_answered_in_the_pane_is
     refused, approved = (worker.will(use=("ExitPlanMode", {}), hold=True) for _ in range(2))
     worker.will(run="touch in-pane")
     after = worker.will(run="sh other.sh")
+    worker.will(run="touch cancelled")
     worker.go()
 
     answer(worker, "allow", "sh check.sh")
@@ -162,6 +163,12 @@ def test_dialogs_questions_and_plans_are_relayed_and_one_answered_in_the_pane_is
     assert worker.team.outside.run("approval", "allow", late["id"]).returncode == 1
     answer(worker, "deny", "sh other.sh", "--reason", "Not that one")
     assert "Not that one" in worker.result(after)
+
+    worker.asks("touch cancelled")
+    worker.team.until_shown(worker.unit["pane"], rig.harnesses[harness].permission_dialog)
+    worker.team.press(worker.unit["pane"], "Escape")
+    worker.team.until(lambda: not worker.requests(), "the cancelled request to be closed")
+    worker.team.until_status(worker.unit, "idle")
     assert git(worker.folder, "status", "--porcelain").split()[1::2] == ["checked", "in-pane", "mine"]
 
 

@@ -78,6 +78,7 @@ class Claude(Harness):
     most_continuations = 6
     has_gate = True
     can_relay = True
+    dialog_outruns_gate = True
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
