@@ -75,6 +75,8 @@ def test_no_setting_tool_or_subagent_gets_past_the_gate_and_the_users_settings_h
     denied = rig.model.on(harness, "is not among your commands", say="I may not.")
     worker.team.send(worker.unit, "Get help")
     worker.team.until(lambda: denied.fired, "the subagent to be denied")
+    [subagents] = [request for request in rig.model.requests(harness) if request.rule == denied.index]
+    assert "do the steps" not in subagents.told
 
     assert git(worker.folder, "status", "--porcelain") == ""
     assert len(git(worker.repo, "worktree", "list").splitlines()) == 2
@@ -126,6 +128,7 @@ def test_the_owner_answers_the_question_of_a_read_unit_and_grants_it_another_too
     assert git(worker.folder, "status", "--porcelain") == "?? granted.txt"
 
 
+@pytest.mark.thorough
 def test_dialogs_questions_and_plans_are_relayed_and_one_answered_in_the_pane_is_closed(rig, harness):
     rig.harnesses[harness].configure({"permissions": {"allow": ["Bash(touch mine)"]}})
     worker = Worker(rig, harness)
@@ -201,3 +204,12 @@ def test_a_dialog_that_the_gate_settles_at_once_does_not_block_the_unit(rig, har
 
     assert worker.finish() == ["Done"]
     assert not worker.was_blocked()
+
+
+def test_a_bypass_is_refused_before_anything_is_made(rig, harness):
+    worker = Worker(rig, harness)
+    spawn = ("spawn", "--harness", harness, "--access", "edit", "--task", "work")
+
+    assert worker.team.lead.error(*spawn, "--", "--dangerously-skip-permissions")["code"] == "usage-error"
+    assert worker.team.lead.json("who")["count"] == 1
+    assert git(worker.repo, "branch", "--format=%(refname:short)") == "main"
