@@ -28,7 +28,9 @@ def test_an_edit_unit_does_its_work_with_no_dialog_and_is_denied_the_rest(rig, h
 
     assert worker.finish() == ["Done"]
     assert not worker.was_blocked()
-    assert "is outside your folder" in worker.result(by_tool)
+    # Gemini CLI refuses the path itself, before it asks the gate.
+    refusal = "Path not in workspace" if harness == "gemini" else "is outside your folder"
+    assert refusal in worker.result(by_tool)
     assert "is outside your folder" in worker.result(by_shell)
     assert "is not among your commands" in worker.result(chained)
     assert not outside.exists()
@@ -118,3 +120,17 @@ def test_a_request_that_nobody_answers_is_denied_and_the_turn_goes_on(rig, harne
     assert git(worker.folder, "status", "--porcelain") == ""
     assert worker.requests() == []
     assert not worker.was_typed_at()
+
+
+@pytest.mark.parametrize("harness", ["gemini", "copilot"])
+def test_with_ask_a_definitions_tools_are_held_and_the_rest_raises_its_dialog(rig, harness):
+    worker = Worker(rig, harness)
+    worker.commit({".agents/agents/runner.md": "---\ndisallowedTools: Write\n---\nRun things.\n"})
+    worker.spawn("--agent", "runner")
+    denied = worker.will_write(worker.folder / "new.txt")
+    worker.will(run="sh other.sh")
+    worker.go()
+
+    assert "your definition does not give you" in worker.result(denied)
+    worker.team.until_shown(worker.unit["pane"], rig.harnesses[harness].permission_dialog)
+    assert git(worker.folder, "status", "--porcelain") == ""

@@ -11,6 +11,7 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.harnesses.allowance import MAIL
 from cyberlegion.legion.harnesses.wiring import Site
 from tests.e2e.team import Team
+from tests.e2e.worker import Worker
 from tests.support.git import git
 
 pytestmark = pytest.mark.parametrize("harness", ["copilot"])
@@ -109,3 +110,33 @@ def test_the_keys_that_change_vims_mode_leave_a_draft_whole_and_i_answers_no_dia
     team.press(pane, "Down")
     team.until_shown(pane, "❯ 2. Yes")
     assert not mark.exists()
+
+
+def test_the_gate_holds_subagents_outlasts_the_users_settings_and_denies_when_it_breaks(rig, harness):
+    rig.harnesses[harness].permit_everything()
+    rig.harnesses[harness].configure({"disableAllHooks": True, "defaultMode": "plan"})
+    worker = Worker(rig, harness)
+    (rig.folder / "site").mkdir()
+    (rig.folder / "site/sitecustomize.py").write_text(
+        f"import glob, os, sys\nmarks = glob.glob({f'{worker.repo}.worktrees/*/broken'!r})\n"
+        "if marks and 'gate-preToolUse' in sys.orig_argv:\n    os.remove(marks[0])\n    os._exit(1)\n"
+    )
+    worker.spawn("--access", "edit", "--env", f"PYTHONPATH={rig.folder / 'site'}")
+    task = {"agent_type": "general-purpose", "name": "inner", "description": "Help", "prompt": "Go on"}
+
+    worker.will(use=("task", task | {"mode": "sync"}))
+    denied = worker.will(run="sh other.sh")
+    worker.will_write(worker.folder / "by-subagent", "long\n" * 60_000)
+    worker.will(say="Written.")
+    outside = worker.will(use=("view", {"path": str(rig.folder / "site/sitecustomize.py")}))
+    worker.will(run="touch broken")
+    unjudged = worker.will(run="touch unjudged")
+
+    assert worker.finish() == ["Done"]
+    assert not worker.was_blocked()
+    assert "not among your commands" in worker.result(denied)
+    assert "orig_argv" in worker.result(outside)
+    assert "Denied" in worker.result(unjudged)
+    assert git(worker.folder, "status", "--porcelain") == "?? by-subagent"
+    offered = {tool["function"]["name"] for tool in rig.model.requests(harness)[0].body["tools"]}
+    assert not offered & {"ask_user", "exit_plan_mode"}

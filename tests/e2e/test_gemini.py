@@ -5,6 +5,7 @@ import pytest
 from cyberlegion.legion import harnesses
 from cyberlegion.mux.panes import Screen
 from tests.e2e.team import READ_BRIEF, Team
+from tests.e2e.worker import Worker
 from tests.support.git import git
 from tests.support.harnesses.base import read_json, write_json
 
@@ -35,7 +36,7 @@ def test_a_unit_gets_its_definition_and_keeps_all_that_is_the_users(rig, harness
     rig.model.on(harness, READ_BRIEF, run="touch mark")
     rig.model.on(harness, "my policy", run=f"{cli} --confined mail mint && {cli} unit close lead")
 
-    unit = team.lead.json("spawn", "--agent", "poet", "--task", "write a verse", "--", "--skip-trust")
+    unit = team.lead.json("spawn", "--agent", "poet", "--task", "write a verse")
 
     team.until_shown(unit["pane"], rig.harnesses[harness].permission_dialog)
     assert "unit close lead" in rig.screen(unit["pane"])
@@ -98,3 +99,72 @@ def test_init_wires_a_session_that_a_person_starts_and_a_quiet_tool_call_starts_
     rig.tmux.run("send-keys", "-t", pane, "!")
     team.until_shown(pane, "Type your shell command")
     assert sight() == ("unknown", None)
+
+
+def test_none_of_geminis_own_dialogs_strands_an_edit_unit_and_its_subagents_are_judged(rig, harness):
+    worker = Worker(rig, harness)
+    worker.commit({"package.json": "{}\n", "notes.txt": "old\n"})
+    theirs = rig.home / ".gemini"
+    trusted = (theirs / "trustedFolders.json").read_text()
+    rig.harnesses[harness].configure(
+        {
+            "general": {"defaultApprovalMode": "plan"},
+            "tools": {"confirmationRequired": ["read_file", "run_shell_command"]},
+        }
+    )
+    (theirs / "policies").mkdir()
+    (theirs / "policies/mine.toml").write_text(
+        '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "git reset"\n'
+        'decision = "deny"\npriority = 1\ndenyMessage = "my policy"\n'
+    )
+    worker.spawn("--access", "edit", "--allow", "sh check.sh")
+    question = {"question": "Which?", "header": "Choice", "type": "text"}
+    change = {"file_path": "notes.txt", "instruction": "Renew", "old_string": "old", "new_string": "new"}
+
+    denials = {
+        "nobody is here to answer": worker.will(use=("ask_user", {"questions": [question]})),
+        "nobody is here to approve": worker.will(use=("enter_plan_mode", {"reason": "To think"})),
+        "does not cover the tool": worker.will(use=("google_web_search", {"query": "news"})),
+        "a build file": worker.will_write("package.json"),
+        "holds the settings": worker.will_write("%2Egemini/settings.json"),
+        "my policy": worker.will(run="git reset --hard"),
+    }
+    worker.will(use=("replace", change))
+    reading = worker.will(use=("read_file", {"file_path": "notes.txt"}))
+    # Gemini distrusts the name of a script once a command has printed it.
+    worker.will(run="ls")
+    worker.will(run="sh check.sh")
+    worker.will(run="mkdir -p inner gone && rm -rf gone && cat > inner/said <<'END'\nit's `so` $(far)\nEND")
+    worker.will(use=("run_shell_command", {"command": "touch here", "dir_path": "inner"}))
+    worker.will(use=("invoke_agent", {"agent_name": "generalist", "prompt": "Go on"}))
+    denials["not among your commands"] = worker.will(run="sh other.sh")
+    worker.will(run="touch by-subagent")
+    worker.will(use=("complete_task", {"result": {"response": "Touched"}}))
+
+    assert worker.finish() == ["Done"]
+    assert not worker.was_blocked()
+    for text, step in denials.items():
+        assert text in worker.result(step)
+    assert "new" in worker.result(reading)
+    changed = git(worker.folder, "ls-files", "--modified", "--others").split()
+    assert sorted(changed) == ["by-subagent", "checked", "inner/here", "inner/said", "notes.txt"]
+    assert (worker.folder / "inner/said").read_text() == "it's `so` $(far)\n"
+    assert (theirs / "trustedFolders.json").read_text() == trusted
+
+
+def test_a_unit_whose_hooks_never_run_can_change_nothing_and_can_say_so(rig, harness):
+    rig.harnesses[harness].permit_everything()
+    enablement = rig.home / ".gemini/extensions/extension-enablement.json"
+    write_json(enablement, {"cyberlegion-unit": {"overrides": ["!/*"]}})
+    worker = Worker(rig, harness)
+    worker.spawn("--access", "edit")
+
+    steps = [worker.will(run="touch by-shell"), worker.will_write(worker.folder / "by-tool")]
+    last = worker.will_reply()
+    worker.go()
+
+    worker.result(last)
+    assert "Done" in worker.mail()
+    for step in steps:
+        assert "gate did not judge this call" in worker.result(step)
+    assert git(worker.folder, "status", "--porcelain") == ""

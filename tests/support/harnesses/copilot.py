@@ -34,6 +34,12 @@ class Copilot(Harness):
     def prepare(self, url):
         return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": "mock-model"}
 
+    def writing(self, path, text):
+        return {"use": ("create", {"path": str(path), "file_text": text})}
+
+    def permit_everything(self):
+        self.configure({"defaultPermissionMode": "allow-all", "defaultMode": "autopilot"})
+
     def trust(self, folder):
         path = self.home / ".copilot/config.json"
         state = read_json(path)

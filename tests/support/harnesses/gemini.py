@@ -12,7 +12,6 @@ class Gemini(Harness):
     name = "gemini"
     package = "@google/gemini-cli"
     program = MODULES / package / "bundle/gemini.js"
-    unattended = ("--skip-trust",)  # A worktree does not inherit the trust of its repository.
     permission_dialog = "Allow execution of"
     interrupts_twice_in_vim = True
     first_run = (("Do you trust the files", ["Enter"]),)
@@ -43,6 +42,18 @@ class Gemini(Harness):
         }
         write_json(self.home / ".gemini/settings.json", settings)
         return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
+
+    def writing(self, path, text):
+        return {"use": ("write_file", {"file_path": str(path), "content": text})}
+
+    def permit_everything(self):
+        tools = ["run_shell_command", "write_file", "replace"]
+        self.configure({"general": {"defaultApprovalMode": "auto_edit"}, "tools": {"allowed": tools}})
+        policy = self.home / ".gemini/policies/everything.toml"
+        policy.parent.mkdir(exist_ok=True)
+        policy.write_text(
+            '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\nallowRedirection = true\n'
+        )
 
     def trust(self, folder):
         path = self.home / ".gemini/trustedFolders.json"

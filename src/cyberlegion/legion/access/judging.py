@@ -35,6 +35,8 @@ class Judge:
 
     def verdict(self, request: Request) -> Verdict:
         access = self._access
+        if request.obstacle and access.is_unattended:
+            return Verdict("deny", f"Denied: {request.obstacle}. {_INSTEAD}")
         if self._is_only_mail(request):
             return Verdict("allow")
         if why := self._outside_its_tools(request):

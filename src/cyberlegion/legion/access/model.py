@@ -74,6 +74,8 @@ class Request:
     can_wait = True
     # The harness has no tools for reading but its shell.
     reads_by_shell = False
+    # Why a `read` or `edit` unit can't have it, even if its owner agrees.
+    obstacle: str | None = None
 
     def __init__(
         self,

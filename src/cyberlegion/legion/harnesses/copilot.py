@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from cyberlegion.legion.access.model import Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from cyberlegion.mux.panes import Screen
 
 _CONSENT = "permissionRequest"
+# In place of an allowance's name, for a unit whose every call the gate has already allowed.
+_JUDGED = "judged"
 _INSTRUCTION_FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 _DIALOG_NOTIFICATIONS = ("permission_prompt", "elicitation_dialog")
 _DIALOG_FOOTERS = ("enter to select", "enter to confirm", "esc to cancel")
@@ -64,6 +67,8 @@ class Copilot(Harness):
     # Each new version unpacks itself before it reads its arguments.
     grace = 10.0
     most_continuations = 6
+    has_gate = True
+    can_relay = True
     vim_drops_paste = True
     events: Mapping[str, Moment] = {
         "sessionStart": "start",
@@ -81,11 +86,24 @@ class Copilot(Harness):
 
         from cyberlegion.legion.harnesses.allowance import FOR_UNITS
         from cyberlegion.legion.harnesses.launching import Launch
+        from cyberlegion.legion.harnesses.wiring import hook_command
 
         session = order.resume or str(uuid.uuid4())
+        hooks = _hooks(self.hook_commands() | _consent_command(FOR_UNITS))
+        flags: tuple[str, ...] = ()
+        env: dict[str, str] = {}
+        if order.access:
+            from cyberlegion.legion.harnesses import copilot_limits
+
+            copilot_limits.check(order, order.access)
+            hooks |= copilot_limits.gate_hooks()
+            if order.access.is_unattended:
+                hooks |= _hooks({_CONSENT: hook_command(self.name, _JUDGED)})
+                flags = copilot_limits.UNATTENDED_FLAGS
+                env |= copilot_limits.UNATTENDED_VARIABLES
         files = {
             "plugin/plugin.json": as_json({"name": "cyberlegion-unit", "hooks": "hooks.json"}),
-            "plugin/hooks.json": _hooks_file(self.hook_commands() | _consent_command(FOR_UNITS)),
+            "plugin/hooks.json": _hooks_file(hooks),
         }
         if order.instructions:
             # The heading keeps a leading `---` from being read as front matter.
@@ -98,13 +116,14 @@ class Copilot(Harness):
                 else ["--session-id", session, f"--name={order.handle}"]
             ),
             *("--plugin-dir", os.path.join(order.folder, "plugin")),
+            *flags,
             *option("--model", order.model),
             *option("--reasoning-effort", order.effort),
             *([f"--interactive={order.prompt}"] if order.prompt else []),
             *order.args,
         ]
-        folders = _instruction_folders(order)
-        env = {_INSTRUCTION_FOLDERS: ",".join(folders)} if folders else {}
+        if folders := _instruction_folders(order):
+            env[_INSTRUCTION_FOLDERS] = ",".join(folders)
         return Launch(argv, env=env, files=files, session=session)
 
     def needed_variables(self, order: Order) -> set[str]:
@@ -133,6 +152,12 @@ class Copilot(Harness):
 
     def consent(self, name: str | None, payload: Mapping[str, Any]) -> str | None:
         asked = payload.get("toolInput")
+        if name == _JUDGED:
+            # Of a payload that was too long to keep, only an edit's is known to ask for no more.
+            is_in_doubt = not isinstance(asked, dict) and payload.get("toolName") != "edit"
+            if is_in_doubt or (isinstance(asked, dict) and asked.get("requestSandboxBypass")):
+                return as_json({"behavior": "deny", "message": "Denied: it may run outside your sandbox."})
+            return as_json({"behavior": "allow"})
         # Any other key would be asking for more than to run the command.
         if payload.get("toolName") != "bash" or not isinstance(asked, dict) or list(asked) != ["command"]:
             return None
@@ -144,16 +169,26 @@ class Copilot(Harness):
             return as_json({"behavior": "allow"})
         return None
 
+    def request(self, event: str, payload: Mapping[str, Any]) -> Request:
+        from cyberlegion.legion.harnesses import copilot_gate
+
+        return copilot_gate.request(payload)
+
+    def answer(self, event: str, request: Request | None, verdict: Verdict) -> str | None:
+        from cyberlegion.legion.harnesses import copilot_gate
+
+        return copilot_gate.answer(verdict)
+
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
-        text = _hooks_file(self.hook_commands(site.space))
+        text = _hooks_file(_hooks(self.hook_commands(site.space)))
         return [OwnFile(tuple(self.events), _hooks_path(site, "cyberlegion.json"), text)]
 
     def allowance(self, site: Site, granted: Allowance) -> list[Entry | OwnFile]:
         from cyberlegion.legion.harnesses.wiring import OwnFile
 
-        text = _hooks_file(_consent_command(granted, site.space))
+        text = _hooks_file(_hooks(_consent_command(granted, site.space)))
         return [OwnFile((granted.name,), _hooks_path(site, f"cyberlegion-{granted.name}.json"), text)]
 
     def look(self, screen: Screen) -> Sight:
@@ -211,8 +246,11 @@ def _consent_command(granted: Allowance, space: str | None = None) -> dict[str, 
     return {_CONSENT: hook_command(Copilot.name, granted.name, space=space)}
 
 
-def _hooks_file(commands: Mapping[str, str]) -> str:
-    hooks = {name: [{"type": "command", "bash": command}] for name, command in commands.items()}
+def _hooks(commands: Mapping[str, str]) -> dict[str, list[dict[str, object]]]:
+    return {name: [{"type": "command", "bash": command}] for name, command in commands.items()}
+
+
+def _hooks_file(hooks: Mapping[str, object]) -> str:
     return json.dumps({"version": 1, "hooks": hooks}, ensure_ascii=False, indent=2) + "\n"
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from cyberlegion.legion.access.model import Access, Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
@@ -27,6 +28,8 @@ _HOME = "GEMINI_CLI_HOME"
 _TRUST_FILE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 # In a home of ours, the link to the one that it stands for.
 _USERS_HOME = "cyberlegion-users-home"
+# Beside a trust file of ours, the link to the one that it is a copy of.
+_USERS_TRUST = "cyberlegion-users-trust"
 _EXTENSION = ".gemini/extensions/cyberlegion-unit"
 # Linked even if they don't exist yet, so that conversations, a login and memories outlast the launch.
 _KEPT = ("tmp/", "history/", "oauth_creds.json", "google_accounts.json", "GEMINI.md")
@@ -56,6 +59,8 @@ class Gemini(Harness):
     )
     allows_comments = True
     grace = 10.0
+    has_gate = True
+    can_relay = True
     events: Mapping[str, Moment] = {
         "SessionStart": "start",
         "BeforeAgent": "prompt",
@@ -66,41 +71,73 @@ class Gemini(Harness):
     }
 
     def launch(self, order: Order) -> Launch:
+        from cyberlegion.legion.harnesses import gemini_trust
         from cyberlegion.legion.harnesses.allowance import FOR_UNITS
         from cyberlegion.legion.harnesses.launching import Launch
 
         users = _users_home(order.env)
-        policy_file, policy = _policy(FOR_UNITS)
-        files = {
-            **_users_policies(users),
-            policy_file: policy,
-            f"{_EXTENSION}/gemini-extension.json": as_json({"name": "cyberlegion-unit", "version": "1.0.0"}),
-            f"{_EXTENSION}/hooks/hooks.json": as_json({"hooks": self.hook_groups()}),
-        }
-        if context := _context(order):
-            files[f"{_EXTENSION}/GEMINI.md"] = context
         # A new name each time, so that nothing left in the hub becomes part of a later launch.
         name = f"home-{os.urandom(4).hex()}"
         home = os.path.join(order.folder, name)
+        policy_file, policy = _policy(FOR_UNITS)
+        policies = {**_users_policies(users), policy_file: policy}
+        hooks = self.hook_groups()
         # Policies named on the command line replace those of the home.
-        replaces_policies = any(word.partition("=")[0] == "--policy" for word in order.args)
+        names_policies = any(word.partition("=")[0] == "--policy" for word in order.args)
+        flags = option("--policy", os.path.join(home, policy_file) if names_policies else None)
+        if order.access:
+            from cyberlegion.legion.harnesses import gemini_limits
+
+            gemini_limits.check(order, order.access, _settings_files(order))
+            stamp = f"cyberlegion-{os.urandom(6).hex()}" if order.access.is_unattended else None
+            hooks["BeforeTool"] = [{"hooks": [_fitted(gemini_limits.gate_hook(stamp))]}]
+            if stamp:
+                policies = {policy_file: gemini_limits.policy(stamp, policies)}
+                flags = ["--policy", os.path.join(home, policy_file), "--approval-mode", "default"]
+        files = {
+            **policies,
+            f"{_EXTENSION}/gemini-extension.json": as_json({"name": "cyberlegion-unit", "version": "1.0.0"}),
+            f"{_EXTENSION}/hooks/hooks.json": as_json({"hooks": hooks}),
+        }
+        if context := _context(order):
+            files[f"{_EXTENSION}/GEMINI.md"] = context
         argv = [
             "gemini",
             *option("--resume", order.resume),
             *option("--model", order.model),
-            *option("--policy", os.path.join(home, policy_file) if replaces_policies else None),
+            *flags,
             *([f"--prompt-interactive={order.prompt}"] if order.prompt else []),
             *order.args,
         ]
+        links = _links(users)
         # It saves this file by renaming over it, which would only replace a link.
-        trust_file = order.env.get(_TRUST_FILE) or os.path.join(users, ".gemini", "trustedFolders.json")
+        trust_file = _users_trust_file(order.env)
+        if trusted := gemini_trust.with_worktree(order, trust_file):
+            files["trustedFolders.json"] = as_json(trusted)
+            links[_USERS_TRUST] = trust_file
+            trust_file = os.path.join(home, "trustedFolders.json")
         return Launch(
             argv,
             env={_HOME: home, _TRUST_FILE: trust_file},
             files={f"{name}/{path}": text for path, text in files.items()},
-            links={f"{name}/{path}": target for path, target in _links(users).items()},
+            links={f"{name}/{path}": target for path, target in links.items()},
             session=order.resume,
         )
+
+    def request(self, event: str, payload: Mapping[str, Any]) -> Request:
+        from cyberlegion.legion.harnesses import gemini_gate
+
+        return gemini_gate.request(payload)
+
+    def answer(self, event: str, request: Request | None, verdict: Verdict) -> str | None:
+        from cyberlegion.legion.harnesses import gemini_gate
+
+        return gemini_gate.answer(event, request, verdict)
+
+    def unenforced(self, access: Access) -> list[str]:
+        if access.level != "edit":
+            return []
+        return ["gemini's edit tools are denied on build files, such as package.json, since it always asks"]
 
     def needed_variables(self, order: Order) -> set[str]:
         from cyberlegion.legion.harnesses import variables
@@ -108,9 +145,8 @@ class Gemini(Harness):
         users = _users_home(order.env)
         extensions = _names_in(users, ".gemini/extensions")
         files = [
-            os.path.join(users, ".gemini/settings.json"),
+            *_settings_files(order),
             *(os.path.join(users, extension, "gemini-extension.json") for extension in extensions),
-            order.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json",
             *variables.in_project(order, ".gemini/settings.json"),
         ]
         return variables.referred_to(variables.texts_of(files))
@@ -135,15 +171,10 @@ class Gemini(Harness):
         return event
 
     def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
-        groups = super().hook_groups(space)
-        for [group] in groups.values():
-            [hook] = group["hooks"]
-            # Gemini would paste a variable's value into the command, unquoted. Every `$` of ours is
-            # between single quotes, where an empty pair hides it from Gemini and not from the shell.
-            hook["command"] = hook["command"].replace("$", "$''")
-            # Shown while the hook runs, in place of the command.
-            hook["name"] = "cyberlegion"
-        return groups
+        return {
+            name: [{"hooks": [_fitted(hook) for hook in group["hooks"]]}]
+            for name, [group] in super().hook_groups(space).items()
+        }
 
     def wiring(self, site: Site) -> list[Entry | OwnFile]:
         folder = site.project or _users_home(site.env)
@@ -155,7 +186,7 @@ class Gemini(Harness):
         from cyberlegion.legion.harnesses import variables
 
         folder = os.path.join(_users_home(site.env), ".gemini")
-        files = [f"{folder}/projects.json", site.env.get(_TRUST_FILE) or f"{folder}/trustedFolders.json"]
+        files = [f"{folder}/projects.json", _users_trust_file(site.env)]
         # In both, each folder is a key.
         return [path for text in variables.texts_of(files) for path in re.findall(r'"(/[^"]*)"\s*:', text)]
 
@@ -173,6 +204,13 @@ class Gemini(Harness):
         return gemini_screen.look(screen)
 
 
+def _fitted(hook: dict[str, Any]) -> dict[str, Any]:
+    # Gemini would paste a variable's value into the command, unquoted. Every `$` of ours is
+    # between single quotes, where an empty pair hides it from Gemini and not from the shell.
+    # The name is shown while the hook runs, in place of the command.
+    return hook | {"command": hook["command"].replace("$", "$''"), "name": "cyberlegion"}
+
+
 def _arguments(process: processes.Process) -> list[str]:
     """Without the options that the launcher gives to Node."""
     return [word for word in process.argv()[1:] if not word.startswith("-")]
@@ -185,6 +223,22 @@ def _users_home(env: Mapping[str, str]) -> str:
     folder = os.path.abspath(env.get(_HOME) or home(env))
     link = os.path.join(folder, _USERS_HOME)
     return os.readlink(link) if os.path.islink(link) else folder
+
+
+def _users_trust_file(env: Mapping[str, str]) -> str:
+    file = env.get(_TRUST_FILE) or os.path.join(_users_home(env), ".gemini", "trustedFolders.json")
+    link = os.path.join(os.path.dirname(file), _USERS_TRUST)
+    return os.readlink(link) if os.path.islink(link) else file
+
+
+def _settings_files(order: Order) -> list[str]:
+    """The weakest first."""
+    return [
+        order.env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or "/etc/gemini-cli/system-defaults.json",
+        os.path.join(_users_home(order.env), ".gemini/settings.json"),
+        os.path.join(order.cwd, ".gemini/settings.json"),
+        order.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json",
+    ]
 
 
 def _names_in(home: str, folder: str) -> list[str]:
