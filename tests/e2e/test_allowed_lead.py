@@ -1,4 +1,7 @@
-"""After `init --allow-lead`, an agent that a person started leads with no prompt."""
+"""After `init --allow-lead`, an agent that a person started leads with no prompt.
+
+Nobody presses a key here, so a dialog would stop the lead for good.
+"""
 
 import pytest
 
@@ -16,13 +19,6 @@ def allowed_team(rig, harness):
     (rig.bin / "cyberlegion").symlink_to(BIN / "cyberlegion")
     team.outside.json("init", "--harness", harness, "--allow-lead")
     return team
-
-
-def until_said(team, harness, pane, text):
-    """Nobody presses a key, so a dialog would be the end of it."""
-    dialog = team.rig.harnesses[harness].permission_dialog
-    team.until(lambda: any(each in team.rig.screen(pane) for each in (text, dialog)), repr(text))
-    assert dialog not in team.rig.screen(pane)
 
 
 def test_claude_follows_the_delegation_skill_from_routing_to_close(rig):
@@ -51,14 +47,14 @@ def test_claude_follows_the_delegation_skill_from_routing_to_close(rig):
     on(r"When dealt with: (.*--confined mail ack \w+)", r"\1")
 
     pane = start(team, "claude", "Please delegate")
-    until_said(team, "claude", pane, "Handed over.")
+    team.until_shown(pane, "Handed over.")
     [unit] = [row for row in team.outside.json("who")["units"] if row["agent"] == "fixer"]
     on("1 file changed", fill(recipe(WORK, "Reply")[0], ID=unit["brief"], RESULT="Done: a race"))
     on("acked", fill(close, UNIT=unit["id"]))
     on(r"closed\[1\]", say="All finished.")
     working.release()
 
-    until_said(team, "claude", pane, "All finished.")
+    team.until_shown(pane, "All finished.")
     assert team.model.heard("claude", "Done: a race")
     assert (unit["access"], team.outside.json("who")["count"]) == ("edit", 1)
     assert git(team.repo, "diff", "--name-only", "main", unit["branch"]) == "fix.txt"
@@ -69,14 +65,13 @@ def test_a_lead_spawns_and_closes_unprompted(rig, harness):
     """Codex is in its sandbox, and only its rule takes these commands out."""
     team = allowed_team(rig, harness)
     spawn = "cyberlegion --confined spawn --harness claude --access read --task 'look around'"
-    team.will_answer("claude", "look around", "Nothing amiss")
     rig.model.on(harness, "Please delegate", run=f"{spawn} --cwd .")
-    rig.model.on(harness, "code: confined", run=f"{spawn} --handle scout")
-    rig.model.on(harness, "mail await --thread", say="Handed over.")
-    rig.model.on(harness, "Nothing amiss", run="cyberlegion --confined unit close scout")
+    rig.model.on(harness, "code: confined", run=f"{spawn} --handle scout --no-wake")
+    rig.model.on(harness, "mail await --thread", run="cyberlegion --confined unit read scout")
+    rig.model.on(harness, "pane: .?%", run="cyberlegion --confined unit close scout")
     rig.model.on(harness, r"closed\[1\]", say="All finished.")
 
     pane = start(team, harness, "Please delegate")
 
-    until_said(team, harness, pane, "All finished.")
+    team.until_shown(pane, "All finished.")
     assert team.outside.json("who")["count"] == 1
