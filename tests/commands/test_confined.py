@@ -36,7 +36,7 @@ CALLERS = {
     "ask": "",
     "read": "--access read",
     "edit": "--access edit --allow 'npm test'",
-    "relaying": "--access edit --on-ask owner --ask-timeout 5m",
+    "relaying": "--harness opencode --access edit --on-ask owner --ask-timeout 5m",
     "narrow": "--agent-file ../narrow.md",
 }
 SETTING = ["make lint"]
@@ -48,7 +48,7 @@ DECISIONS = {
         ("ask", "", {"level": "ask"}),
         ("read", "", {"level": "read", "relays": False}),
         ("edit", "", {"level": "edit", "allow": ["npm test", *SETTING], "check": "make test"}),
-        ("relaying", "", {"level": "edit", "relays": True, "ask_timeout": 300}),
+        ("relaying", "--harness opencode", {"level": "edit", "relays": True, "ask_timeout": 300}),
         ("narrow", "", {"tools": ["Read", "Grep", "Bash(git log *)"], "denied_tools": ["Task"]}),
     ],
     "--brief-file": [("lead", "--brief-file README.md", {}), ("lead", "--brief-file ../narrow.md", REFUSED)],
@@ -99,12 +99,14 @@ DECISIONS = {
         ("edit", "--agent editor --allow curl", REFUSED),
     ],
     "--on-ask": [
-        ("lead", "--access read --on-ask owner", {"relays": True}),
+        ("lead", "--harness opencode --access read --on-ask owner", {"relays": True}),
         ("read", "--on-ask owner", REFUSED),
         ("ask", "--on-ask owner", REFUSED),
         ("relaying", "--on-ask deny", {"relays": False}),
     ],
-    "--ask-timeout": [("relaying", "--on-ask owner --ask-timeout 1m", {"ask_timeout": 60})],
+    "--ask-timeout": [
+        ("relaying", "--harness opencode --on-ask owner --ask-timeout 1m", {"ask_timeout": 60})
+    ],
     "--handle": [("read", "--handle helper", {"level": "read"})],
     "--at": [("read", "--at workspace", {"level": "read"})],
     "--cwd": [("lead", "--cwd .", REFUSED)],
@@ -136,7 +138,8 @@ class Callers:
     def run(self, who, words, *, cwd=None, **variables):
         if who not in self.ids:
             flags = f"--handle {who} {CALLERS[who]}"
-            unit = self.run("lead", f"spawn --harness claude --task x {flags}")
+            harness = "" if "--harness" in flags else "--harness claude"
+            unit = self.run("lead", f"spawn --task x {harness} {flags}")
             assert "id" in unit, unit
             self.ids[who] = unit["id"]
         env = self.lead.but(CYBERLEGION_AGENT_ID=self.ids[who], **variables).env
@@ -159,7 +162,6 @@ class Callers:
 @pytest.fixture
 def callers(lead, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(spawning, "_start", lambda hub, unit, *rest: (unit, None))
-    monkeypatch.setattr(harnesses.load("claude"), "can_relay", True)
     # In the user's own folder, where a definition's `allow` would otherwise count in full.
     folder = tmp_path / "home/.claude/agents"
     folder.mkdir(parents=True)
@@ -168,7 +170,7 @@ def callers(lead, tmp_path, monkeypatch, capfd):
     narrow = "---\ntools: Read, Grep, Bash(git log *)\ndisallowedTools: Task\n---\nWork.\n"
     (lead.cwd.parent / "narrow.md").write_text(narrow)
     (tmp_path / "bin").mkdir()
-    for harness in ("claude", "cursor"):
+    for harness in ("claude", "cursor", "opencode"):
         (tmp_path / "bin" / harnesses.load(harness).program).symlink_to("/bin/false")
     git(lead.cwd, "config", "cyberlegion.allow", *SETTING)
     git(lead.cwd, "config", "cyberlegion.check", "make test")
