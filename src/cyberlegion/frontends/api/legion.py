@@ -17,9 +17,18 @@ from cyberlegion.frontends.api.arguments import (
     thread_of,
     words,
 )
-from cyberlegion.frontends.api.records import Closed, Message, Sent, Unit, from_payload
+from cyberlegion.frontends.api.records import Approval, Closed, Message, Sent, Unit, from_payload
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.operations import ending, joining, reading, sending, starting, team, waiting
+from cyberlegion.legion.operations import (
+    approving,
+    ending,
+    joining,
+    reading,
+    sending,
+    starting,
+    team,
+    waiting,
+)
 
 StrPath = str | os.PathLike[str]
 
@@ -190,6 +199,22 @@ class Legion:
             return []
         found = {message.thread: message for message in self._wait(tokens, None, timeout, ack)}
         return [found[token] for token in tokens]
+
+    def approvals(self, *, all: bool = False, limit: int | None = None) -> list[Approval]:
+        """The requests that wait, oldest first. With `all`, then those that have ended, and every denial."""
+        rows, _ = approving.listed(self._actor, everything=switch(all, "all"), limit=limit)
+        return [from_payload(Approval, row) for row in rows]
+
+    def approval(self, request: str | Approval) -> Approval:
+        return from_payload(Approval, approving.show(self._actor, id_of(request, "request")))
+
+    def allow(self, request: str | Approval) -> Approval:
+        """Returns once the unit has taken the answer. An agent or a spawned unit gets `person-only`."""
+        return from_payload(Approval, approving.allow(self._actor, id_of(request, "request")))
+
+    def deny(self, request: str | Approval, reason: str | None = None) -> Approval:
+        """As `allow`. The unit is told the `reason`, which is also how a question is answered."""
+        return from_payload(Approval, approving.deny(self._actor, id_of(request, "request"), reason))
 
     def _wait(
         self, threads: list[str], sender: str | Unit | None, timeout: float | None, ack: bool

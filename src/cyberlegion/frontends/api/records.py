@@ -73,6 +73,24 @@ class Closed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Approval:
+    """A tool call that was put to a unit's owner, or denied. `input` is JSON, and is whole while it waits."""
+
+    id: str
+    unit: str
+    handle: str | None
+    tool: str
+    kind: str
+    input: str
+    cwd: str | None
+    state: str
+    reason: str | None
+    asked_at: datetime
+    expires_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Pane:
     """A pane as it was listed. It stays that very pane, even if a restarted server reuses its id."""
 
@@ -93,7 +111,7 @@ def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
         key = "from" if name == "from_id" else first + "".join(map(str.title, more))
         # A field that has a default may be absent.
         value = payload.get(key, getattr(kind, name)) if hasattr(kind, name) else payload[key]
-        if name.endswith("_at"):
+        if name.endswith("_at") and value:
             value = datetime.fromisoformat(value)
         values[name] = tuple(value) if isinstance(value, list) else value
     return kind(**values)

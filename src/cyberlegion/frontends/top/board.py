@@ -7,7 +7,7 @@ the selection then, before anything can reorder the lists, and from there on goe
 from __future__ import annotations
 
 import asyncio
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import work
@@ -18,7 +18,9 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.top import drawing
+from cyberlegion.frontends.top.deciding import Deciding
 from cyberlegion.frontends.top.details import Details
 from cyberlegion.frontends.top.dialogs import Closing, Quitting, Writing
 from cyberlegion.frontends.top.jobs import Jobs
@@ -42,6 +44,7 @@ class Board(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("tab", "switch", "switch"),
         _key("enter", "jump", "jump"),
+        _key("p", "decide", "request"),
         _key("m", "mail", "mail"),
         _key("r", "reply", "reply"),
         _key("a", "ack", "ack"),
@@ -65,6 +68,7 @@ class Board(Screen[None], inherit_bindings=False):
         super().__init__()
         self.units: Picker[Node] = Picker("units", drawing.unit_row, drawing.unit_heading)
         self.inbox: Picker[Message] = Picker("inbox", drawing.inbox_row)
+        self.requests: Picker[Payload] = Picker("requests", drawing.request_row)
         self._jobs = jobs
         self._interval = interval
         self._details = Details(jobs)
@@ -78,6 +82,7 @@ class Board(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self._summary
         yield self._fault
+        yield self.requests
         yield Container(Vertical(self.units, self.inbox, id="lists"), self._details, id="panels")
         yield self._said
         yield Footer(compact=True)
@@ -93,19 +98,22 @@ class Board(Screen[None], inherit_bindings=False):
         self._follow()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """None greys a key out: nothing acts on a selection in the other list."""
+        """None greys a key out: nothing acts on a selection in another list."""
+        if action == "decide":
+            return bool(self.requests.items)
         if action in ("reply", "ack"):
             return self._in_inbox or None
         if action in ("mail", "close", "threads"):
-            return not self._in_inbox or None
+            return self._list is self.units or None
         return True
 
     def action_switch(self) -> None:
-        self.set_focus(self.units if self._in_inbox else self.inbox)
+        lists = [each for each in (self.requests, self.units, self.inbox) if each.display]
+        self.set_focus(lists[(lists.index(self._list) + 1) % len(lists)])
 
     def action_move(self, rows: int) -> None:
         self._said.display = False
-        (self.inbox if self._in_inbox else self.units).move(rows)
+        self._list.move(rows)
 
     def action_page(self, pages: int) -> None:
         reader = self._details.reader
@@ -117,8 +125,14 @@ class Board(Screen[None], inherit_bindings=False):
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
 
-    def action_jump(self) -> None:
-        if not self._in_inbox:
+    async def action_decide(self) -> None:
+        if request := self.requests.selected:
+            await self.app.push_screen(Deciding(self._jobs, request), self._done)
+
+    async def action_jump(self) -> None:
+        if self._list is self.requests:
+            await self.action_decide()
+        elif not self._in_inbox:
             if node := self.units.selected:
                 self._jump(node.member.unit)
         elif message := self.inbox.selected:
@@ -153,6 +167,10 @@ class Board(Screen[None], inherit_bindings=False):
             self.app.exit()
 
     @property
+    def _list(self) -> Picker[Any]:
+        return self.focused if isinstance(self.focused, Picker) and self.focused.display else self.units
+
+    @property
     def _in_inbox(self) -> bool:
         return self.focused is self.inbox
 
@@ -178,7 +196,17 @@ class Board(Screen[None], inherit_bindings=False):
         self.inbox.show(mail, ["No mail"] if look.me else self._no_inbox())
         title = f"Inbox of {drawing.line(look.me.handle)}: {look.unread} unread" if look.me else "Inbox"
         self.inbox.border_title = Text(title)
+        self._show_requests(look.requests)
         self._follow()
+
+    def _show_requests(self, requests: list[Payload]) -> None:
+        self.requests.show({request["id"]: request for request in requests}, [])
+        self.requests.border_title = Text(f"Waiting for your answer: {len(requests)} (p: open)")
+        if bool(requests) != self.requests.display:
+            if self.focused is self.requests:
+                self.set_focus(self.units)
+            self.requests.display = bool(requests)
+            self.refresh_bindings()
 
     def _no_inbox(self) -> list[str]:
         if self._look.standing:
@@ -196,8 +224,10 @@ class Board(Screen[None], inherit_bindings=False):
             self._details.open_threads(unit)
 
     def _concerned(self, message: Message) -> Unit | None:
-        """Its sender; for a notice, the unit whose brief opened its thread."""
+        """Its sender; for a notice, the unit that asks, or whose brief opened its thread."""
         units = (member.unit for member in self._look.members)
+        if message.kind == "notice" and (request := self.requests.items.get(message.thread)):
+            return next((unit for unit in units if unit.id == request["unit"]), None)
         if message.kind == "notice":
             return next((unit for unit in units if unit.thread == message.thread), None)
         return next((unit for unit in units if unit.id == message.sender), None)

@@ -61,7 +61,7 @@ class Writing(Dialog):
         self._target = target
         self._drafts = drafts
         self._editor = TextArea(drafts.get(target.id, ""), highlight_cursor_line=False)
-        self._keys = Text("   ").join([_key("ctrl+s", "send"), _key("esc", "put aside")])
+        self._keys = Text("   ").join([key("ctrl+s", "send"), key("esc", "put aside")])
 
     def compose(self) -> ComposeResult:
         target = self._target
@@ -108,7 +108,7 @@ class Closing(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "leave"),
         Binding("y", "close('')"),
-        *(Binding(key, f"close('{way}')") for way, (key, _) in _WAYS_OUT.items()),
+        *(Binding(name, f"close('{way}')") for way, (name, _) in _WAYS_OUT.items()),
     ]
 
     def __init__(self, jobs: Jobs, member: Member) -> None:
@@ -126,7 +126,7 @@ class Closing(Dialog):
             effect += " Its worktree is removed if it is clean; unmerged commits are kept."
         with self.box(f"Close {unit.handle}?"):
             yield Static(Text(f"{line(unit.handle)} ({unit.id}) is {status}. {effect}\n"))
-            yield Static(Text("   ").join([_key("y", "close"), _key("n", "cancel")]), id="prompt")
+            yield Static(Text("   ").join([key("y", "close"), key("n", "cancel")]), id="prompt")
 
     def action_close(self, way: str) -> None:
         if way in self._offered and not self.busy:
@@ -140,9 +140,9 @@ class Closing(Dialog):
             row = await self._jobs.close(self._member.unit.id, way or None)
         except CodedError as error:
             self._offered = error.ways_out
-            ways = [_key(*_WAYS_OUT[way]) for way in self._offered]
+            ways = [key(*_WAYS_OUT[way]) for way in self._offered]
             advice = [Text(line(self._jobs.command(it))) for it in error.help]
-            self.prompt(failure(error), Text(), *(ways or advice), _key("n", "cancel"))
+            self.prompt(failure(error), Text(), *(ways or advice), key("n", "cancel"))
             self.busy = False
             return
         left = {"kept": row["kept"], "still running": row["survivors"]}
@@ -156,8 +156,8 @@ class Quitting(Dialog):
     def compose(self) -> ComposeResult:
         with self.box("Quit?"):
             yield Static("Mail that you put aside has not been sent, and will be lost.\n")
-            yield Static(Text("   ").join([_key("y", "quit"), _key("n", "cancel")]))
+            yield Static(Text("   ").join([key("y", "quit"), key("n", "cancel")]))
 
 
-def _key(key: str, meaning: str) -> Text:
-    return Text.assemble((key, "bold magenta"), f" {meaning}")
+def key(name: str, meaning: str) -> Text:
+    return Text.assemble((name, "bold magenta"), f" {meaning}")

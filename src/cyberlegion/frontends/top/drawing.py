@@ -13,6 +13,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now, span
 from cyberlegion.frontends.text_layout import inert
 from cyberlegion.frontends.top.jobs import PREVIEW_CHARS
@@ -98,6 +99,14 @@ def inbox_row(message: Message, width: int) -> Text:
     sender = set_cell_size(_cut(line(message.shown_sender), 16), 16)
     gist = _cut(line(message.subject or message.body.strip()), width - 24)
     return Text.assemble((mark, _WANTED), (f"{sender} {_age(message.sent_at):>4} {gist}", style))
+
+
+def request_row(request: Payload, width: int) -> Text:
+    """Only a pointer: nothing is answered from this row."""
+    who = set_cell_size(_cut(line(request["handle"]), 16), 16)
+    return Text.assemble(
+        (who, _ALARM), " ", _cut(line(f"{request['tool']} {request['input'][:width]}"), width - 17)
+    )
 
 
 def letter(message: Message, whole: str) -> Text:

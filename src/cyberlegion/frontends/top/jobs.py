@@ -18,7 +18,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.operations import ending, reading, screens, sending, supervising
+from cyberlegion.legion.operations import approving, ending, reading, screens, sending, supervising
 from cyberlegion.legion.units.record import Unit
 
 T = TypeVar("T")
@@ -87,6 +87,12 @@ class Jobs:
 
     async def ack(self, me: Unit, message: Message) -> None:
         await self._run(self._actions, lambda it: reading.ack(it, [message.id]).confirm(), me)
+
+    async def allow(self, request_id: str) -> None:
+        await self._run(self._actions, lambda it: approving.allow(it, request_id))
+
+    async def deny(self, request_id: str, reason: str | None) -> None:
+        await self._run(self._actions, lambda it: approving.deny(it, request_id, reason))
 
     async def close(self, unit_id: str, way_out: str | None) -> Payload:
         """`way_out` is one of those that an earlier attempt's error named."""

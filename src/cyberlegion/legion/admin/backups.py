@@ -7,6 +7,7 @@ import os
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.admin import checking
+from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub import turns
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states
@@ -31,6 +32,7 @@ def back_up(hub: Hub, folder: str) -> Payload:
         copy.create_from(hub)
         turns.clear_log(hub)
         states.leave_to_original(copy, hub)
+        approvals.close_all(copy, None, "the hub is a backup, made while it waited")
         state.forget_identity(copy)
         counts = {table: copy.value(f"SELECT count(*) FROM {table}") for table in ("units", "messages")}
     finally:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.approvals import queries as approval_queries
 from cyberlegion.legion.hub import bells, holders, turns
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import stale_files
@@ -82,6 +83,9 @@ def _of_unit(hub: Hub, unit: Unit) -> Iterator[Payload]:
         return
     status = liveness.status(unit)
     watched = bool(bells.listeners(hub, unit.id, bells.WATCHER))
+    for approval in approval_queries.open_ones(hub, unit.id) if unit.asking and not watched else []:
+        if not approval_queries.is_awaited(hub, approval):
+            yield _finding("orphaned-request", f"nobody waits for the answer to {approval.id}", _PRUNE)
     if unit.pending:
         if liveness.is_gone(unit.pending_by):
             yield _finding(

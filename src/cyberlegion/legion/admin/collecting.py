@@ -1,4 +1,4 @@
-"""`admin gc`: delete acked mail that is done with, and closed units that nothing refers to.
+"""`admin gc`: delete acked mail that is done with, ended approvals, and closed units that nothing refers to.
 
 A thread is finished when its last message is old enough, no open mailbox has any of it unread, and
 no running unit was briefed on it. That is worked out once, without the write lock. Under the lock it
@@ -11,6 +11,8 @@ from collections.abc import Iterator
 
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
+from cyberlegion.legion.approvals import queries as approval_queries
+from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.turns import Turns
 from cyberlegion.legion.lifecycle import states
@@ -30,16 +32,20 @@ _STILL_SPENT = f"""SELECT 1 FROM messages WHERE seq = ?1
 
 
 def collect(hub: Hub, older_than: float, *, apply: bool) -> Payload:
-    """The numbers of messages and units that were deleted, or without `apply` would be."""
+    """The numbers of messages, units and approvals that were deleted, or without `apply` would be."""
     cutoff = now() - round(older_than * 1000)
+    ended = approval_queries.ended_before(hub, cutoff)
     if not apply or not hub.exists():
         spent = hub.value(f"SELECT count(*) FROM messages WHERE {_SPENT}", cutoff) or 0
-        return {"messages": spent, "units": len(_forgotten(hub, cutoff, staying=f"NOT ({_SPENT})"))}
+        units = len(_forgotten(hub, cutoff, staying=f"NOT ({_SPENT})"))
+        return {"messages": spent, "units": units, "approvals": len(ended)}
     turns = Turns(hub)
     deleted = _delete_spent(hub, turns, cutoff)
+    if ended:
+        turns.run(ended, lambda approval_id: approvals.forget(hub, approval_id))
     if unit_ids := _forgotten(hub, cutoff, staying="TRUE"):
         turns.run(unit_ids, lambda unit_id: states.forget(hub, unit_id))
-    return {"messages": deleted, "units": len(unit_ids)}
+    return {"messages": deleted, "units": len(unit_ids), "approvals": len(ended)}
 
 
 def _delete_spent(hub: Hub, turns: Turns, cutoff: int) -> int:

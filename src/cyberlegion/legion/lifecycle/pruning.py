@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.turns import Turns
@@ -46,6 +47,9 @@ def _settle(hub: Hub, unit: Unit) -> str | None:
         if unit.pending != states.RESUME and closing.undo_spawn(hub, unit.id):
             return "undone"
         states.give_up(hub, unit)
+    if unit.after_asking and not copies.original_of(hub, unit):
+        approvals.close_orphans(hub, unit.id)
+        states.go_on(hub, unit)
     if liveness.status(unit) is not Status.EXITED:
         return None
     # A live watcher is about to record the exit, with its status.

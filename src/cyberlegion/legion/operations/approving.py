@@ -9,6 +9,7 @@ from cyberlegion.contract.times import instant
 from cyberlegion.legion.actor import Actor, forbidden
 from cyberlegion.legion.approvals import answering, queries, states
 from cyberlegion.legion.approvals.record import Approval, State
+from cyberlegion.legion.approvals.record import visible as visible
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import queries as unit_queries
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail import mailbox
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.operations import approving
 from cyberlegion.legion.units import liveness, roster
 from cyberlegion.legion.units.record import Unit
 
@@ -32,6 +34,7 @@ class Overview:
     inbox: list[Message] = field(default_factory=list)
     unread: int = 0
     standing: int = 0
+    requests: list[Payload] = field(default_factory=list)
 
 
 def overview(actor: Actor, owner: str | None, *, limit: int, chars: int) -> Overview:
@@ -45,10 +48,11 @@ def overview(actor: Actor, owner: str | None, *, limit: int, chars: int) -> Over
         Member(unit, liveness.status(unit), mail_queries.unread_count(hub, unit.id), waiting.get(unit.id, 0))
         for unit in units
     ]
+    requests = approving.listed(actor)[0]
     if me is None:
-        return Overview(members, standing=len(standing))
+        return Overview(members, standing=len(standing), requests=requests)
     inbox, _ = mailbox.inbox(hub, me, Filter(), unread_only=False, limit=limit, chars=chars)
-    return Overview(members, me, inbox, sum(waiting.values()), len(standing))
+    return Overview(members, me, inbox, sum(waiting.values()), len(standing), requests)
 
 
 def correspondence(actor: Actor, unit_id: str, *, limit: int, chars: int) -> list[Message]:

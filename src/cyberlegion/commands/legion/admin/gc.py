@@ -17,15 +17,13 @@ def run(call: Call) -> Payload:
 
 
 COMMAND = Command(
-    "Count the acked mail of finished threads, and closed units; --apply deletes them",
+    "Count the acked mail of finished threads, ended approvals and closed units; --apply deletes them",
     run,
     args=[
-        Arg(
-            "--older-than TIME", "Only threads and units that ended this long ago", "duration", required=True
-        ),
+        Arg("--older-than TIME", "Only those that ended this long ago", "duration", required=True),
         Arg("--apply", "Delete them; unread mail always stays"),
     ],
-    shape=record("applied messages units"),
+    shape=record("applied messages units approvals"),
     effect="destroy",
     examples=["cyberlegion admin gc --older-than 30d", "cyberlegion admin gc --older-than 30d --apply"],
 )

@@ -10,6 +10,7 @@ from dataclasses import fields
 
 from cyberlegion.legion.admin.migrating.records import MessageRecord, Report, Source, UnitRecord
 from cyberlegion.legion.admin.migrating.snapshots import corrupt, snapshot
+from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub.database import Hub
 
 _UNITS = f"""SELECT {", ".join(field.name for field in fields(UnitRecord))} FROM units
@@ -30,6 +31,8 @@ def is_in(folder: str) -> bool:
 @contextmanager
 def read(folder: str, report: Report) -> Iterator[Source]:
     with snapshot(folder) as copy:
+        # Requests stay behind, so the mail about them must not arrive as unread.
+        approvals.close_all(copy, None, "its hub was merged into another")
         units = [UnitRecord(*row) for row in _rows(copy, folder, _UNITS)]
         remote = {unit_id for (unit_id,) in _rows(copy, folder, _REMOTE)}
         for host, count in _rows(copy, folder, _UNSENT):
