@@ -24,7 +24,8 @@ def api(legion):
         yield opened
 
 
-def test_only_a_person_answers(lead, stage, tmp_path):
+def test_only_a_person_answers(stage, tmp_path):
+    lead = stage.lead
     unit = Asker(lead)
     gate = unit.ask("touch a")
     allow = f"cyberlegion --owner owner approval allow {gate.id}"

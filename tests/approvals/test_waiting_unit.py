@@ -68,8 +68,9 @@ def test_it_stays_blocked_on_a_busy_screen_and_fails_no_wait(stage, worker):
 
     # The person answers the dialog, and the call runs on with no hook.
     gate = worker.ask("make")
-    worker.do("ask")
-    stage.send(worker)
+    worker.do("set", _asking=True)
+    # Each send waits for the watcher's report, and the second is of a round that began after the first.
+    stage.send(worker), stage.send(worker)
     worker.do("set", _asking=False)
     assert "answered in the unit's pane" in gate.verdict()
 

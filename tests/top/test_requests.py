@@ -13,7 +13,7 @@ def test_a_request_is_read_to_its_end_and_the_answer_goes_to_the_one_that_was_sh
 
     view.press("p")
     view.see(first.id, r"touch a\u001b[2K\u202e", "there is more")
-    view.press("y", "space", "space", "space")
+    view.press("y", "space", "space")
     view.see(";TAIL", "y allow once")
     assert view.text().count("x") >= 150
     assert first.is_waiting
@@ -30,8 +30,8 @@ def test_a_request_is_read_to_its_end_and_the_answer_goes_to_the_one_that_was_sh
 
     view.press("escape")
     view.see("Waiting for your answer: 1")
-    view.press("p", "d", *"by", "space", *"day", "enter")
+    view.press("p", "d", "y", "space", "b", "enter")
     view.see("Denied Bash for fixer")
-    assert third.verdict() == "Denied by your owner: by day"
+    assert third.verdict() == "Denied by your owner: y b"
     view.until(lambda shown: "Waiting for your answer" not in shown, "the list to go")
-    view.select("fixer")
+    assert view.app.focused is view.app.board.units
