@@ -118,7 +118,12 @@ def test_gc_previews_and_then_deletes_only_what_is_old_acked_and_finished(legion
 
     preview = legion.json("admin", "gc", "--older-than", "30d")
     assert (preview["messages"], preview["units"], len(sql(legion, "SELECT * FROM bodies"))) == (2, 1, 7)
-    assert legion.json(*shlex.split(preview["help"][0])[1:]) == {"applied": True, "messages": 2, "units": 1}
+    assert legion.json(*shlex.split(preview["help"][0])[1:]) == {
+        "applied": True,
+        "messages": 2,
+        "units": 1,
+        "approvals": 0,
+    }
 
     left = [body for (body,) in sql(legion, "SELECT body FROM bodies ORDER BY seq")]
     assert left == ["unread, to a closed unit", "question", "unread answer", "old start", "new end"]
@@ -136,4 +141,5 @@ def test_gc_keeps_the_thread_of_a_running_units_brief(lead):
         "applied": True,
         "messages": 2,
         "units": 1,
+        "approvals": 0,
     }

@@ -40,7 +40,7 @@ def find(hub: Hub, approval_id: str) -> Approval:
 
 
 def answer(actor: Actor, approval_id: str, *, allows: bool, reason: str | None = None) -> Approval:
-    """Returns once the hook has taken the answer. If this raises, the answer had no effect."""
+    """Returns once the hook has taken the answer. One that is not taken in time is withdrawn."""
     hub = actor.hub
     _require_person(actor)
     approval = find(hub, approval_id)
