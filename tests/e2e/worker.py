@@ -43,7 +43,8 @@ class Worker:
         """Its model waits until `go`. No argument approves anything."""
         self._first = self.rig.model.on(self.harness, READ_BRIEF, run=r"\1", hold=True)
         spawn = ("spawn", "--harness", self.harness, "--task", "do the steps")
-        self.unit = self.team.lead.json(*spawn, *flags, "--", *args)
+        trust = self.rig.harnesses[self.harness].hook_trust
+        self.unit = self.team.lead.json(*spawn, *flags, "--", *trust, *args)
         self.folder = Path(self.unit["worktree"])
 
     def will(self, **answer):

@@ -18,6 +18,7 @@ class Harness(ABC):
     program: Path  # What that command runs.
     bulk = ()  # Folders under HOME where it keeps a copy of itself, of some hundred megabytes.
     unattended = ()  # Arguments that spare a spawned unit the first-run dialogs that trust() does not.
+    hook_trust = ()  # Arguments that stand for its user's review of our hooks.
     permission_dialog = None  # Text of the dialog that asks about a command. Enter approves it.
     composer_under_dialog = False  # Whether text opens a composer while that dialog stays up.
     interrupt = ("Escape",)  # The keys that end a turn.

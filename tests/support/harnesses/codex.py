@@ -15,7 +15,7 @@ class Codex(Harness):
     name = "codex"
     package = "@openai/codex"
     program = MODULES / package / "bin/codex.js"
-    unattended = ("--dangerously-bypass-hook-trust",)
+    unattended = hook_trust = ("--dangerously-bypass-hook-trust",)
     permission_dialog = "Would you like to run"
     first_run = (("Trust this folder?", ["Enter"]), ("Hooks need review", ["Down", "Enter"]))
     bulk = (".codex/packages",)
@@ -55,6 +55,21 @@ class Codex(Harness):
         self.config.parent.mkdir()
         self.save(settings)
         return {"MOCK_API_KEY": "dummy"}
+
+    def writing(self, path, text):
+        lines = "".join(f"+{line}\n" for line in text.splitlines())
+        return self.patching(f"*** Add File: {path}\n{lines}")
+
+    def patching(self, changes):
+        """A model that it does not know has no tool for patches, and gives them to the shell."""
+        command = f"apply_patch <<'EOF'\n*** Begin Patch\n{changes}*** End Patch\nEOF"
+        return {"use": ("exec_command", {"cmd": command})}
+
+    def permit_everything(self):
+        self.configure({"sandbox_mode": "danger-full-access", "approval_policy": "never"})
+        rules = self.config.with_name("rules") / "default.rules"
+        rules.parent.mkdir(exist_ok=True)
+        rules.write_text('prefix_rule(pattern=[["git", "sh", "touch"]], decision="allow")\n')
 
     def trust(self, folder):
         settings = self.settings()

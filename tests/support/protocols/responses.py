@@ -1,6 +1,7 @@
-"""OpenAI's Responses API, as Codex speaks it to a model whose name it does not know."""
+"""OpenAI's Responses API, as Codex speaks it. `run` suits only a model whose name it does not know."""
 
 import json
+import re
 
 from tests.support.protocols.wire import INPUT, MODEL, Conversation, author, event, fresh_id, text_of
 
@@ -17,12 +18,19 @@ def read(path, body):
         effort=(body.get("reasoning") or {}).get("effort"),
         system=body.get("instructions", ""),
         entries=[_entry(item) for item in body["input"]],
-        has_shell=any(tool.get("name") == SHELL for tool in body.get("tools", [])),
+        has_shell=_offers_shell(body),
     )
 
 
+def _offers_shell(body):
+    """A model that Codex knows gets its tools in the input, and calls them from scripts given to `exec`."""
+    in_input = [item["tools"] for item in body["input"] if "tools" in item]
+    is_scripted = re.search(f"### `?{SHELL}", json.dumps(in_input))
+    return bool(is_scripted) or any(tool.get("name") == SHELL for tool in body.get("tools", []))
+
+
 def _entry(item):
-    if item.get("type") == "function_call":
+    if item.get("type") in ("function_call", "custom_tool_call"):
         return MODEL, ""
     if "output" in item:
         return INPUT, text_of(item["output"])
@@ -43,7 +51,12 @@ def run(command, escalate):
 
 
 def use(name, arguments):
-    return _use(arguments, name=name)
+    """A tool in a namespace is named `NAMESPACE.TOOL`. One that takes free text is given a string."""
+    if isinstance(arguments, str):
+        item = {"type": "custom_tool_call", "call_id": fresh_id("call"), "name": name, "input": arguments}
+        return _response(item)
+    namespace, _, tool = name.rpartition(".")
+    return _use(arguments, namespace=namespace, name=tool) if namespace else _use(arguments, name=tool)
 
 
 def call(server, tool, arguments):

@@ -37,7 +37,7 @@ class Judge:
         access = self._access
         if request.obstacle and access.is_unattended:
             return Verdict("deny", f"Denied: {request.obstacle}. {_INSTEAD}")
-        if self._is_only_mail(request):
+        if self._is_only_mail(request) and not request.leaves_sandbox:
             return Verdict("allow")
         if why := self._outside_its_tools(request):
             return Verdict("deny", f"Denied: {why}. {_INSTEAD}")
@@ -102,6 +102,8 @@ class Judge:
     # Its access.
 
     def _outside_its_access(self, request: Request) -> str | None:
+        if request.leaves_sandbox:
+            return "it would run outside your sandbox"
         if request.kind in ("read", "inert"):
             return None
         if request.kind == "edit":

@@ -76,6 +76,8 @@ class Request:
     reads_by_shell = False
     # Why a `read` or `edit` unit can't have it, even if its owner agrees.
     obstacle: str | None = None
+    # Allowing it would let it out of the harness's sandbox, which no access covers.
+    leaves_sandbox = False
 
     def __init__(
         self,
@@ -98,11 +100,12 @@ class Request:
 
 
 class Verdict:
-    """`reason` is for the model: why not, and what to do instead."""
+    """`reason` is for the model: why not, and what to do instead. `by_owner` marks an owner's `allow`."""
 
-    def __init__(self, outcome: Outcome, reason: str = "") -> None:
+    def __init__(self, outcome: Outcome, reason: str = "", *, by_owner: bool = False) -> None:
         self.outcome = outcome
         self.reason = reason
+        self.by_owner = by_owner
 
     def __repr__(self) -> str:
         return f"Verdict({self.outcome!r}, {self.reason!r})"

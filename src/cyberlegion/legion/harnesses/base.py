@@ -11,7 +11,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any, Literal
 
     from cyberlegion.legion.access.model import Access, Request, Verdict
@@ -142,6 +142,10 @@ class Harness:
 
     def unenforced(self, access: Access) -> list[str]:
         """A warning for each part of this access that it does not hold."""
+        return []
+
+    def untrusted(self, args: Sequence[str], env: Mapping[str, str]) -> list[str]:
+        """A warning if it runs only hooks that its user has reviewed, and the gate is not among them."""
         return []
 
     def hook_commands(self, space: str | None = None) -> dict[str, str]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 
-from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.harnesses.base import Harness, as_json, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from typing import Any
 
+    from cyberlegion.legion.access.model import Access, Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
     from cyberlegion.legion.harnesses.launching import Launch, Order
@@ -49,27 +50,58 @@ class Codex(Harness):
     turn_patience = 12.0
     # This version takes a paste in normal mode too, but we don't lean on that where the mode shows.
     vim_drops_paste = True
+    has_gate = True
+    can_relay = True
 
     def launch(self, order: Order) -> Launch:
         from cyberlegion.legion.harnesses.launching import Launch
 
+        access, groups = order.access, self.hook_groups()
+        limits = []
+        if access:
+            from cyberlegion.legion.harnesses import codex_access
+
+            limits = codex_access.arguments(order, access)
+            # They go last, since Codex knows a reviewed hook by its place.
+            for name, hook in codex_access.gate_hooks().items():
+                groups.setdefault(name, []).append({"hooks": [hook]})
         argv = [
             *(["codex", "resume"] if order.resume else ["codex"]),
             # The daemon would give this session the environment of the first, and outlive the pane.
             "--no-daemon",
-            *_writable_hub(order),
+            *([] if access and access.is_unattended else _writable_hub(order)),
+            *limits,
             *option("-m", order.model),
             *_setting("model_reasoning_effort", order.effort),
             *_setting("developer_instructions", order.instructions),
-            *(
-                word
-                for name, groups in self.hook_groups().items()
-                for word in _setting(f"hooks.{name}", groups)
-            ),
+            *(word for name in groups for word in _setting(f"hooks.{name}", groups[name])),
             *order.args,
             *("--", *filter(None, (order.resume, order.prompt))),
         ]
-        return Launch(argv, session=order.resume)
+        launch = Launch(argv, session=order.resume)
+        if access:
+            codex_access.equip(launch, order, access)
+        return launch
+
+    def request(self, event: str, payload: Mapping[str, Any]) -> Request:
+        from cyberlegion.legion.harnesses import codex_gate
+
+        return codex_gate.request(event, payload)
+
+    def answer(self, event: str, request: Request | None, verdict: Verdict) -> str | None:
+        from cyberlegion.legion.harnesses import codex_gate
+
+        return codex_gate.answer(event, request, verdict)
+
+    def unenforced(self, access: Access) -> list[str]:
+        from cyberlegion.legion.harnesses import codex_access
+
+        return codex_access.unenforced(access)
+
+    def untrusted(self, args: Sequence[str], env: Mapping[str, str]) -> list[str]:
+        from cyberlegion.legion.harnesses import codex_access
+
+        return [] if codex_access.is_trusted(self.hook_groups(), args, env) else [codex_access.UNTRUSTED]
 
     def needed_variables(self, order: Order) -> set[str]:
         import tomllib
@@ -190,22 +222,14 @@ def _shows_a_turn(above: Sequence[Row]) -> bool:
 def _writable_hub(order: Order) -> list[str]:
     """In a folder that is not yet trusted, `--add-dir` makes Codex exit before it asks. There the hub is
     added through a setting, which replaces the user's own list and so must repeat it."""
-    import tomllib
-
-    from cyberlegion.contract.text import MIB, read_file
-    from cyberlegion.legion.harnesses.wiring import Site
+    from cyberlegion.legion.harnesses.codex_config import read, table
     from cyberlegion.mux.repository import locate
 
-    checkout = locate(order.cwd)
-    path = os.path.join(Site(None, order.env).folder(".codex", "CODEX_HOME"), "config.toml")
-    try:
-        config = tomllib.loads(read_file(path, MIB))
-        trusted = {
-            name for name, it in config.get("projects", {}).items() if it.get("trust_level") == "trusted"
-        }
-        roots = list(map(str, config.get("sandbox_workspace_write", {}).get("writable_roots", [])))
-    except (CodedError, ValueError, AttributeError, TypeError, RecursionError):
-        trusted, roots = set(), []  # Codex will say what is wrong with its own file.
+    checkout, config = locate(order.cwd), read(order.env)
+    projects = table(config, "projects")
+    trusted = {name for name in projects if table(projects, name).get("trust_level") == "trusted"}
+    listed = table(config, "sandbox_workspace_write").get("writable_roots")
+    roots = list(map(str, listed)) if isinstance(listed, list) else []
     if trusted & {order.cwd, checkout and checkout.main}:
         return ["--add-dir", order.hub]
     return _setting("sandbox_workspace_write.writable_roots", [*roots, order.hub])

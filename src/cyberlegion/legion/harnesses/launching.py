@@ -5,7 +5,7 @@ These are no dataclasses, since importing that module would add an eighth to the
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from cyberlegion.legion.access.model import Access
 
@@ -59,6 +59,9 @@ class Launch:
 
     `links` are symbolic links among those files. A target that ends in `/` is a folder, made if need be.
     """
+
+    # Completes it, for a unit with a worktree of its own, once that exists.
+    with_own_worktree: Callable[[], None] | None = None
 
     def __init__(
         self,

@@ -142,7 +142,7 @@ def _goes_on(hub: Hub, unit: Unit, approval: Approval, harness: _Harness) -> boo
 
 def _verdict(approval: Approval, timeout: float) -> Verdict:
     if approval.state is State.ALLOWED:
-        return Verdict("allow")
+        return Verdict("allow", by_owner=True)
     if approval.state is State.TIMED_OUT:
         return Verdict("deny", f"Denied, since your owner did not answer in {duration(timeout)}. {_INSTEAD}")
     if approval.state is not State.DENIED:

@@ -34,6 +34,8 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
     if brief and brief.acked_at is None and not conversation:
         prompt = recipes.first_prompt(handle, brief.id)
     launch = recipe.launch(hub, actor.env, unit.id, unit.cwd, handle, unit.brief, prompt, conversation)
+    if unit.worktree and launch.with_own_worktree:
+        launch.with_own_worktree()
     recipes.find_program(launch, recipe.harness, [unit.cwd])
     setup = spawning.setup_in(Settings(unit.cwd)) if unit.setup_due and unit.worktree else None
     place = Place(actor, at or ("workspace" if actor.caller.here.mux == "none" else "tab"))

@@ -160,6 +160,8 @@ def _start(
     try:
         if worktree:
             _make_worktree(hub, unit, worktree)
+            if launch.with_own_worktree:
+                launch.with_own_worktree()
         launch_files.add_variables(launch, unit)
         launch_files.write(hub, unit.id, launch, setup)
         unit, pane = place.start(hub, unit, grace)

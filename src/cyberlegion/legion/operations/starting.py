@@ -125,6 +125,8 @@ def spawn(
             home=home(actor.env),
         )
         warnings += left + recipe.limit(granted)
+    if recipe.access:
+        warnings += harnesses.load(recipe.harness).untrusted(recipe.args, {**actor.env, **recipe.env})
     request = spawning.Request(
         recipe,
         given_text(actor, "the brief", task, brief_file),
