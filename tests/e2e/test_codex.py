@@ -200,3 +200,20 @@ def test_the_user_is_warned_until_they_trust_the_gate_and_the_sandbox_holds_mean
 
     worker.spawn("--access", "edit", "--on-ask", "owner", "--ask-timeout", "2h")
     assert not worker.unit.get("warnings")
+
+
+@pytest.mark.thorough
+def test_its_subagents_are_judged_too_and_nothing_reaches_the_network(rig, harness):
+    worker = Worker(rig, harness)
+    address = rig.model.url(harness).split("/")[2].replace(":", "/")
+    worker.commit({"connect.sh": f"echo > /dev/tcp/{address}\n"})
+    rig.harnesses[harness].configure({"sandbox_workspace_write": {"network_access": True}})
+    worker.spawn("--access", "edit", "--allow", "bash connect.sh")
+    rig.model.on(harness, "run the other script", run="sh other.sh")
+    connect = worker.will(run="bash connect.sh")
+    worker.will(use=("multi_agent_v1.spawn_agent", {"message": "run the other script"}))
+    worker.go()
+
+    assert "Operation not permitted" in worker.result(connect)
+    worker.team.until_heard(harness, "'sh other.sh' is not among your commands")
+    assert not (worker.folder / "other").exists()

@@ -11,10 +11,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.access import tool_rules
 from cyberlegion.legion.access.model import EDIT, Access
-from cyberlegion.legion.harnesses import codex_config, toml
+from cyberlegion.legion.harnesses import codex_config, refusals, toml
 from cyberlegion.legion.harnesses.codex_gate import BEFORE, DIALOG, NOTES_VARIABLE
 from cyberlegion.legion.harnesses.launching import Launch, Order
 from cyberlegion.legion.harnesses.wiring import gate_command
@@ -152,11 +152,9 @@ def _check(args: Sequence[str], access: Access) -> None:
         refused.append("features.unified_exec_tty")
     if not access.is_unattended and _has_tool(access, "WebSearch"):
         refused = [name for name in refused if "search" not in name]
-    for name in _named(args):
-        is_setting = not name.startswith("-")
-        if name in (*refused, "features", "--") or (is_setting and name.startswith(tuple(refused))):
-            message = f"Codex's {quoted(name)} would lift the unit's limits; leave it out of the arguments"
-            raise CodedError("usage-error", message)
+    names = _named(args)
+    settings = [name for name in names if not name.startswith("-") and name.startswith(tuple(refused))]
+    refusals.check_flags("codex", names, [*refused, *settings, "features", "--"])
     if access.relays and access.ask_timeout > _HOOK_SECONDS - 3600:
         raise CodedError("usage-error", "Codex can wait a year for an answer; shorten --ask-timeout")
 
