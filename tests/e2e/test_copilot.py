@@ -140,3 +140,16 @@ def test_the_gate_holds_subagents_outlasts_the_users_settings_and_denies_when_it
     assert git(worker.folder, "status", "--porcelain") == "?? by-subagent"
     offered = {tool["function"]["name"] for tool in rig.model.requests(harness)[0].body["tools"]}
     assert not offered & {"ask_user", "exit_plan_mode"}
+
+
+def test_a_branch_that_turns_hooks_off_gets_no_unit_with_an_access(rig, harness):
+    worker = Worker(rig, harness)
+    git(worker.repo, "switch", "--quiet", "--create", "hookless")
+    worker.commit({".github/copilot/settings.json": '{"disableAllHooks": true}'})
+    git(worker.repo, "switch", "--quiet", "main")
+
+    spawn = ("spawn", "--harness", harness, "--task", "look", "--access", "read", "--base", "hookless")
+    error = worker.team.lead.error(*spawn)
+
+    assert error["code"] == "access-unsupported"
+    assert len(git(worker.repo, "worktree", "list").splitlines()) == 1

@@ -124,7 +124,11 @@ class Copilot(Harness):
         ]
         if folders := _instruction_folders(order):
             env[_INSTRUCTION_FOLDERS] = ",".join(folders)
-        return Launch(argv, env=env, files=files, session=session)
+        launch = Launch(argv, env=env, files=files, session=session)
+        if order.access:
+            # Its branch may have settings that the main checkout lacks.
+            launch.with_own_worktree = lambda: copilot_limits.check_hooks(order.workplace)
+        return launch
 
     def needed_variables(self, order: Order) -> set[str]:
         from cyberlegion.legion.harnesses import variables

@@ -34,8 +34,12 @@ def check(order: Order, access: Access) -> None:
     refusals.check_relaying("copilot", access)
     flags = [word.partition("=")[0] if word.startswith("--") else word[:2] for word in order.args]
     refusals.check_flags("copilot", flags, (*_ESCAPING, *_WIDENING) if access.is_unattended else _ESCAPING)
-    checkout = locate(order.cwd)
-    for folder in (order.cwd, checkout.root) if checkout else (order.cwd,):
+    check_hooks(order.cwd)
+
+
+def check_hooks(cwd: str) -> None:
+    checkout = locate(cwd)
+    for folder in (cwd, checkout.root, checkout.main) if checkout else (cwd,):
         for name in _REPOSITORY_SETTINGS:
             file = os.path.join(folder, name)
             if refusals.setting(file, "disableAllHooks"):
