@@ -24,10 +24,16 @@ def api(legion):
         yield opened
 
 
-def test_only_a_person_answers(stage, tmp_path):
-    lead = stage.lead
+def test_a_person_is_notified_and_only_a_person_answers(stage, tmp_path):
+    lead, tmux = stage.lead, stage.tmux
+    lead.json("attach")
+    client = f"TMUX= exec {tmux.binary} -S {tmux.socket} attach -t main"
+    window = tmux.run("new-session", "-d", "-x", "150", "-P", "-F", "#{pane_id}", client)
+    until(lambda: tmux.run("list-clients"), "the client to attach")
     unit = Asker(lead)
     gate = unit.ask("touch a")
+    until(lambda: "new mail for you" in tmux.run("capture-pane", "-p", "-t", window), "the notification")
+
     allow = f"cyberlegion --owner owner approval allow {gate.id}"
     assert lead.error("--confined", "approval", "allow", gate.id)["code"] == "confined"
     assert unit.cli.error("--owner", "owner", "approval", "allow", gate.id)["code"] == "person-only"

@@ -44,7 +44,7 @@ class Board(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("tab", "switch", "switch"),
         _key("enter", "jump", "jump"),
-        _key("p", "decide", "request"),
+        _key("p", "decide"),
         _key("m", "mail", "mail"),
         _key("r", "reply", "reply"),
         _key("a", "ack", "ack"),
