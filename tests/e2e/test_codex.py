@@ -79,6 +79,7 @@ def test_an_edit_unit_commits_and_merges_inside_the_sandbox_whatever_its_user_al
 @pytest.mark.parametrize("kind", repositories.KINDS)
 def test_it_commits_and_merges_in_each_kind_of_repository(rig, harness, kind):
     worker = Worker(rig, harness)
+    (rig.folder / "kind").mkdir()
     worker.repo = repositories.build(kind, rig.folder / "kind/shop")
     for name, value in (
         ("user.name", "Tester"),
