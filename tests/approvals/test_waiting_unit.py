@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 
 from cyberlegion.legion.harnesses.wiring import hook_command
@@ -78,3 +79,18 @@ def test_it_stays_blocked_on_a_busy_screen_and_fails_no_wait(stage, worker):
     worker.do("exit")
     until(lambda: not gate.is_waiting, "the hook to end with its unit")
     assert waiting(stage) == []
+
+
+def test_an_answer_just_after_the_dialog_was_answered_is_not_reported_as_taken(stage, worker):
+    worker.do("set", _asking=True)
+    until(lambda: "Do you want to proceed" in stage.tmux.run("capture-pane", "-p", "-t", worker.pane), "it")
+    gate = worker.ask("touch a")
+    family = [psutil.Process(gate.hook.pid), *psutil.Process(gate.hook.pid).children()]
+    # It lets go of the hub once it has had its first look.
+    until(lambda: not any("hub.db" in file.path for it in family for file in it.open_files()), "its look")
+    worker.do("set", _asking=False)
+    until(lambda: "proceed" not in stage.tmux.run("capture-pane", "-p", "-t", worker.pane), "it to go")
+
+    error = stage.cli.error("approval", "deny", gate.id)
+
+    assert (error["code"], "answered in the unit's pane" in error["message"]) == ("approval-closed", True)

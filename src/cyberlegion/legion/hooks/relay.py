@@ -13,6 +13,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.text import MIB
 from cyberlegion.contract.times import duration, now
 from cyberlegion.legion.access.model import Request, Verdict
@@ -35,9 +36,12 @@ from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units import queries as unit_queries
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import ringing
+from cyberlegion.legion.wake.keyboard import Keyboard
 
 # Nobody rings to say that the shell between us and the harness was killed.
 _BACKSTOP = 2.0
+_LOOK_EVERY = 0.25
+_SHOWN_WITHIN_MS = 10_000
 _INSTEAD = "Go on without it, or say in your reply what you need."
 
 
@@ -65,10 +69,11 @@ def ask(hub: Hub, unit: Unit, call: ToolCall, timeout: float, *, in_pane: bool) 
             )
             unit_states.ask(hub, unit)
         ringing.ring_mailbox(hub, owner.id)
-        while _goes_on(hub, unit, approval, harness):
+        dialog = _Dialog(hub, unit, is_shown=in_pane and not call.subagent)
+        while _goes_on(hub, unit, approval, harness, dialog):
             hub.close()
             left = (approval.expires_at - now()) / 1000 if approval.expires_at else _BACKSTOP
-            bell.wait(min(left, _BACKSTOP))
+            bell.wait(min(left, _LOOK_EVERY if dialog.is_awaited else _BACKSTOP))
     return _verdict(approval, timeout)
 
 
@@ -121,7 +126,30 @@ class _Harness:
         return self._is_signalled or os.getppid() != self._parent or bool(self._output.poll(0))
 
 
-def _goes_on(hub: Hub, unit: Unit, approval: Approval, harness: _Harness) -> bool:
+class _Dialog:
+    """The harness's own dialog for the request. Once a person has answered that, ours is ignored."""
+
+    def __init__(self, hub: Hub, unit: Unit, *, is_shown: bool) -> None:
+        self._hub = hub
+        self._unit = unit
+        self._is_shown = is_shown and unit.pane is not None
+        self._was_seen = False
+        self._asked_at = now()
+
+    @property
+    def is_awaited(self) -> bool:
+        return self._is_shown and not self._was_seen and now() - self._asked_at < _SHOWN_WITHIN_MS
+
+    def has_gone(self) -> bool:
+        try:
+            state = Keyboard(self._hub, self._unit).look().state if self._is_shown else "unknown"
+        except CodedError:
+            return False
+        self._was_seen |= state == "blocked"
+        return self._was_seen and state in ("idle", "working")
+
+
+def _goes_on(hub: Hub, unit: Unit, approval: Approval, harness: _Harness, dialog: _Dialog) -> bool:
     def is_over() -> bool:
         return harness.has_left() or liveness.has_ended(unit)
 
@@ -129,11 +157,14 @@ def _goes_on(hub: Hub, unit: Unit, approval: Approval, harness: _Harness) -> boo
         approval.state, approval.reason = State.CLOSED, "the hub was moved or replaced"
         return False
     is_late = approval.expires_at is not None and now() >= approval.expires_at
+    was_answered_there = (approval.state in ANSWERED or dialog.is_awaited) and dialog.has_gone()
     if approval.state is State.PENDING and not (is_late or is_over()):
         return True
     with hub.transaction():
         if is_over():
             states.close(hub, approval, states.HOOK_ENDED)
+        elif was_answered_there:
+            states.close(hub, approval, states.IN_PANE)
         elif not states.take(hub, approval) and is_late:
             states.expire(hub, approval)
         unit_states.go_on(hub, unit)
