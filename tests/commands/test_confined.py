@@ -57,6 +57,8 @@ DECISIONS = {
         ("lead", "--harness cursor", {"level": "ask"}),
         ("read", "--harness cursor", REFUSED),
         ("narrow", "--harness cursor", REFUSED),
+        # Until its user has trusted our hooks, Codex would run without the gate.
+        ("read", "--harness codex", REFUSED),
     ],
     "--agent": [
         ("lead", "--agent editor", {"level": "edit", "allow": [*SETTING, "make lint --fix"]}),
@@ -170,7 +172,7 @@ def callers(lead, tmp_path, monkeypatch, capfd):
     narrow = "---\ntools: Read, Grep, Bash(git log *)\ndisallowedTools: Task\n---\nWork.\n"
     (lead.cwd.parent / "narrow.md").write_text(narrow)
     (tmp_path / "bin").mkdir()
-    for harness in ("claude", "cursor", "opencode"):
+    for harness in ("claude", "codex", "cursor", "opencode"):
         (tmp_path / "bin" / harnesses.load(harness).program).symlink_to("/bin/false")
     git(lead.cwd, "config", "cyberlegion.allow", *SETTING)
     git(lead.cwd, "config", "cyberlegion.check", "make test")

@@ -1,12 +1,17 @@
 """The access that flags, definitions and settings come to."""
 
+import contextlib
 import json
 
 import pytest
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.access.model import Access
 from cyberlegion.legion.agents import definition
-from cyberlegion.legion.lifecycle import granting
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import granting, resuming, states
+from cyberlegion.legion.lifecycle.recipe import Recipe
+from cyberlegion.legion.units import queries
 from tests.support import recordings
 from tests.support.git import git
 from tests.support.scripts import LINGER, script
@@ -102,3 +107,14 @@ def test_the_gate_denies_what_it_cannot_judge(legion):
         done = legion.but(CYBERLEGION_AGENT_ID="nobody").run(*hook, stdin=payload)
         assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert not legion.hub.exists()
+
+
+def test_the_access_comes_back_at_a_resume_after_a_person_has_had_the_unit(tmp_path):
+    with contextlib.closing(Hub(str(tmp_path / "hub"))) as hub, hub.transaction():
+        recipe = Recipe("claude", access=Access("read")).as_json()
+        unit = states.spawn(hub, "u", "u", {"harness": "claude", "recipe": recipe})
+        states.give_up(hub, unit)
+        states.revive(hub, unit, "u")
+        queries.refresh(hub, unit)
+
+    assert (unit.access, resuming.recipe_of(unit).access.level) == (None, "read")

@@ -28,6 +28,9 @@ COMMANDS = {
         "cd src && ls *.py # a comment; rm x",
         "find . -name '*.py' -newer x",
         "sed -n '1,20p' a.py < b.py",
+        "git diff @{u}..HEAD \\\n--stat; git branch --contains HEAD; git config user.name; git reflog -5",
+        "[ -f a ] && date +%s; command -v rg; find . -executable; echo $?",
+        "cd src && ls && cd .. && ls",
     ],
     "edit": [
         "touch a.txt && mkdir -p src/new && mv a.txt src/new/ && rm -f src/*.pyc",
@@ -39,11 +42,17 @@ COMMANDS = {
         "git -C src commit -am 'x'; git merge --no-edit main; git rebase main; git checkout --theirs -- a",
         "npm test -- --watch=false 2>&1 | tail -20",
         "cd src && npm test",
+        "CI=1 timeout 60 npm test; GIT_EDITOR=true git rebase --continue; git rebase -X theirs main",
+        "git checkout --theirs a; cat > a << 'EOF'\nx\nEOF",
+        "rm -rf exit .coverage* .pytest_cache/* && cp -r src other",
         CHECK,
     ],
     None: [
         *("touch ../out", "touch /tmp/out", "echo x > ../out", "echo x >~/out", "echo x &>../o", "ls >&out"),
         *("touch exit/out", "cp a exit/", "mv ../theirs .", "cp -t .. a", "cp a ../b -S x", "rm -r .*"),
+        *("rm -rf ../unit", "rm -rf */*", "rm -rf exit/", "cp -a ../sibling/. .", "cp ../sibling/.git ."),
+        *("cp src/linked .", "cd src; cd .. && touch a", "true || cd src && touch ../a", "PATH=. npm test"),
+        *("git reflog expire --all", "git branch --contains HEAD -D x", "git checkout . -b x", "date -s x"),
         *("rm -rf ..", "touch {a,../b}", "touch .git", "echo x > .claude/settings.json", "tee src/.MCP.json"),
         *("cd .. && touch out", "cd && touch out", "cd - && touch out", "cd exit; npm test"),
         *("npm test && curl x", "npm test & curl x", "npm test\ncurl x", "npm testify", "npm install"),
@@ -71,6 +80,9 @@ COMMANDS = {
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "unit/src").mkdir(parents=True)
+    (tmp_path / "sibling").mkdir()
+    (tmp_path / "sibling/.git").touch()
+    (tmp_path / "unit/linked").symlink_to(tmp_path / "theirs")
     (tmp_path / "unit/exit").symlink_to(tmp_path)
     return tmp_path / "unit"
 
@@ -156,6 +168,9 @@ def test_with_the_users_own_settings_only_a_dialog_is_relayed(folder):
             [Request("other", "mcp__db__ask", {})],
             [Request("other", "mcp__dbx__a", {})],
         ),
+        ({"denied_tools": ["Edit(src/**)"]}, ["ls > a"], ["echo x > src/a", "cd src && rm a"]),
+        ({"tools": ["Bash", "Edit(docs/**)"]}, ["ls > docs/a"], ["ls > a", "touch a"]),
+        ({"denied_tools": ["Bash(git rebase *)"]}, ["git log"], ["git -C . rebase x", "CI=1 git rebase x"]),
         ({"denied_tools": ["Bash(rm *)"]}, ["ls > a", edit("a")], ["ls && rm a", "$X"]),
         ({"denied_tools": ["Write", "Bash"]}, [edit("a")], [edit("a", tool="write_file"), "ls"]),
     ],

@@ -7,10 +7,10 @@ allowed command runs whatever code the agent has written.
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cyberlegion.contract.errors import quoted
-from cyberlegion.legion.access import programs, shell, tool_rules
+from cyberlegion.legion.access import files, programs, shell, tool_rules
 from cyberlegion.legion.access.model import EDIT, Access, Request, Verdict
 
 # What git and the harnesses take orders from. A unit that wrote these could widen itself.
@@ -75,14 +75,38 @@ class Judge:
             return None if self._has_tool(["bash"], None, in_doubt=False) else _not_plain(part)
         for command in commands:
             text = " ".join(command.words)
-            if self._is_mail(command) or self._has_tool(["bash"], text, in_doubt=False):
+            if self._is_mail(command) or self._has_command(command):
                 is_permitted = self._may_redirect() or all(path in _SINKS for path in command.writes)
             else:
                 only_reads = bool(text) and programs.only_reads(command.words) and not command.writes
                 is_permitted = request.reads_by_shell and only_reads and self._may_read()
             if not is_permitted:
                 return f"your definition's tools do not cover {quoted(text)}"
+        try:
+            changes = [path for step in self._steps(commands, request.cwd) for path in _changes(*step)[0]]
+        except shell.Unreadable as part:
+            return None if self._may_edit(None) else _not_plain(part)
+        for path in (os.path.relpath(change, self._folder) for change in changes):
+            if not self._may_edit(path):
+                return f"your definition does not let you change {quoted(path)}"
         return None
+
+    def _has_command(self, command: shell.Command) -> bool:
+        """A rule that forbids a command also does so behind a variable, or git's own options."""
+        words = programs.unwrapped(command.words)
+        call = programs.git_call(words) if words else None
+        plain = " ".join(["git", call[1], *call[2]] if call else words)
+        if tool_rules.covers(self._access.denied_tools, ["bash"], plain, in_doubt=True):
+            return False
+        return self._has_tool(["bash"], " ".join(command.words), in_doubt=False)
+
+    def _may_edit(self, path: str | None) -> bool:
+        """What the rules for the edit tools hold back, the shell may not change either."""
+        tools, names = self._access.tools or [], ["edit", "write"]
+        if tool_rules.covers(self._access.denied_tools, names, path, in_doubt=True):
+            return False
+        is_named = tool_rules.covers(tools, names, None, in_doubt=True)
+        return not is_named or tool_rules.covers(tools, names, path, in_doubt=False)
 
     def _has_tool(self, names: Sequence[str], subject: str | None, *, in_doubt: bool) -> bool:
         tools, denied = self._access.tools, self._access.denied_tools
@@ -107,7 +131,9 @@ class Judge:
         if request.kind in ("read", "inert"):
             return None
         if request.kind == "edit":
-            return self._cannot_write(request.paths, [request.cwd]) if request.paths else "it names no file"
+            if not request.paths or any(path.startswith("~") for path in request.paths):
+                return "it names no file in your folder"
+            return self._cannot_write([self._real(path, request.cwd) for path in request.paths])
         if request.kind == "shell":
             return self._cannot_run(request.command, request.cwd)
         if request.kind == "question":
@@ -121,30 +147,43 @@ class Judge:
         if access.level == EDIT and text.strip() == access.check and self._is_inside(self._real(".", cwd)):
             return None
         try:
-            commands = shell.read(text)
+            for command, folder in self._steps(shell.read(text), cwd):
+                changed, removed = _changes(command, folder)
+                if why := self._cannot_start(command, folder) or self._cannot_write(changed):
+                    return why
+                if self._folder in removed:
+                    return "it would remove your own folder"
         except shell.Unreadable as part:
             return _not_plain(part)
-        # A `cd` may fail or be passed over, so the command may run in any of these.
-        folders: list[str | None] = [cwd]
-        for command in commands:
-            if command.starts_with(["cd"]):
-                targets = [self._real(word, each) for word in command.words[1:] for each in folders]
-                is_plain = len(command.words) == 2 and not command.words[1].expands
-                if not (is_plain and command.words[1][:1] != "-" and all(map(self._is_inside, targets))):
-                    return f"cd only inside {self._folder}, and name other places by their paths"
-                folders = list({*folders, *targets})
-            elif command.words and (why := self._cannot_start(command, folders)):
-                return why
-            if why := self._cannot_write([path for path in command.writes if path not in _SINKS], folders):
-                return why
         return None
 
-    def _cannot_start(self, command: shell.Command, folders: Sequence[str | None]) -> str | None:
-        words, may_edit = command.words, self._access.level == EDIT
-        if self._is_mail(command) or programs.only_reads(words):
+    def _steps(
+        self, commands: Sequence[shell.Command], cwd: str | None
+    ) -> Iterator[tuple[shell.Command, str]]:
+        """Each command with each folder that it may run in. A `cd` may fail or be passed over."""
+        current = possible = {self._real(".", cwd)}
+        for command in commands:
+            if command.follows != "&&":
+                current = possible
+            yield from ((command, folder) for folder in sorted(current))
+            if command.starts_with(["cd"]):
+                targets = {self._real(word, folder) for word in command.words[1:] for folder in current}
+                possible = possible | targets
+                current = possible if command.follows in ("|", "||") else targets
+
+    def _cannot_start(self, command: shell.Command, folder: str) -> str | None:
+        words, may_edit = programs.unwrapped(command.words), self._access.level == EDIT
+        if command.starts_with(["cd"]):
+            is_plain = len(words) == 2 and not words[1].expands and not words[1].startswith("-")
+            if is_plain and self._is_inside(self._real(words[1], folder)):
+                return None
+            return f"cd only inside {self._folder}, and name other places by their paths"
+        if not words or self._is_mail(command) or programs.only_reads(words) or files.is_known(words):
             return None
-        is_at_home = all(self._is_inside(self._real(".", folder)) for folder in folders)
-        if may_edit and is_at_home and any(map(command.starts_with, self._prefixes())):
+        is_allowed = any(
+            it[: len(prefix)] == prefix for it in (command.words, list(words)) for prefix in self._prefixes()
+        )
+        if may_edit and is_allowed and self._is_inside(folder):
             return None
         if call := programs.git_call(words):
             places, verb, arguments = call
@@ -155,11 +194,16 @@ class Judge:
                     return "you have no branch of your own to commit on"
                 place = os.path.join(".", *places)
                 is_plain = not any(word.expands for word in words[: len(words) - len(arguments)])
-                if is_plain and all(self._is_inside(self._real(place, folder)) for folder in folders):
+                if is_plain and self._is_inside(self._real(place, folder)):
                     return None
-        elif (paths := programs.files_changed(words)) is not None:
-            return self._cannot_write(paths, folders)
-        return f"{quoted(' '.join(words))} is not among your commands. {self._what_it_may_run()}"
+        return f"{quoted(' '.join(words))} is not among your commands. {self._advice(words)}"
+
+    def _advice(self, words: Sequence[str]) -> str:
+        if os.path.basename(words[0]) == "cyberlegion":
+            return "Your mail commands start with `cyberlegion --confined mail`"
+        if list(words[:2]) == ["git", "checkout"] and self._access.level == EDIT:
+            return "Stay on your branch, and put files back with `git restore`"
+        return self._what_it_may_run()
 
     def _prefixes(self) -> list[list[str]]:
         texts = [*self._access.allow, self._access.check or ""]
@@ -171,24 +215,19 @@ class Judge:
             return "You may read files and git history"
         allowed = ", ".join(map(quoted, filter(None, [*access.allow, access.check])))
         text = "You may read, edit files in your folder, and commit and merge on your own branch"
-        return f"{text}. In your folder you may also run {allowed}" if allowed else text
+        return (
+            f"{text}. In your folder you may also run commands that start with {allowed}" if allowed else text
+        )
 
-    def _cannot_write(self, paths: Sequence[str], folders: Sequence[str | None]) -> str | None:
-        if paths and self._access.level != EDIT:
+    def _cannot_write(self, real_paths: Sequence[str]) -> str | None:
+        if real_paths and self._access.level != EDIT:
             return "you can't change files"
-        for path in paths:
-            # A pattern that stays below the folder can match nothing hidden or outside.
-            parts = path.split(os.sep)
-            is_unknown = getattr(path, "expands", False) and (
-                path[0] in "~=" or any(part[:1] == "." != part for part in parts)
-            )
-            for folder in folders:
-                real = self._real(path, folder)
-                if is_unknown or path.startswith("~") or not self._is_inside(real):
-                    return f"{quoted(path)} is outside your folder, {self._folder}"
-                inner = f"/{os.path.relpath(real, self._folder).lower()}/"
-                if any(f"/{name}/" in inner for name in _GUARDED):
-                    return f"{quoted(path)} holds the settings of git or of an agent"
+        for path in real_paths:
+            if not self._is_inside(path):
+                return f"{quoted(path)} is outside your folder, {self._folder}"
+            inner = os.path.relpath(path, self._folder)
+            if any(f"/{name}/" in f"/{inner.lower()}/" for name in _GUARDED):
+                return f"{quoted(inner)} holds the settings of git or of an agent"
         return None
 
     def _real(self, path: str, cwd: str | None) -> str:
@@ -198,7 +237,16 @@ class Judge:
         return os.path.commonpath([real, self._folder]) == self._folder
 
 
+def _changes(command: shell.Command, folder: str) -> tuple[list[str], list[str]]:
+    """All the files that it is known to change, and those of them that it removes."""
+    words = programs.unwrapped(command.words)
+    changed, removed = files.changed(words, folder) if files.is_known(words) else ([], [])
+    redirected = files.written([path for path in command.writes if path not in _SINKS], folder)
+    return [*changed, *removed, *redirected], removed
+
+
 def _not_plain(part: shell.Unreadable) -> str:
     return (
-        f"we can't tell what {part} would do. Use plain commands, with no variables, substitutions or loops"
+        f"we can't tell what {part} would do. Use plain commands, with no variables, substitutions or loops; "
+        "put text in single quotes, or in a here-document that starts <<'EOF'"
     )

@@ -1,9 +1,11 @@
-"""The programs that an access covers by itself: those that only read, git, and file movers. Pure."""
+"""The programs that an access covers by itself: those that only read, and git. Pure."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+
+from cyberlegion.legion.access.shell import Word
 
 # program: the options with which it would write, or run something
 _READERS = {
@@ -12,6 +14,7 @@ _READERS = {
     **dict.fromkeys(
         ("readlink", "realpath", "sleep", "stat", "tac", "tail", "tr", "true", "wc", "which"), ""
     ),
+    "[": "-v -R",
     "file": "-C --compile",
     "printf": "-v",
     "rg": "--pre --hostname-bin",
@@ -32,9 +35,10 @@ _GIT_LISTINGS = {
     "config": ("--get", "--get-all", "--get-regexp", "--list", "-l", "get", "list"),
     "stash": ("list", "show"),
     "worktree": ("list",),
-    "reflog": ("show",),
+    "submodule": ("status",),
 }
-_GIT_LISTING_OPTIONS = ("-a", "-r", "-v", "-vv", "-l", "--all", "--remotes", "--list", "--show-current")
+_GIT_LISTING_OPTIONS = ("-a", "-r", "-v", "-vv", "--all", "--remotes", "--show-current")
+_GIT_FILTERS = ("-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at")
 # verb: the options with which it would run something, or reach beyond the checked-out branch
 _GIT_WRITERS = {
     **dict.fromkeys(("add", "cherry-pick", "clean", "commit", "merge", "mv", "reset", "restore"), ""),
@@ -43,19 +47,29 @@ _GIT_WRITERS = {
     "rebase": "-x -i --exec --interactive --update-refs --root --edit-todo",
 }
 
-# program: the options that name a file in another way than as an operand
-_FILE_MOVERS = {
-    **dict.fromkeys(("chmod", "rm", "tee", "touch"), ""),
-    **dict.fromkeys(("cp", "mv"), "-t -s -l --target-directory --symbolic-link --link --parents"),
-    "mkdir": "",
-    "rmdir": "-p --parents",
-}
+# Variables that may be set before a command, since they choose no program and no place.
+_HARMLESS = re.compile(
+    r"(CI|NO_COLOR|FORCE_COLOR|LANG|LC_ALL|TZ)=[\w./-]*|GIT_EDITOR=(true|:)|(GIT_)?PAGER=cat"
+)
+
+
+def unwrapped(words: Sequence[Word]) -> Sequence[Word]:
+    """The command that runs, without harmless variables or a `timeout` before it."""
+    while len(words) > 1 and _HARMLESS.fullmatch(words[0]):
+        words = words[1:]
+    if len(words) > 2 and words[0] == "timeout" and re.fullmatch(r"[\d.]+[smh]?", words[1]):
+        return words[2:]
+    return words
 
 
 def only_reads(words: Sequence[str]) -> bool:
     program, arguments = words[0], words[1:]
     if program == "find":
-        return not any(word.startswith(_FIND_ACTS) for word in arguments)
+        return not any(word.startswith(_FIND_ACTS) and word != "-executable" for word in arguments)
+    if program == "command":
+        return list(arguments[:1]) == ["-v"]
+    if program == "date":
+        return all(word.startswith(("+", "-I")) or word == "-u" for word in arguments)
     if program == "sed":
         return (
             len(arguments) > 1
@@ -64,8 +78,8 @@ def only_reads(words: Sequence[str]) -> bool:
             and not any(word.startswith("-") for word in arguments[2:])
         )
     if program == "uniq":
-        return len(_operands(arguments)) < 2
-    return program in _READERS and not _has_option(arguments, _READERS[program])
+        return len(operands(arguments)) < 2
+    return program in _READERS and not has_option(arguments, _READERS[program])
 
 
 def git_call(words: Sequence[str]) -> tuple[list[str], str, Sequence[str]] | None:
@@ -77,6 +91,8 @@ def git_call(words: Sequence[str]) -> tuple[list[str], str, Sequence[str]] | Non
         if rest[0] == "-C" and len(rest) > 1:
             folders.append(rest[1])
             rest = rest[2:]
+        elif list(rest[:2]) == ["-c", "core.editor=true"]:
+            rest = rest[2:]
         elif rest[0] in ("--no-pager", "-P", "--no-optional-locks"):
             rest = rest[1:]
         else:
@@ -85,46 +101,46 @@ def git_call(words: Sequence[str]) -> tuple[list[str], str, Sequence[str]] | Non
 
 
 def git_only_reads(verb: str, arguments: Sequence[str]) -> bool:
-    if _has_option(arguments, "--output --open-files-in-pager -O" if verb == "grep" else "--output"):
+    if has_option(arguments, "--output --open-files-in-pager -O" if verb == "grep" else "--output"):
         return False
-    if verb in ("branch", "tag", "remote"):
-        has_pattern = verb != "remote" and "--list" in arguments
-        return all(word in _GIT_LISTING_OPTIONS or (has_pattern and word[:1] != "-") for word in arguments)
+    first = arguments[0] if arguments else ""
+    if verb in ("branch", "tag"):
+        takes_names = any(word in _GIT_FILTERS for word in arguments)
+        known = (*_GIT_LISTING_OPTIONS, *_GIT_FILTERS)
+        return all(word in known or (takes_names and word[:1] != "-") for word in arguments)
+    if verb == "remote":
+        return first == "get-url" or list(arguments) in ([], ["-v"])
+    if verb == "reflog":
+        return first in ("", "show") or first.startswith("-")
+    if verb == "config" and len(arguments) == 1 and re.fullmatch(r"\w+\.[\w.-]+", first):
+        return True
     if verb in _GIT_LISTINGS:
-        return arguments[0] in _GIT_LISTINGS[verb] if arguments else verb == "reflog"
+        return first in _GIT_LISTINGS[verb]
     return verb in _GIT_READERS
 
 
 def git_keeps_to_its_branch(verb: str, arguments: Sequence[str]) -> bool:
     """Whether it changes only the files, the index and the branch that is checked out."""
     if verb == "checkout":
+        if list(arguments[:1]) in (["."], ["--ours"], ["--theirs"]):
+            return not any(word.startswith("-") and word != "--" for word in arguments[1:])
         before = arguments[: arguments.index("--")] if "--" in arguments[:-1] else None
         return before is not None and all(
             word[:1] != "-" or word in ("--ours", "--theirs") for word in before
         )
     # A second operand is a branch to switch to.
-    if verb == "rebase" and len(_operands(arguments)) > (2 if "--onto" in arguments else 1):
+    values = sum(word in ("--onto", "-X", "--strategy-option") for word in arguments)
+    if verb == "rebase" and len(operands(arguments)) > 1 + values:
         return False
-    return verb in _GIT_WRITERS and not _has_option(arguments, _GIT_WRITERS[verb])
+    return verb in _GIT_WRITERS and not has_option(arguments, _GIT_WRITERS[verb])
 
 
-def files_changed(words: Sequence[str]) -> list[str] | None:
-    """What a program that makes, moves or removes files would change. None for any other program."""
-    program, arguments = words[0], words[1:]
-    if program not in _FILE_MOVERS or _has_option(arguments, _FILE_MOVERS[program]):
-        return None
-    operands = _operands(arguments)
-    # An option's value could pass for the last operand.
-    is_plain_copy = program == "cp" and list(arguments[-len(operands) :]) == operands
-    return operands[-1:] if is_plain_copy else operands
-
-
-def _operands(arguments: Sequence[str]) -> list[str]:
+def operands(arguments: Sequence[str]) -> list[str]:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return [word for word in arguments[:end] if word == "-" or word[:1] != "-"] + list(arguments[end + 1 :])
 
 
-def _has_option(arguments: Sequence[str], options: str) -> bool:
+def has_option(arguments: Sequence[str], options: str) -> bool:
     """A long option may be cut short, and a short one may stand among others."""
     for word in arguments:
         name = word.partition("=")[0]

@@ -10,21 +10,21 @@ import re
 
 # `"$(cat <<'END' … END)"`, with which agents write commit messages, and a quoted here-document.
 _QUOTED_TEXT = r"\"\$\(cat <<'(?P<end>\w+)'\n(?P<text>(?:(?!(?P=end)\b).*\n)*)(?P=end)\n\s*\)\""
-_HERE = re.compile(r"<<(['\"])(\w+)\1")
+_HERE = re.compile(r"<< ?(['\"])(\w+)\1")
 # Fish takes `\'` and `\\` between single quotes for escapes, and other shells don't.
 _PIECE = re.compile(
     rf"""{_QUOTED_TEXT}
       | '(?P<single>(?:[^'\\]|\\(?!'))*)'
-      | "(?P<double>(?:[^"$`\\]|\\[^\n`]|\$(?=["\s|)]))*)"
+      | "(?P<double>(?:[^"$`\\]|\\[^\n`]|\$(?=["\s|)?]))*)"
       | \\(?P<escaped>[^\n\w])
-      | (?P<bare>[^\s'"\\$`<>|&;()]+)""".replace("cat <<", r"cat\ <<"),
+      | (?P<bare>[^\s'"\\$`<>|&;()]+|\$\?(?![^\s|&;]))""".replace("cat <<", r"cat\ <<"),
     re.VERBOSE,
 )
 _REDIRECTION = re.compile(r"[12]?>&[12](?![^\s|&;])|(?P<writes>(?:[12]|&)?>>?)|<(?![<>&(])")
 _SEPARATOR = re.compile(r"&&|\|\||[|;\n]")
-_BLANK = re.compile(r"(?:[ \t]|\\\n(?=[ \t]))+")
+_BLANK = re.compile(r"(?:[ \t]|(?<=[ \t])\\\n|\\\n(?=[ \t]))+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
-_BRACES = re.compile(r"\{.*(,|\.\.)", re.DOTALL)
+_BRACES = re.compile(r"\{.*(,|\.\.).*\}", re.DOTALL)
 
 
 class Unreadable(Exception):
@@ -38,9 +38,13 @@ class Word(str):
 
 
 class Command:
-    """One program with its arguments, and the files that its redirections would write."""
+    """One program with its arguments, and the files that its redirections would write.
 
-    def __init__(self) -> None:
+    `follows` is the separator before it.
+    """
+
+    def __init__(self, follows: str = "") -> None:
+        self.follows = follows
         self.words: list[Word] = []
         self.writes: list[Word] = []
 
@@ -68,7 +72,7 @@ def read(text: str) -> list[Command]:
                 if found["writes"]:
                     commands[-1].writes.append(target)
         elif found := _SEPARATOR.match(text, position):
-            commands.append(Command())
+            commands.append(Command(found[0]))
             position = found.end()
             while documents and found[0] == "\n":
                 position = _after_document(text, position, documents.pop(0))

@@ -144,6 +144,10 @@ class Harness:
         """A warning for each part of this access that it does not hold."""
         return []
 
+    def withheld(self, access: Access) -> list[str]:
+        """A warning for each thing that this access covers, and that it can't do without a dialog."""
+        return []
+
     def untrusted(self, args: Sequence[str], env: Mapping[str, str]) -> list[str]:
         """A warning if it runs only hooks that its user has reviewed, and the gate is not among them."""
         return []

@@ -125,7 +125,9 @@ def _replays_commits(command: str) -> bool:
     """To end one, git must make `packed-refs.lock` beside the repository's config. Where it can't, it
     reports success and leaves the worktree in the middle of a cherry-pick."""
     try:
-        calls = [programs.git_call(each.words) for each in shell.read(command) if each.words]
+        calls = [
+            programs.git_call(programs.unwrapped(each.words)) for each in shell.read(command) if each.words
+        ]
     except shell.Unreadable:
         return False
     return any(call and call[1] in ("rebase", "cherry-pick") for call in calls)

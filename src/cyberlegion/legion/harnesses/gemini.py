@@ -134,7 +134,7 @@ class Gemini(Harness):
 
         return gemini_gate.answer(event, request, verdict)
 
-    def unenforced(self, access: Access) -> list[str]:
+    def withheld(self, access: Access) -> list[str]:
         if access.level != "edit":
             return []
         return ["gemini's edit tools are denied on build files, such as package.json, since it always asks"]

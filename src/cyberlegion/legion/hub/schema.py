@@ -219,10 +219,20 @@ _APPROVALS = (
     "ALTER TABLE units ADD COLUMN denials INTEGER NOT NULL DEFAULT 0",
 )
 
+# A session that someone starts by hand clears a unit's recipe. Its limits must still hold at a resume.
+_FORMER_ACCESS = (
+    "ALTER TABLE units ADD COLUMN former_recipe TEXT",
+    """CREATE TRIGGER access_kept AFTER UPDATE OF recipe ON units
+       WHEN new.recipe ISNULL AND instr(old.recipe, '"access": {') BEGIN
+        UPDATE units SET former_recipe = old.recipe WHERE id = new.id;
+    END""",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
     _LONG_BODIES,
     _SETUP,
     _APPROVALS,
+    _FORMER_ACCESS,
 )

@@ -176,6 +176,9 @@ class Ceiling:
             if not harness.has_gate or harness.unenforced(access):
                 fix = f"use --harness {parent.harness}"
                 raise forbidden(f"start a unit on {harness_name}, which can't hold all of its limits; {fix}")
+        if parent and most.needs_gate:
+            for cause in harnesses.load(harness_name).untrusted([], self._actor.env):
+                raise forbidden(f"start a unit that might run without its limits: {cause}")
 
     def _beyond(self, prefixes: Sequence[str]) -> list[str]:
         granted = [*self._most.allow, self._most.check or ""]

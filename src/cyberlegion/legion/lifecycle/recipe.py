@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from cyberlegion.legion.agents.definition import Definition
 
 OUR_VARIABLES = (ID_VARIABLE, ROOT_VARIABLE, BRIEF_VARIABLE)
+# Nobody is there to close an editor, and a rebase must move no branch but the unit's own.
+_GIT_UNATTENDED = {"GIT_EDITOR": "true", "GIT_CONFIG_PARAMETERS": "'rebase.updaterefs=false'"}
 
 
 class Recipe:
@@ -108,7 +110,7 @@ class Recipe:
         if not harness.has_gate:
             return [f"the definition's tools were left out: {what} can't be held to them"]
         self.access = access
-        return harness.unenforced(access)
+        return harness.unenforced(access) + harness.withheld(access)
 
     def launch(
         self,
@@ -148,6 +150,8 @@ class Recipe:
             raise CodedError("too-large", message)
         inherited = variables.inherited(harness, order)
         ours = {ID_VARIABLE: unit_id, ROOT_VARIABLE: hub.root, BRIEF_VARIABLE: brief or ""}
+        if self.access and self.access.is_unattended:
+            ours |= _GIT_UNATTENDED
         launch.env = {"PATH": env.get("PATH", os.defpath), **inherited, **self.env, **launch.env, **ours}
         # Last, so that `cyberlegion` is found without our virtual environment's `python` hiding the user's.
         own_folder = os.path.dirname(installation.executable()[0])

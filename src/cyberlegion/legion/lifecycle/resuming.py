@@ -23,7 +23,7 @@ from cyberlegion.legion.units.record import Status, Unit
 def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, str | None]:
     """The running unit, and the command that shows it to a caller outside any multiplexer."""
     hub = actor.hub
-    recipe = _recipe(_require_exited(copies.require_control(hub, unit)))
+    recipe = recipe_of(_require_exited(copies.require_control(hub, unit)))
     if not unit.cwd or not os.path.isdir(unit.cwd):
         message = f"the folder of {quoted(unit.handle)} is gone: {unit.cwd}"
         raise CodedError("path-not-found", message, [command_line("cyberlegion unit close", unit.id)])
@@ -88,10 +88,13 @@ def _require_exited(unit: Unit) -> Unit:
     return unit
 
 
-def _recipe(unit: Unit) -> Recipe:
+def recipe_of(unit: Unit) -> Recipe:
     if unit.recipe:
         return Recipe.from_json(unit.recipe)
     if unit.harness and unit.is_agent:
-        return Recipe(unit.harness)
+        recipe = Recipe(unit.harness)
+        if unit.former_recipe and (access := Recipe.from_json(unit.former_recipe).access):
+            recipe.limit(access)
+        return recipe
     message = f"{quoted(unit.handle)} was not an agent, so there is no program to start; adopt it instead"
     raise CodedError("not-an-agent", message, [command_line("cyberlegion unit register --adopt", unit.id)])

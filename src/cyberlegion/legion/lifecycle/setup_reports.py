@@ -10,10 +10,13 @@ from cyberlegion.mux.worktrees import Worktree, back_references
 
 
 def failure(unit: Unit) -> CodedError:
-    how = "did not finish" if unit.exit_status is None else f"failed with status {unit.exit_status}"
+    how = f"failed with status {unit.exit_status}"
+    if unit.exit_status is None:
+        how = "did not finish: it was interrupted, or ran past cyberlegion.checkTimeout"
     return CodedError(
         "setup-failed",
-        f"the set-up of {quoted(unit.handle)} {how}; see its last output, and the setting cyberlegion.setup",
+        f"the set-up of {quoted(unit.handle)} {how}; see its last output, then correct the setting "
+        "cyberlegion.setup or spawn with --no-setup",
         ["cyberlegion mux doctor"],
         details={"exitStatus": unit.exit_status, "lastOutput": unit.last_output},
     )

@@ -61,6 +61,7 @@ class Unit:
     told_at: int | None = None  # The `status_at` of the last status that its spawner was told of.
     told_idle_seq: int = 0  # The last mail that it had had when its spawner was told of its idling.
     told_unwoken_seq: int = 0  # The last mail for which someone was told that it could not be woken.
+    former_recipe: str | None = None  # One with an access, from before a person took the unit over.
     continued: int = 0  # How many times in a row a stop hook has prolonged its turn.
     port: int | None = None  # The first of its ten.
     setup_due: int = 0  # It has a set-up that has not yet succeeded.
