@@ -109,7 +109,7 @@ class Legion:
             on_ask=on_ask,
             ask_timeout=None if ask_timeout is None else seconds(ask_timeout),
             base=base,
-            setup=setup,
+            setup=switch(setup, "setup"),
             report_to=None if report_to is None else id_of(report_to, "report_to"),
         )
         return from_payload(Unit, spawned.unit | {"warnings": spawned.warnings})
