@@ -12,7 +12,10 @@ from mcp import Client, StdioServerParameters
 from cyberlegion import Closed, CodedError, Legion, Message, Sent, Unit
 from cyberlegion.commands import LEGION
 from cyberlegion.frontends.api.records import from_payload
+from tests.support.git import git
+from tests.support.mail import sql
 from tests.support.scripts import LINGER, REPLY
+from tests.support.stand_in_agent import StandIn, install
 
 # A tool, the type of its records, and the key of the payload that holds them.
 RECORDS = {
@@ -47,6 +50,11 @@ BAD = [
     ("usage-error", "unit_spawn", SCRIPT | {"branch": ""}),
     ("usage-error", "unit_spawn", SCRIPT | {"env": ["NOT A NAME=1"]}),
     ("usage-error", "unit_spawn", SCRIPT | {"cwd": ".", "base": "HEAD"}),
+    ("usage-error", "unit_spawn", SCRIPT | {"access": "all"}),
+    ("usage-error", "unit_spawn", SCRIPT | {"on_ask": "lead"}),
+    ("usage-error", "unit_spawn", SCRIPT | {"allow": ["make"]}),
+    ("usage-error", "unit_spawn", SCRIPT | {"ask_timeout": "1000ms"}),
+    ("access-unsupported", "unit_spawn", SCRIPT | {"access": "read"}),
     ("path-not-found", "unit_spawn", SCRIPT | {"cwd": "missing"}),
     ("agent-not-found", "unit_spawn", SCRIPT | {"agent": "missing"}),
     ("handle-taken", "unit_spawn", SCRIPT | {"handle": "lead"}),
@@ -90,14 +98,18 @@ def by_tool(portal, client):
 
 
 def by_method(api):
-    def spawn(env=(), **values):
-        return [api.spawn(env=dict(each.split("=") for each in env), **values)]
+    def seconds(time):
+        return time and int(time.removesuffix("ms")) / 1000
+
+    def spawn(env=(), ask_timeout=None, no_setup=False, **values):
+        env = dict(each.split("=") for each in env)
+        return [api.spawn(env=env, ask_timeout=seconds(ask_timeout), setup=not no_setup, **values)]
 
     methods = {
         "mail_send": api.send,
         "mail_reply": lambda id, body: [api.reply(id, body)],
         "mail_inbox": api.inbox,
-        "mail_await": lambda thread, timeout: api.wait_all(thread, timeout=int(timeout[:-2]) / 1000),
+        "mail_await": lambda thread, timeout: api.wait_all(thread, timeout=seconds(timeout)),
         "mail_ack": lambda id: api.ack(*id) or [],
         "unit_who": api.units,
         "unit_whoami": lambda: [api.whoami()],
@@ -143,7 +155,9 @@ def without_what_is_minted(seen, minted):
 
 
 @pytest.fixture
-def ways_in(lead, monkeypatch):
+def ways_in(lead, monkeypatch, tmp_path):
+    install(tmp_path / "bin")
+    lead = lead.but(PATH=f"{tmp_path / 'bin'}{os.pathsep}{lead.env['PATH']}")
     monkeypatch.setattr(os, "environ", dict(lead.env))
     monkeypatch.chdir(lead.cwd)
     program, *args = lead.argv("mcp", "--allow-spawn", "--format=json")
@@ -165,3 +179,17 @@ def test_every_way_in_gives_the_same_records_and_codes(ways_in, lead):
     command, api, mcp = (session(ask) for ask in ways_in.values())
     assert api == command
     assert mcp == command
+
+
+def test_every_way_in_grants_the_same_access_and_can_skip_the_set_up(ways_in, lead, tmp_path):
+    git(lead.cwd, "config", "cyberlegion.setup", "exit 3")
+    terms = {"access": "edit", "allow": ["npm test", "make"], "on_ask": "owner", "ask_timeout": "90000ms"}
+    expected = {"level": "edit", "allow": ["npm test", "make"], "relays": True, "ask_timeout": 90}
+
+    for name, ask in ways_in.items():
+        assert ask("unit_spawn", **SCRIPT) == "setup-failed", name
+        StandIn(tmp_path / "bin", name, hold=True)
+        [unit] = ask("unit_spawn", task="x", harness="claude", handle=name, no_setup=True, **terms)
+        [(recipe,)] = sql(lead, "SELECT recipe FROM units WHERE id = ?", unit.id)
+        access = json.loads(recipe)["access"]
+        assert {key: access[key] for key in expected} == expected, name
