@@ -81,6 +81,32 @@ def test_it_stays_blocked_on_a_busy_screen_and_fails_no_wait(stage, worker):
     assert waiting(stage) == []
 
 
+def test_a_time_out_and_the_lists_of_units_lead_to_a_request_only_while_it_waits(stage, worker):
+    def offers(cli, *args):
+        return "approval list" in str(cli.json(*args).get("help"))
+
+    def time_out(*wanted):
+        error = stage.lead.error("mail", "await", *wanted, "--timeout", "1ms")
+        assert error["code"] == "timed-out"
+        return "request for approval" in error["message"], error["help"][0] == "cyberlegion approval list"
+
+    gate = worker.ask("touch a")
+    assert time_out("--from", "worker") == time_out("--thread", worker.unit["thread"]) == (True, True)
+    assert (offers(stage.lead, "who"), offers(stage.lead)) == (True, True)
+    assert not offers(stage.lead, "--confined", "who")
+
+    worker.ran("touch a")
+    gate.verdict()
+    assert time_out("--from", "worker") == (False, False)
+    assert (offers(stage.lead, "who"), offers(stage.lead)) == (False, False)
+
+
+def test_a_spawn_warns_until_a_pane_is_attached(stage, worker):
+    assert "cyberlegion attach" in worker.unit["warnings"][0]
+    stage.lead.json("attach")
+    assert "warnings" not in stage.spawn("second", flags=["--on-ask", "owner"]).unit
+
+
 def test_an_answer_just_after_the_dialog_was_answered_is_not_reported_as_taken(stage, worker):
     worker.do("set", _asking=True)
     until(lambda: "Do you want to proceed" in stage.tmux.run("capture-pane", "-p", "-t", worker.pane), "it")

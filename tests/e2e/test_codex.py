@@ -200,7 +200,7 @@ def test_the_user_is_warned_until_they_trust_the_gate_and_the_sandbox_holds_mean
     team.until(lambda: "pre_tool_use" in rig.harnesses[harness].config.read_text(), "the trust to be saved")
 
     worker.spawn("--access", "edit", "--on-ask", "owner", "--ask-timeout", "2h")
-    assert not worker.unit.get("warnings")
+    assert "only its sandbox" not in str(worker.unit.get("warnings"))
 
 
 @pytest.mark.thorough

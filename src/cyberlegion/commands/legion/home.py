@@ -13,7 +13,10 @@ _ROWS = 20
 
 
 def run(call: Call) -> Payload:
-    summary = team.summary(actor_of(call), _ROWS)
+    actor = actor_of(call)
+    summary = team.summary(actor, _ROWS)
+    if team.has_requests_to_see(actor):
+        call.suggest("cyberlegion approval list")
     if summary["unread"]:
         call.suggest("cyberlegion mail inbox --unread")
     if summary["count"] > len(summary["units"]):

@@ -101,7 +101,7 @@ class Waiter:
             if max_wait is not None and waited >= max_wait and not 0 < timeout < max_wait:
                 return []
             if timeout and waited >= timeout:
-                raise self._failure("timed-out", f"no reply came in {duration(timeout)}", self.awaited())
+                raise self._timed_out(timeout)
             limits = [limit - waited for limit in (timeout or None, max_wait) if limit is not None]
             self._bell.wait(min([_CLAIM_RETRY if self._contested else BACKSTOP, *limits]))
         return self._claimed
@@ -182,9 +182,22 @@ class Waiter:
                 return self._failure("unit-blocked", what, present)
         return None
 
+    def _timed_out(self, timeout: float) -> CodedError:
+        message, units = f"no reply came in {duration(timeout)}", self.awaited()
+        asker = next((unit for unit in units if unit.asking and self._has_gate_waiting(unit)), None)
+        if asker is None:
+            return self._failure("timed-out", message, units)
+        message += f": {quoted(asker.handle)} waits for a person to answer its request for approval"
+        error = self._failure("timed-out", message, units)
+        error.help = ["cyberlegion approval list", *error.help]
+        return error
+
+    def _has_gate_waiting(self, unit: Unit) -> bool:
+        return bool(bells.listeners(self._hub, unit.id, bells.GATE))
+
     def _is_stuck(self, unit: Unit) -> bool:
         """A request that waits for the owner is answered, or times out, and the turn goes on."""
-        if unit.after_asking and bells.listeners(self._hub, unit.id, bells.GATE):
+        if unit.after_asking and self._has_gate_waiting(unit):
             return False
         return unit.status is Status.BLOCKED and now() - unit.status_at >= BLOCKED_FOR_MS
 

@@ -143,6 +143,8 @@ def spawn(
         setup=spawning.setup_in(settings) if setup and not cwd else None,
     )
     unit, attach = spawning.spawn(actor, request, _caps(actor, settings))
+    if relays:
+        warnings += _unnotified(actor)
     if unit.worktree:
         from cyberlegion.legion.lifecycle import setup_reports
 
@@ -187,6 +189,17 @@ def _ceiling(
         return None
     confinement.check_place(actor, cwd=cwd, worktree_path=worktree_path, branch=branch)
     return confinement.Ceiling(actor, settings)
+
+
+def _unnotified(actor: Actor) -> list[str]:
+    """A warning, if a request for approval would wait unseen."""
+    from cyberlegion.legion.wake import attachment
+
+    pane = attachment.attached(actor.hub)
+    if pane and not pane.is_gone:
+        return []
+    fix = "a person can run `cyberlegion attach` in theirs, or watch `cyberlegion approval list`"
+    return [f"no pane is attached, so nobody is notified when it asks; {fix}"]
 
 
 def _caps(actor: Actor, settings: Settings) -> Caps:

@@ -10,7 +10,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.mail import queries as mail_queries
-from cyberlegion.legion.units import roster
+from cyberlegion.legion.units import queries, roster
 from cyberlegion.legion.units.record import Unit
 
 ROSTER_FIELDS = roster.FIELDS
@@ -25,6 +25,11 @@ def who(actor: Actor, *, everyone: bool = False, limit: int | None = None) -> tu
     """The units and their count. With `everyone`, also pruned ones and other machines'."""
     units, count = roster.listed(actor.hub, pruned=everyone, limit=check_count(limit, "limit"))
     return [describe(actor, unit) for unit in units], count
+
+
+def has_requests_to_see(actor: Actor) -> bool:
+    """Whether a request for approval waits, and the caller may list it."""
+    return not actor.confined and any(unit.asking for unit in queries.blocked(actor.hub))
 
 
 def hosts(actor: Actor) -> list[Payload]:

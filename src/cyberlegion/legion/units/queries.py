@@ -62,6 +62,10 @@ def standing(hub: Hub) -> list[Unit]:
     return _select(hub, "status = 'standing' AND host ISNULL")
 
 
+def blocked(hub: Hub) -> list[Unit]:
+    return _select(hub, "status = 'blocked' AND host ISNULL")
+
+
 def children(hub: Hub, unit_id: str) -> list[Unit]:
     return _select(hub, "spawned_by = ? ORDER BY rowid", unit_id)
 

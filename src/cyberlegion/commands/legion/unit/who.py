@@ -15,6 +15,8 @@ def run(call: Call) -> Payload:
     payload = call.listing("units", *team.who(actor, everyone=call["all"], limit=call.limit))
     if call["all"] and (hosts := team.hosts(actor)):
         payload["hosts"] = hosts
+    if team.has_requests_to_see(actor):
+        call.suggest("cyberlegion approval list")
     return payload
 
 
