@@ -6,6 +6,7 @@ Only what is selected is read. Nothing read for one selection is ever shown unde
 from __future__ import annotations
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
@@ -44,18 +45,18 @@ class Details(Vertical):
             self._watching = None
         self._tail.border_title = Text(f"Screen of {drawing.line(unit.handle)}" if unit else "Screen")
         if unit and _is_free(self._watching):
-            self._watching = self.run_worker(self._read_screen(unit))
+            self._watching = self._read_screen(unit)
 
     def open_threads(self, unit: Unit | None) -> None:
         self._open(unit.id if unit else None, f"Threads of {unit.handle}" if unit else "Threads")
         if unit and _is_free(self._reading):
-            self._reading = self.run_worker(self._read_threads(unit))
+            self._reading = self._read_threads(unit)
 
     def open_message(self, me: Unit, message: Message) -> None:
         self._open(message.id, f"From {message.shown_sender}, on thread {message.thread}")
         # A message never changes, and may be huge, so it is read once.
         if self._reading is None:
-            self._reading = self.run_worker(self._read_message(me, message))
+            self._reading = self._read_message(me, message)
 
     def _open(self, id: str | None, title: str) -> None:
         keys = " (space, b: scroll)" if self.reader.max_scroll_y else ""
@@ -72,6 +73,7 @@ class Details(Vertical):
             self._written = text
             self._text.update(text)
 
+    @work
     async def _read_screen(self, unit: Unit) -> None:
         try:
             shown = Text("It has no pane", "dim")
@@ -81,12 +83,14 @@ class Details(Vertical):
             shown = Text("\n").join(drawing.failure(error).wrap(self.app.console, self.size.width or 80))
         self._tail.show(shown)
 
+    @work
     async def _read_threads(self, unit: Unit) -> None:
         try:
             self._write(drawing.threads(await self._jobs.threads(unit)))
         except CodedError as error:
             self._write(drawing.failure(error))
 
+    @work
     async def _read_message(self, me: Unit, message: Message) -> None:
         owner = [f"--owner={me.handle}"] if me.status == "standing" else []
         whole = self._jobs.command(command_line("cyberlegion mail read", message.id, "--full", *owner))
