@@ -7,8 +7,8 @@ import pytest
 from tests.support.rig import Rig, why_unavailable
 
 RIG = pytest.StashKey[Rig]()
-# These take ten times as long to start as the other two. By default they run only the tests marked
-# `essential`.
+# These take ten times as long to start as the other two. They run only with THOROUGH=1, which
+# `.ci/run` sets for the tests marked `essential`.
 SLOW = ("copilot", "gemini", "opencode")
 
 
@@ -17,7 +17,7 @@ def pytest_collection_modifyitems(config, items):
         if item.get_closest_marker("thorough"):
             return True
         harness = item.callspec.params.get("harness") if hasattr(item, "callspec") else None
-        return "rig" in item.fixturenames and harness in SLOW and not item.get_closest_marker("essential")
+        return "rig" in item.fixturenames and harness in SLOW
 
     if not os.environ.get("THOROUGH"):
         config.hook.pytest_deselected(items=list(filter(is_optional, items)))

@@ -11,6 +11,7 @@ GATED = pytest.mark.parametrize("harness", [name for name in REAL if harnesses.l
 RELAYING = pytest.mark.parametrize("harness", [name for name in REAL if harnesses.load(name).can_relay])
 
 
+@pytest.mark.essential
 @GATED
 def test_an_edit_unit_does_its_work_with_no_dialog_and_is_denied_the_rest(rig, harness):
     worker = Worker(rig, harness)
