@@ -171,14 +171,14 @@ class Ceiling:
         keeps_tools = tool_rules.is_within(access.tools, most.tools)
         if not (keeps_tools and set(most.denied_tools) <= set(access.denied_tools)):
             raise forbidden("start a unit with tools that it lacks itself")
-        if parent and most.needs_gate and harness_name != parent.harness:
-            harness = harnesses.load(harness_name)
-            if not harness.has_gate or harness.unenforced(access):
-                fix = f"use --harness {parent.harness}"
-                raise forbidden(f"start a unit on {harness_name}, which can't hold all of its limits; {fix}")
-        if parent and most.needs_gate:
-            for cause in harnesses.load(harness_name).untrusted([], self._actor.env):
-                raise forbidden(f"start a unit that might run without its limits: {cause}")
+        if not (parent and most.needs_gate):
+            return
+        harness = harnesses.load(harness_name)
+        if harness_name != parent.harness and (not harness.has_gate or harness.unenforced(access)):
+            fix = f"use --harness {parent.harness}"
+            raise forbidden(f"start a unit on {harness_name}, which can't hold all of its limits; {fix}")
+        if untrusted := harness.untrusted([], self._actor.env):
+            raise forbidden(f"start a unit that might run without its limits: {untrusted[0]}")
 
     def _beyond(self, prefixes: Sequence[str]) -> list[str]:
         granted = [*self._most.allow, self._most.check or ""]
