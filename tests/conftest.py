@@ -1,5 +1,6 @@
 """Fixtures for running the real commands on a scratch hub."""
 
+import os
 import signal
 
 import pytest
@@ -19,6 +20,12 @@ pytest.register_assert_rewrite("tests.mux.backend_suite")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not (os.environ.get("LENGTHY") or os.environ.get("THOROUGH")):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("lengthy")])
+        items[:] = [item for item in items if not item.get_closest_marker("lengthy")]
 
 
 @pytest.fixture

@@ -52,8 +52,11 @@ _KEYS: dict[str, tuple[Callable[[str], object], str]] = {
     "check": (_command, "a shell command"),
     "checkTimeout": (parse_duration, "0, or a number with a unit, such as 30m"),
     "allow": (_prefix, "the first words of one command, such as 'npm test'"),
+    "notify": (_command, "a shell command"),
     "maxUnits": (_count, "a whole number"),
     "maxDepth": (_count, "a whole number"),
+    "retryAfter": (parse_duration, "a number with a unit, such as 30s"),
+    "escalateAfter": (parse_duration, "0, or a number with a unit, such as 10m"),
 }
 _SPELLINGS = {key.lower(): key for key in _KEYS}
 
@@ -75,8 +78,19 @@ class Settings:
     @property
     def check_timeout(self) -> float:
         """In seconds; 0 is no limit."""
-        seconds = self._last("checkTimeout", float)
-        return 1800.0 if seconds is None else seconds
+        return self._seconds("checkTimeout", 1800.0)
+
+    @property
+    def notify(self) -> str | None:
+        return self._last("notify", str)
+
+    @property
+    def retry_after(self) -> float:
+        return self._seconds("retryAfter", 30.0)
+
+    @property
+    def escalate_after(self) -> float:
+        return self._seconds("escalateAfter", 600.0)
 
     @property
     def allow(self) -> list[str]:
@@ -96,6 +110,10 @@ class Settings:
             {"key": _SECTION + key, "value": text, "scope": scope, "problem": _problem(key, text)}
             for key, text, scope in self._entries
         ]
+
+    def _seconds(self, wanted: str, default: float) -> float:
+        seconds = self._last(wanted, float)
+        return default if seconds is None else seconds
 
     def _last(self, wanted: str, kind: type[T]) -> T | None:
         texts = [text for key, text, _ in self._entries if key == wanted]

@@ -35,6 +35,8 @@ class Event:
     headless = False
     # True for a stop that follows a turn which a stop hook, ours or the user's, prolonged.
     continued = False
+    # The path of the session's transcript.
+    transcript: str | None = None
 
     def __init__(
         self, name: str, moment: Moment, session: str | None, cwd: str | None, source: str | None = None
@@ -120,7 +122,11 @@ class Harness:
         if (text_at(payload, "hook_event_name") or name) not in self.events:
             return None
         source = text_at(payload, "source") or text_at(payload, "reason")
-        return Event(name, self.events[name], text_at(payload, "session_id"), text_at(payload, "cwd"), source)
+        event = Event(
+            name, self.events[name], text_at(payload, "session_id"), text_at(payload, "cwd"), source
+        )
+        event.transcript = text_at(payload, "transcript_path")
+        return event
 
     def tell(self, event: Event, text: str) -> str:
         """A hook's output that brings `text` to the model, and at a stop continues the turn."""

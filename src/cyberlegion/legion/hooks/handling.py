@@ -92,6 +92,8 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
         # The hook command passes its process on to us, so our parent is the harness.
         if not unit.hooked or unit.hook_key != os.getppid():
             changes.set_hook_key(hub, unit, os.getppid())
+        if event.transcript and event.transcript != unit.transcript:
+            changes.set_transcript(hub, unit, event.transcript)
         starts = _starts_afresh(hub, unit, event)
         is_last_stop = _count_continuations(hub, unit, event)
         shows = event.moment in _SHOWING and event.carries_text and not is_last_stop

@@ -228,6 +228,11 @@ _FORMER_ACCESS = (
     END""",
 )
 
+_TROUBLE = (
+    "ALTER TABLE units ADD COLUMN transcript TEXT",
+    "ALTER TABLE units ADD COLUMN trouble TEXT",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -235,4 +240,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _SETUP,
     _APPROVALS,
     _FORMER_ACCESS,
+    _TROUBLE,
 )

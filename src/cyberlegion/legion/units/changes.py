@@ -111,6 +111,10 @@ def set_interrupted(hub: Hub, unit: Unit, interrupted: bool) -> None:
     _set(hub, unit, interrupted=interrupted)
 
 
+def set_transcript(hub: Hub, unit: Unit, path: str) -> None:
+    _set(hub, unit, transcript=path)
+
+
 def set_continued(hub: Hub, unit: Unit, times: int) -> None:
     _set(hub, unit, continued=times)
 

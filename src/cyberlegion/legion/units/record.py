@@ -70,6 +70,8 @@ class Unit:
     asking: int = 0  # How many of its requests wait for its owner; see `approvals`.
     after_asking: str | None = None  # The status that it would have but for those.
     denials: int = 0  # How many of its tool calls were denied.
+    transcript: str | None = None  # The path of its session's, as its hooks last gave it.
+    trouble: str | None = None  # JSON; see `trouble_facts`.
 
     host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None
@@ -143,6 +145,12 @@ class Unit:
     def access(self) -> dict[str, Any] | None:
         """The fields of its `Access`, if that is more than its user's own settings."""
         return json.loads(self.recipe).get("access") if self.recipe else None
+
+    @property
+    def trouble_facts(self) -> dict[str, Any] | None:
+        """The API failure that ended its last turn: `cause`, `message`, `since`, and `retryAt`, which is
+        None if nothing will try again."""
+        return json.loads(self.trouble) if self.trouble else None
 
     @property
     def pane_ref(self) -> PaneRef | None:
