@@ -9,16 +9,27 @@ tool results. The oldest rule that matches answers. With no match the model ends
 
 A request that offers no shell tool is a side request, such as for a session title. It uses up no rule
 and counts as nothing heard.
+
+To make the API fail:
+
+    rig.give_up_quickly()   # Before Team(rig). For Claude Code's usage limit, rig.subscribe() too.
+    outage = model.fail("codex", "429")
+    until(lambda: outage.fired, "a request to fail")
+    outage.recover()
+
+A failed request uses up no rule either, and counts as nothing heard.
 """
 
 import json
 import re
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.support.model_server import LOG, RULES
+from tests.support.protocols.errors import KINDS
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -50,6 +61,11 @@ class Rule:
     def release(self):
         """Let a held answer go, and hold no later one."""
         self.model.release(self.index)
+
+
+class Outage(Rule):
+    def recover(self):
+        self.model.recover(self.index)
 
 
 class ScriptedModel:
@@ -98,6 +114,26 @@ class ScriptedModel:
         self._save_rules()
         return Rule(self, len(self._rules) - 1)
 
+    def fail(self, harness, kind, *, conversation="", resets_at=None):
+        """Refuse that harness's requests, side requests too, until Outage.recover().
+
+        `kind` is 429, 500, usage-limit, 401, no-credit or context-full. With `conversation`, only a request
+        fails in which that pattern is found, in any text but the model's own: a unit's handle, or some mail.
+        `resets_at` is when a usage limit says that it lifts, in seconds since the epoch: by default in an
+        hour. Over five hours off, Claude Code takes it for the weekly limit.
+        """
+        if kind not in KINDS:
+            raise ValueError(f"a failure is one of {KINDS}")
+        re.compile(conversation)
+        failure = [kind, int(resets_at or time.time() + 3600)]
+        self._rules.append({"harness": harness, "when": conversation, "fail": failure, "hold": False})
+        self._save_rules()
+        return Outage(self, len(self._rules) - 1)
+
+    def recover(self, index):
+        self._rules[index]["recovered"] = True
+        self._save_rules()
+
     def release(self, index):
         self._rules[index]["hold"] = False
         self._save_rules()
@@ -109,7 +145,7 @@ class ScriptedModel:
 
     def heard(self, harness, text):
         """Whether `text` has reached the model. Its own commands and words do not count."""
-        return any(text in request.told for request in self.requests(harness))
+        return any(text in r.told for r in self.requests(harness) if "fail" not in r.reply)
 
     def report(self):
         """The last few exchanges, the rules that never matched and the server's own log."""

@@ -10,11 +10,13 @@ import re
 import sys
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from tests.support.protocols import PROTOCOLS
+from tests.support.protocols.errors import refusal
 from tests.support.protocols.wire import INSTRUCTION, MODEL
 
 RULES = "rules.json"
@@ -59,7 +61,9 @@ class Script:
     def answer(self, harness, conversation, body):
         request = digest(conversation)
         with self._lock:
-            index, reply = (None, UNSCRIPTED) if request["side"] else self._choose(harness, request["new"])
+            index, reply = self._outage(harness, request["told"])
+            if index is None and not request["side"]:
+                index, reply = self._choose(harness, request["new"])
             with (self._folder / LOG).open("a") as log:
                 record = request | {"harness": harness, "rule": index, "reply": reply, "body": body}
                 log.write(json.dumps(record) + "\n")
@@ -70,9 +74,16 @@ class Script:
     def _rules(self):
         return json.loads((self._folder / RULES).read_text())
 
+    def _outage(self, harness, told):
+        for index, rule in enumerate(self._rules()):
+            is_failing = "fail" in rule and "recovered" not in rule
+            if is_failing and rule["harness"] == harness and re.search(rule["when"], told):
+                return index, {"fail": rule["fail"]}
+        return None, UNSCRIPTED
+
     def _choose(self, harness, new):
         for index, rule in enumerate(self._rules()):
-            if rule["harness"] != harness or index in self._spent:
+            if rule["harness"] != harness or index in self._spent or "fail" in rule:
                 continue
             if match := re.search(rule["when"], new):
                 if rule["once"]:
@@ -97,6 +108,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         body = json.loads(raw)
         reply = self.server.script.answer(path.split("/")[1], protocol.read(path, body), body)
+        if "fail" in reply:
+            self._refuse(refusal(protocol, *reply["fail"]))
+            return
         if "use" in reply:
             events = protocol.use(*reply["use"])
         elif "call" in reply:
@@ -109,6 +123,16 @@ class Handler(BaseHTTPRequestHandler):
             self._stream("".join(events).encode())
         except ConnectionError:
             self.log_message("the harness left before its answer")
+
+    def _refuse(self, refused):
+        payload = json.dumps(refused.body).encode()
+        headers = {"Content-Type": "application/json", "Content-Length": str(len(payload)), **refused.headers}
+        with suppress(ConnectionError):
+            self.send_response(refused.status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(payload)
 
     def _stream(self, payload):
         self.send_response(200)

@@ -54,6 +54,22 @@ class Rig:
         for harness in self.harnesses.values():
             harness.trust(Path(folder).resolve())
 
+    def give_up_quickly(self):
+        """Have each harness retry a failed request as little as it can. Call it before `env` is copied."""
+        for harness in self.harnesses.values():
+            self._set_variables(harness.give_up_quickly())
+
+    def subscribe(self):
+        """Sign Claude Code in as a subscriber, who alone has usage limits. Call it before `env` is copied."""
+        del self.env["ANTHROPIC_AUTH_TOKEN"]
+        self.tmux.run("set-environment", "-g", "-u", "ANTHROPIC_AUTH_TOKEN")
+        self._set_variables({"CLAUDE_CODE_OAUTH_TOKEN": "dummy"})
+
+    def _set_variables(self, variables):
+        self.env.update(variables)
+        for name, value in variables.items():
+            self.tmux.run("set-environment", "-g", name, value)
+
     def launch(self, harness, cwd, prompt):
         """Start a harness in a new window, as a person would, and return its pane."""
         window = ("new-window", "-d", "-P", "-F", "#{pane_id}", "-c", str(cwd))

@@ -51,6 +51,10 @@ class Harness(ABC):
         """What `ScriptedModel.on` takes to have it make a new file with its own edit tool."""
         raise NotImplementedError
 
+    def give_up_quickly(self):
+        """Turn its own retries down, where it has a setting for that. Return the variables that it needs."""
+        return {}
+
     def permit_everything(self):
         """Give the user the most permissive settings that it has."""
         raise NotImplementedError

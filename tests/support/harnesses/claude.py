@@ -39,6 +39,9 @@ class Claude(Harness):
     def writing(self, path, text):
         return {"use": ("Write", {"file_path": str(path), "content": text})}
 
+    def give_up_quickly(self):
+        return {"CLAUDE_CODE_MAX_RETRIES": "0"}
+
     def permit_everything(self):
         permissions = {"defaultMode": "bypassPermissions", "allow": ["Bash", "Edit", "Write", "WebFetch"]}
         self.configure({"permissions": permissions, "skipDangerousModePermissionPrompt": True})

@@ -65,6 +65,10 @@ class Codex(Harness):
         command = f"apply_patch <<'EOF'\n*** Begin Patch\n{changes}*** End Patch\nEOF"
         return {"use": ("exec_command", {"cmd": command})}
 
+    def give_up_quickly(self):
+        self.configure({"model_providers": {"mock": {"request_max_retries": 0, "stream_max_retries": 0}}})
+        return {}
+
     def permit_everything(self):
         self.configure({"sandbox_mode": "danger-full-access", "approval_policy": "never"})
         rules = self.config.with_name("rules") / "default.rules"
