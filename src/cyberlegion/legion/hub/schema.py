@@ -233,6 +233,15 @@ _TROUBLE = (
     "ALTER TABLE units ADD COLUMN trouble TEXT",
 )
 
+# The columns are explained at mail.notices and notifier.queue. Both tables name messages by id.
+_THE_OWNER = (
+    "CREATE TABLE notices (unit TEXT, topic TEXT, message TEXT NOT NULL, once TEXT, folder TEXT, escalates)",
+    "CREATE INDEX notices_by_unit ON notices (unit, topic)",
+    "CREATE INDEX notices_by_message ON notices (message)",
+    "CREATE INDEX notices_escalating ON notices (escalates) WHERE escalates",
+    "CREATE TABLE to_notify (message TEXT NOT NULL, queued_at INTEGER, failures, retry_at, error)",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -241,4 +250,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _APPROVALS,
     _FORMER_ACCESS,
     _TROUBLE,
+    _THE_OWNER,
 )

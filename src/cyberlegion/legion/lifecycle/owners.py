@@ -5,8 +5,10 @@ from __future__ import annotations
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import handles, registering
+from cyberlegion.legion.mail import notices
 from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import ringing
 
 _DEFAULT = "owner"
 
@@ -19,10 +21,60 @@ def owner_of(hub: Hub, unit: Unit) -> Unit:
         seen.add(parent.id)
     if top.is_standing and not top.host:
         return top
+    return default(hub, unit.repo or unit.cwd or hub.root)
+
+
+def default(hub: Hub, folder: str) -> Unit:
+    """The standing unit `owner`, made in `folder` if there is none."""
     handle = _DEFAULT
     holder = queries.by_name(hub, handle)
     if holder and not (holder.is_standing or liveness.has_ended(holder)):
         # A running unit has the name, and must not get a person's mail for that.
         taken = (each.handle for each in queries.standing(hub) if each.handle.startswith(f"{_DEFAULT}-"))
         handle = next(taken, None) or handles.free(hub, _DEFAULT, mint())
-    return registering.register_standing(hub, handle, unit.repo or unit.cwd or hub.root)
+    return registering.register_standing(hub, handle, folder)
+
+
+def tell(
+    hub: Hub,
+    unit: Unit,
+    event: str,
+    body: str,
+    *,
+    topic: str | None = None,
+    once: str | None = None,
+    spawner_too: bool = False,
+) -> None:
+    """Send the owner a notice about `unit` now, and ring for it. It may be part of a transaction.
+
+    The arguments are those of `notices.post`, and `notices.withdraw` takes it back. Units that give
+    the same `once`, such as "login claude", make one message to an owner. With `spawner_too`, a
+    spawner that is not the owner gets a notice for each unit, which is not escalated.
+    """
+    with hub.transaction():
+        owner = owner_of(hub, unit)
+        notices.post(hub, unit, event, body, to=owner.id, topic=topic, once=once)
+        if spawner_too and unit.report_to not in (None, owner.id):
+            notices.post(hub, unit, event, body, topic=topic, once=once, escalates=False)
+            hub.after_commit(lambda: ringing.ring_about(hub, unit))
+        hub.after_commit(lambda: ringing.ring_mailbox(hub, owner.id))
+
+
+def announce(
+    hub: Hub,
+    owner: Unit,
+    subject: str,
+    body: str,
+    *,
+    folder: str,
+    thread: str | None = None,
+    topic: str | None = None,
+    once: str | None = None,
+) -> None:
+    """As `tell`, for a notice about no unit. `notify` is read in `folder`, else in the owner's.
+
+    `notices.withdraw(hub, None, topic)` takes it back, so the topic must name what it is about.
+    """
+    with hub.transaction():
+        notices.store(hub, owner, subject, body, thread or mint(), notices.About(None, topic, once, folder))
+        hub.after_commit(lambda: ringing.ring_mailbox(hub, owner.id))

@@ -1,18 +1,39 @@
 """Notices: what we tell a unit's spawner when the unit won't be replying by itself.
 
-This module words and stores them. Whoever posts one rings for it: for a change of status, that is
-`lifecycle.states`.
+This module words, stores and withdraws them. Whoever posts one rings for it, with
+`wake.ringing.ring_about` once that has committed: for a change of status, that is `lifecycle.states`.
+`lifecycle.owners.tell` tells the owner directly.
+
+The table `notices` has a row for each message and each unit that it is about, for as long as what it
+says holds. `escalates` is set while the owner may still have to get a copy.
 """
 
 from __future__ import annotations
 
 from cyberlegion.contract.errors import command_line
+from cyberlegion.contract.times import now
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
-from cyberlegion.legion.mail import messages
+from cyberlegion.legion.mail import bulk, messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
+
+DIALOG, IDLE, UNWOKEN, EXIT = "dialog", "idle", "unwoken", "exit"
+# A unit that has ended withdraws nothing, and must not keep the next failure of its kind untold for ever.
+_ONCE_OUTLASTS_UNIT_MS = 3_600_000
+
+
+class About:
+    """What a notice concerns. `folder` is where `notify` is read, if not in the unit's repository."""
+
+    def __init__(
+        self, unit: str | None, topic: str | None = None, once: str | None = None, folder: str | None = None
+    ) -> None:
+        self.unit = unit
+        self.topic = topic
+        self.once = once
+        self.folder = folder
 
 
 def is_due(hub: Hub, unit: Unit) -> bool:
@@ -44,39 +65,103 @@ def of_exit(hub: Hub, unit: Unit) -> None:
         body = f"The set-up of unit {unit.id} {how}, so its program never started. `{resume}` runs it again."
     if unit.last_output:
         body += f" Its last output:\n{unit.last_output}"
-    post(hub, unit, event, body)
+    post(hub, unit, event, body, topic=EXIT)
 
 
 def of_dialog(hub: Hub, unit: Unit) -> None:
     focus = command_line("cyberlegion unit focus", unit.id)
-    post(hub, unit, "is blocked", f"A person must answer its dialog: {focus}")
+    post(hub, unit, "is blocked", f"A person must answer its dialog: {focus}", topic=DIALOG)
 
 
 def of_idling(hub: Hub, unit: Unit) -> int:
     """Returns how far the hub's mail had got."""
     read = command_line("cyberlegion unit read", unit.id)
-    post(hub, unit, "is idle without replying", f"Its turn ended with no reply: {read}")
+    post(hub, unit, "is idle without replying", f"Its turn ended with no reply: {read}", topic=IDLE)
     return mail_queries.last_seq(hub)
 
 
 def of_unwoken(hub: Hub, unit: Unit, why: str, recipient: str, thread: str) -> None:
     focus = command_line("cyberlegion unit focus", unit.id)
     body = f"Mail waits for unit {unit.id}, but {why}. A person can look, and prompt it: {focus}"
-    post(hub, unit, "can't be woken", body, thread, to=recipient)
+    post(hub, unit, "can't be woken", body, thread, to=recipient, topic=UNWOKEN)
 
 
 def post(
-    hub: Hub, unit: Unit, event: str, body: str, thread: str | None = None, *, to: str | None = None
+    hub: Hub,
+    unit: Unit,
+    event: str,
+    body: str,
+    thread: str | None = None,
+    *,
+    to: str | None = None,
+    topic: str | None = None,
+    once: str | None = None,
+    escalates: bool = True,
 ) -> None:
-    """Store a notice about `unit`: by default for its spawner, on the thread where it owes a reply."""
+    """Store a notice about `unit`: by default for its spawner, on the thread where it owes a reply.
+
+    Its subject is the unit's handle and `event`. `topic` is what `withdraw` takes it back by. `once`
+    names a cause that units share, as for `store`. Unless `escalates` is off, the owner gets a copy if
+    the notice stays unread or the spawner can't act, and gets it in place of a spawner that is closed.
+    """
     recipient = queries.get(hub, to or unit.report_to)
     if recipient and not recipient.is_closed:
-        messages.insert(
-            hub,
-            body,
-            kind="notice",
-            sender_name="cyberlegion",
-            recipient=recipient.id,
-            thread=thread or unit.owed_thread or unit.thread or mint(),
-            subject=f"{unit.handle} {event}",
-        )
+        about = About(unit.id, topic, once)
+        store(hub, recipient, f"{unit.handle} {event}", body, thread or thread_of(unit), about, escalates)
+
+
+def thread_of(unit: Unit) -> str:
+    return unit.owed_thread or unit.thread or mint()
+
+
+def store(
+    hub: Hub, recipient: Unit, subject: str, body: str, thread: str, about: About, escalates: bool = False
+) -> None:
+    """A standing unit gets one message for each `about.once`. Later units join that one, read or not,
+    until it has been withdrawn for all of them."""
+    if recipient.is_standing or recipient.host:
+        escalates = False
+    with hub.transaction():
+        message_id = _told_already(hub, recipient, about.once)
+        if message_id is None:
+            columns = {"recipient": recipient.id, "thread": thread, "subject": subject}
+            message_id = messages.insert(hub, body, kind="notice", sender_name="cyberlegion", **columns).id
+        # What has left for another machine can't be taken back.
+        if not recipient.host:
+            once = f"{recipient.id} {about.once}" if about.once else None
+            row = about.unit, about.topic, message_id, once, about.folder, escalates
+            hub.change("INSERT INTO notices VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+
+def _told_already(hub: Hub, recipient: Unit, once: str | None) -> str | None:
+    if not (once and recipient.is_standing):
+        return None
+    sql = """SELECT message FROM notices LEFT JOIN units ON units.id = unit WHERE once = ?
+             AND (unit ISNULL OR status NOT IN ('exited', 'closed') OR status_at > ?) LIMIT 1"""
+    message_id: str | None = hub.value(sql, f"{recipient.id} {once}", now() - _ONCE_OUTLASTS_UNIT_MS)
+    return message_id
+
+
+def withdraw(hub: Hub, unit: Unit | None, *topics: str) -> None:
+    """What was told under these topics has passed for `unit`, or with None for no unit in particular.
+
+    An unread notice is erased, and so is the owner's copy. One that a hook has shown is marked read
+    instead, since its reader may yet name it. One that other units share stays until it has passed
+    for them too. This takes no write lock if there is nothing to withdraw, and needs no ring.
+    """
+    where = f"unit IS ? AND topic IN ({', '.join('?' * len(topics))})"
+    parameters = unit.id if unit else None, *topics
+    if not hub.value(f"SELECT 1 FROM notices WHERE {where}", *parameters):
+        return
+    others = """SELECT 1 FROM notices LEFT JOIN units ON units.id = unit
+                WHERE message = ? AND (unit ISNULL OR status != 'closed')"""
+    with hub.transaction(durable=False):
+        for (message_id,) in hub.change(f"DELETE FROM notices WHERE {where} RETURNING message", *parameters):
+            if hub.value(others, message_id):
+                continue
+            hub.change("DELETE FROM notices WHERE message = ?", message_id)
+            message = mail_queries.header(hub, message_id)
+            if message and message.surfaced_at:
+                messages.mark_acked(hub, [message])
+            elif message and not message.acked_at:
+                bulk.erase(hub, message.seq)
