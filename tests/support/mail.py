@@ -1,12 +1,14 @@
 """Short ways to put mail in a hub, to look at it, and to wait for it."""
 
 import contextlib
+import json
 import shutil
 import sqlite3
 import sys
 
 import psutil
 
+from cyberlegion.contract.times import now
 from cyberlegion.legion.hub.database import FILE_NAME, Hub
 from cyberlegion.legion.mail import messages
 from tests.support.waiting import until
@@ -37,6 +39,14 @@ def sql(cli, statement, *parameters):
     """Run a statement on the hub, to look behind the commands or to stage what only time or a crash would."""
     with contextlib.closing(sqlite3.connect(cli.hub / FILE_NAME, timeout=30, isolation_level=None)) as db:
         return db.execute(statement, parameters).fetchall()
+
+
+def in_trouble(cli, unit_id, cause, message="the API's words", *, retry_in=None):
+    """Stage an idle unit whose turn has just failed. `retry_in` is in seconds."""
+    at = now()
+    retry_at = None if retry_in is None else at + retry_in * 1000
+    facts = json.dumps({"cause": cause, "message": message, "since": at, "retryAt": retry_at})
+    sql(cli, "UPDATE units SET status = 'idle', status_at = ?, trouble = ? WHERE id = ?", at, facts, unit_id)
 
 
 def blocked(unit, *args, **options):

@@ -8,7 +8,7 @@ import sys
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.units.record import Status
-from tests.support.mail import seed, send, sql
+from tests.support.mail import in_trouble, seed, send, sql
 from tests.support.scripts import LINGER, script
 from tests.support.waiting import until
 
@@ -22,6 +22,23 @@ def enrol(cli, parents):
             unit = states.register(hub, name, name)
             states.report(hub, unit, Status.IDLE)
             hub.change("UPDATE units SET spawned_by = ?, branch = ? WHERE id = ?", parent, f"on-{name}", name)
+
+
+def test_trouble_shows_with_its_cause_and_next_try_and_the_apis_words_stay_text(top, owner):
+    enrol(owner, {"lead": None, "patient": "lead", "locked": "lead"})
+    in_trouble(owner, "patient", "rate-limit", retry_in=630)
+    in_trouble(owner, "locked", "login", "[b]401\x1b[2J")
+    view = top(owner)
+
+    view.select("locked")
+    view.see("!! 1 STALLED", "1 to retry", "lead !1 below", "login, no retry: [b]401\\x1b[2J")
+    assert view.handles() == ["lead", "locked", "patient", "owner"]
+    assert re.search("!! STALLED .* login", view.row("├ locked"))
+    assert re.search("↻  in 10m .* rate-limit", view.row("└ patient"))
+    view.select("patient")
+    view.see("rate-limit, next try in 10m: the API's words")
+    view.select("lead")
+    view.until(lambda shown: "next try" not in shown, "the trouble to go")
 
 
 def test_a_blocked_unit_and_its_branch_come_first_and_the_selection_stays(top, stage):

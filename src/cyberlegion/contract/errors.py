@@ -40,6 +40,7 @@ CODES: dict[str, tuple[int, str]] = {
     "unit-running": (1, "The unit has not exited."),
     "unit-gone": (1, "The unit has exited or was closed."),
     "unit-blocked": (1, "The unit is waiting at a dialog."),
+    "unit-stalled": (1, "The unit won't reply by itself: an API failure stopped it, or it has gone idle."),
     "unit-busy": (1, "The unit can't safely be typed into now."),
     "not-an-agent": (1, "The unit is a script, a shell or a standing mailbox."),
     "harness-not-found": (1, "The harness or program is not installed."),

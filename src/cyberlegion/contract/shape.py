@@ -8,7 +8,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
 Payload = dict[str, "Any"]
@@ -34,16 +34,24 @@ class Table:
     """The records under one key of a payload: all their fields, and those shown by default.
 
     Only the fields in `prose` are cut, to `width`: half an id or half a path is of no use to anyone.
+    `notable` gives what is unusual in a row. A list has those columns by default, if any row does.
     """
 
     def __init__(
-        self, fields: str, shown: str | None = None, *, prose: str = "", width: int = PREVIEW
+        self,
+        fields: str,
+        shown: str | None = None,
+        *,
+        prose: str = "",
+        width: int = PREVIEW,
+        notable: Callable[[Payload], Payload] | None = None,
     ) -> None:
         # Not a dataclass: that import would add over 5% to a send.
         self.fields = fields.split()
         self.shown = shown.split() if shown else self.fields
         self.prose = prose.split()
         self.width = width
+        self.notable = notable
 
 
 class Shape:
@@ -95,10 +103,19 @@ class View:
         for key, table in shape.tables.items():
             value = shown.get(key)
             if isinstance(value, list):
-                shown[key] = [self._row(row, table, keep_null=True) for row in value]
+                shown[key] = self._rows(value, table)
             elif value is not None:
                 shown[key] = self._row(value, table, keep_null=False)
         return shown
+
+    def _rows(self, rows: list[Payload], table: Table) -> list[Payload]:
+        shown = [self._row(row, table, keep_null=True) for row in rows]
+        is_picked = self._fields and table is self._shape.picked_from
+        if table.notable is None or self._complete or is_picked:
+            return shown
+        notes = [table.notable(row) for row in rows]
+        blank = dict.fromkeys(name for note in notes for name in note)
+        return [row | blank | note for row, note in zip(shown, notes, strict=True)]
 
     def _row(self, row: Mapping[str, Any], table: Table, *, keep_null: bool) -> Payload:
         if self._fields and table is self._shape.picked_from:

@@ -52,6 +52,7 @@ def ago(text: str) -> str:
     from datetime import datetime
 
     try:
-        return f"{span(time.time() - datetime.fromisoformat(text).timestamp())} ago"
+        seconds = time.time() - datetime.fromisoformat(text).timestamp()
     except ValueError:
         return text
+    return f"in {span(-seconds)}" if seconds <= -1 else f"{span(seconds)} ago"

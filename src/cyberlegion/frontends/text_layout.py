@@ -26,7 +26,7 @@ _PATHS = ("cwd", "dir", "file", "path", "repo", "root", "worktree")
 _NARROWEST = dict.fromkeys(_PREVIEWS, 10) | dict.fromkeys(_PATHS, 20)
 _DOCUMENTS = ("body", "instructions")
 _SENTENCES = (*_DOCUMENTS, *_PREVIEWS, "subject", "message", "why", "what", "problem", "hubProblem")
-_LABELS = {"statusAt": "since", "sentAt": "sent", "toHandle": "to"}
+_LABELS = {"statusAt": "since", "sentAt": "sent", "retryAt": "retry", "toHandle": "to"}
 # A longer document is easier to read as a block than as a cell.
 _LONGEST_CELL = 60
 

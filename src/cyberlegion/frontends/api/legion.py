@@ -181,7 +181,8 @@ class Legion:
     ) -> Message:
         """The oldest unread message, on `thread` if one is given. A unit stands for the thread of its brief.
 
-        Raises `timed-out` after `timeout` seconds (None: never), or early `unit-gone` or `unit-blocked`.
+        Raises `timed-out` after `timeout` seconds (None: never), or early `unit-gone`, `unit-blocked`
+        or `unit-stalled`.
         With `ack=False` the message stays unread until you ack it, so a crash in between loses nothing.
         """
         return self._wait([] if thread is None else [thread_of(thread)], sender, timeout, ack)[0]

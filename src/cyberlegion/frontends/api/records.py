@@ -13,6 +13,15 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
+class Trouble:
+    """The model API failure that ended a unit's last turn. `retry_at` is None if nothing will try again."""
+
+    cause: str | None
+    message: str
+    retry_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Unit:
     """A unit as it was when asked for. `thread` is where it answers its `brief`.
 
@@ -31,6 +40,7 @@ class Unit:
     spawned_by: str | None
     brief: str | None
     thread: str | None
+    trouble: Trouble | None = None
     warnings: tuple[str, ...] = field(default=(), compare=False)
 
 
@@ -113,5 +123,7 @@ def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
         value = payload.get(key, getattr(kind, name)) if hasattr(kind, name) else payload[key]
         if name.endswith("_at") and value:
             value = datetime.fromisoformat(value)
+        if name == "trouble" and value:
+            value = from_payload(Trouble, value)
         values[name] = tuple(value) if isinstance(value, list) else value
     return kind(**values)

@@ -216,6 +216,7 @@ class Board(Screen[None], inherit_bindings=False):
     def _follow(self) -> None:
         node, message, me = self.units.selected, self.inbox.selected, self._look.me
         unit = node.member.unit if node else None
+        self._details.show_trouble(drawing.trouble(node.member) if node else Text())
         self._details.watch_unit(unit)
         self.set_class(self._in_inbox and message is not None, "-reading")
         if self._in_inbox and message and me:

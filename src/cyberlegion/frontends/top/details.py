@@ -25,6 +25,7 @@ class Details(Vertical):
         super().__init__(id="details")
         self._jobs = jobs
         self._tail = Tail(id="screen")
+        self._trouble = Static(id="trouble")
         self._text = Static()
         self.reader = VerticalScroll(self._text, id="reader", can_focus=False)
         self._watched: str | None = None
@@ -34,8 +35,14 @@ class Details(Vertical):
         self._reading: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
+        yield self._trouble
         yield self._tail
         yield self.reader
+
+    def show_trouble(self, text: Text) -> None:
+        self._trouble.display = bool(text)
+        if text != self._trouble.content:
+            self._trouble.update(text)
 
     def watch_unit(self, unit: Unit | None) -> None:
         if (unit and unit.id) != self._watched:

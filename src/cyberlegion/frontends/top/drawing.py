@@ -19,7 +19,7 @@ from cyberlegion.frontends.text_layout import inert
 from cyberlegion.frontends.top.jobs import PREVIEW_CHARS
 from cyberlegion.frontends.top.tree import Node
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.operations.supervising import Overview
+from cyberlegion.legion.operations.supervising import Member, Overview
 
 BODY_CHARS = 20_000
 
@@ -55,6 +55,10 @@ def summary(look: Overview) -> Text:
     parts = []
     if counts["blocked"]:
         parts.append(Text(f" !! {counts['blocked']} BLOCKED ", f"{_ALARM} reverse"))
+    if stalled := sum(member.is_stalled for member in look.members):
+        parts.append(Text(f" !! {stalled} STALLED ", f"{_ALARM} reverse"))
+    if retrying := sum(bool(member.trouble and member.trouble["retryAt"]) for member in look.members):
+        parts.append(Text(f"{retrying} to retry", _WANTED))
     if look.unread:
         parts.append(Text(f"{look.unread} unread for you", _WANTED))
     parts += [
@@ -73,6 +77,12 @@ def unit_heading(width: int) -> Text:
 def unit_row(node: Node, width: int) -> Text:
     member, unit = node.member, node.member.unit
     word, style = _STATUSES.get(member.status, (line(member.status), ""))
+    place = Text(line(unit.branch))
+    if member.trouble:
+        place = Text(line(member.trouble["cause"] or "unknown"), _WANTED)
+        if member.status not in ("blocked", "working"):
+            retry_at = member.trouble["retryAt"]
+            word, style = (f"↻  {_due(retry_at)}", _WANTED) if retry_at else ("!! STALLED", _ALARM)
     room = _name_width(width)
     guides = node.guides if len(node.guides) <= room // 2 else f"…{node.guides[1 - room // 2 :]}"
     below = f" !{node.blocked_below} below" if node.blocked_below else ""
@@ -85,13 +95,22 @@ def unit_row(node: Node, width: int) -> Text:
         Text(word, style),
         Text(_age(unit.status_at) if timed else "", emphasis),
         Text(line(unit.harness)),
-        Text(line(unit.branch)),
+        place,
         Text(str(member.unread or "")),
         Text(f"* {member.for_you}" if member.for_you else "", _WANTED),
     ]
     row = _unit_columns(cells, width)
-    row.style = _ALARM if member.status == "blocked" else ""
+    row.style = _ALARM if member.needs_help else ""
     return row
+
+
+def trouble(member: Member) -> Text:
+    facts = member.trouble
+    if facts is None:
+        return Text()
+    outlook = f"next try {_due(facts['retryAt'])}" if facts["retryAt"] else "no retry"
+    heading = f"{line(facts['cause'] or 'unknown')}, {outlook}: "
+    return Text.assemble((heading, _WANTED if facts["retryAt"] else _ALARM), line(facts["message"]))
 
 
 def inbox_row(message: Message, width: int) -> Text:
@@ -158,6 +177,10 @@ def _name_width(width: int) -> int:
 
 def _cut(text: str, room: int) -> str:
     return text if cell_len(text) <= room else f"{set_cell_size(text, max(room - 1, 1))}…"
+
+
+def _due(millis: int) -> str:
+    return f"in {span((millis - now()) / 1000)}" if millis > now() else "now"
 
 
 def _age(millis: int) -> str:

@@ -1,4 +1,4 @@
-"""The order of the units: by who spawned whom, with the branches that hold a blocked unit first.
+"""The order of the units: by who spawned whom, with the branches that hold a blocked or stalled unit first.
 
 Every unit is listed once, whatever its parentage. One whose spawner is not listed is a root.
 """
@@ -27,12 +27,12 @@ def arrange(members: Sequence[Member]) -> list[Node]:
     children: dict[str | None, list[Member]] = defaultdict(list)
     for member in members:
         children[parent := parents[member.unit.id]].append(member)
-        while parent and member.status == "blocked":
+        while parent and member.needs_help:
             below[parent] += 1
             parent = parents[parent]
 
     def urgency(member: Member) -> tuple[bool, ...]:
-        return member.status != "blocked", not below[member.unit.id], member.status == "exited"
+        return not member.needs_help, not below[member.unit.id], member.status == "exited"
 
     nodes: list[Node] = []
     stack = [(root, "", "") for root in sorted(children[None], key=urgency)][::-1]

@@ -13,12 +13,13 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import stale_files
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.link.arrivals import SET_ASIDE
-from cyberlegion.legion.mail import bulk
-from cyberlegion.legion.units import copies, liveness, queries
+from cyberlegion.legion.mail import bulk, stalls
+from cyberlegion.legion.units import copies, liveness, outstanding, queries, roster
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import attachment
 
 FIELDS = "kind what fix"
+TROUBLE_FIELDS = "id handle cause retryAt message"
 _PRUNE = "cyberlegion unit prune"
 
 
@@ -72,6 +73,13 @@ def leftovers(hub: Hub) -> list[Payload]:
     return found
 
 
+def troubles(hub: Hub) -> list[Payload]:
+    """Every unit in trouble. One that nothing will try again is among the `problems` too."""
+    units = [unit for unit in queries.not_closed(hub) if unit.trouble and not copies.original_of(hub, unit)]
+    found = [(unit, roster.trouble(unit)) for unit in units]
+    return [{"id": unit.id, "handle": unit.handle, **trouble} for unit, trouble in found if trouble]
+
+
 def _has_half_a_message(hub: Hub) -> bool:
     sql = """SELECT 1 FROM messages LEFT JOIN texts USING (seq)
              WHERE texts.seq ISNULL OR long_body NOTNULL AND long_body NOT IN (SELECT id FROM long_bodies)"""
@@ -86,6 +94,9 @@ def _of_unit(hub: Hub, unit: Unit) -> Iterator[Payload]:
     for approval in approval_queries.open_ones(hub, unit.id) if unit.asking and not watched else []:
         if not approval_queries.is_awaited(hub, approval):
             yield _finding("orphaned-request", f"nobody waits for the answer to {approval.id}", _PRUNE)
+    if outstanding.is_stuck(unit) and not status.has_ended:
+        cause = (unit.trouble_facts or {})["cause"] or "unknown"
+        yield _finding("stalled-unit", stalls.in_words(unit, cause), stalls.remedies(unit, cause)[0])
     if unit.pending:
         if liveness.is_gone(unit.pending_by):
             yield _finding(

@@ -241,6 +241,7 @@ _THE_OWNER = (
     "CREATE INDEX notices_escalating ON notices (escalates) WHERE escalates",
     "CREATE TABLE to_notify (message TEXT NOT NULL, queued_at INTEGER, failures, retry_at, error)",
 )
+_BACKGROUND = ("ALTER TABLE units ADD COLUMN background TEXT",)
 
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
@@ -251,4 +252,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _FORMER_ACCESS,
     _TROUBLE,
     _THE_OWNER,
+    _BACKGROUND,
 )

@@ -136,6 +136,13 @@ def exchange(hub: Hub, message: Message, since: int) -> list[tuple[str, int]]:
     return [(sender, quiet) for sender, quiet in rows]
 
 
+def had_last_word(hub: Hub, thread: str, sender: str, recipient: str) -> bool:
+    """Whether the last that those two wrote each other on a thread is the sender's, and meant to wake."""
+    sql = """SELECT sender = ?2 AND NOT quiet FROM messages WHERE thread = ?1
+             AND +sender IN (?2, ?3) AND +recipient IN (?2, ?3) ORDER BY seq DESC LIMIT 1"""
+    return bool(hub.value(sql, thread, sender, recipient))
+
+
 # Waking.
 
 

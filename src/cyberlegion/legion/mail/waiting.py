@@ -180,12 +180,33 @@ class Waiter:
             if all(self._is_stuck(unit) for unit in present):
                 what = f"{quoted(present[0].handle)} is at a dialog that a person must answer"
                 return self._failure("unit-blocked", what, present)
+            if stalled := self._stalled(present, part):
+                return stalled
         return None
+
+    def _stalled(self, present: list[Unit], part: Filter) -> CodedError | None:
+        others = [unit for unit in present if unit.trouble or not self._is_stuck(unit)]
+        if not all(unit.trouble or unit.status is Status.IDLE for unit in others):
+            return None
+        from cyberlegion.legion.mail import stalls
+
+        causes = [stalls.cause(self._hub, unit, self._me, part.threads) for unit in others]
+        if not (all(causes) and causes[0]):
+            return None
+        unit, cause = others[0], causes[0]
+        error = self._failure("unit-stalled", stalls.in_words(unit, cause), present)
+        error.help = [*stalls.remedies(unit, cause), self.again()]
+        error.details = {"cause": cause, **error.details}
+        return error
 
     def _timed_out(self, timeout: float) -> CodedError:
         message, units = f"no reply came in {duration(timeout)}", self.awaited()
         asker = next((unit for unit in units if unit.asking and self._has_gate_waiting(unit)), None)
         if asker is None:
+            if troubled := next((unit for unit in units if unit.trouble and not self._has_left(unit)), None):
+                from cyberlegion.legion.mail import stalls
+
+                message += f": {stalls.trouble_in_words(troubled)}"
             return self._failure("timed-out", message, units)
         message += f": {quoted(asker.handle)} waits for a person to answer its request for approval"
         error = self._failure("timed-out", message, units)
@@ -243,6 +264,10 @@ def summary(unit: Unit) -> Payload:
     state: Payload = {"id": unit.id, "handle": unit.handle, "status": liveness.status(unit).value}
     if unit.exit_status is not None:
         state |= {"exitStatus": unit.exit_status, "lastOutput": unit.last_output}
+    if unit.trouble:
+        from cyberlegion.legion.units import roster
+
+        state["trouble"] = roster.trouble(unit)
     return state
 
 

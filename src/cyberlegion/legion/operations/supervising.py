@@ -11,7 +11,7 @@ from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.operations import approving
-from cyberlegion.legion.units import liveness, roster
+from cyberlegion.legion.units import liveness, outstanding, roster
 from cyberlegion.legion.units.record import Unit
 
 
@@ -23,6 +23,19 @@ class Member:
     status: str
     unread: int
     for_you: int
+
+    @property
+    def trouble(self) -> Payload | None:
+        """As `Unit.trouble_facts`, while the unit lives."""
+        return None if self.status == "exited" else self.unit.trouble_facts
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.trouble is not None and outstanding.is_stuck(self.unit)
+
+    @property
+    def needs_help(self) -> bool:
+        return self.status == "blocked" or self.is_stalled
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from cyberlegion.legion.units import queries, roster
 from cyberlegion.legion.units.record import Unit
 
 ROSTER_FIELDS = roster.FIELDS
+trouble_columns = roster.trouble_columns
 FIELDS = f"{ROSTER_FIELDS} unread denials"
 
 

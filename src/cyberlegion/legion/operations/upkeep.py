@@ -14,6 +14,7 @@ from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.link import state as link_state
 
 FINDING_FIELDS = checking.FIELDS
+TROUBLE_FIELDS = checking.TROUBLE_FIELDS
 RESOLVED_FIELDS = records.RESOLVED_FIELDS
 SKIPPED_FIELDS = records.SKIPPED_FIELDS
 
@@ -26,6 +27,8 @@ def check(actor: Actor) -> Payload:
         "problems": problems,
         "leftovers": leftovers,
     }
+    if troubles := checking.troubles(actor.hub):
+        found["trouble"] = troubles
     if link := link_state.describe(actor.hub):
         found["link"] = link
     return found

@@ -69,6 +69,7 @@ class Unit:
     started_at: int | None = None  # When its program last began.
     asking: int = 0  # How many of its requests wait for its owner; see `approvals`.
     after_asking: str | None = None  # The status that it would have but for those.
+    background: str | None = None  # JSON: what the agent left running as its last turn ended.
     denials: int = 0  # How many of its tool calls were denied.
     transcript: str | None = None  # The path of its session's, as its hooks last gave it.
     trouble: str | None = None  # JSON; see `trouble_facts`.

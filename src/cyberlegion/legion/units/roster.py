@@ -10,7 +10,7 @@ from cyberlegion.legion.units.record import Unit
 
 FIELDS = (
     "id handle harness status statusAt pane agent repo cwd worktree branch "
-    "spawnedBy reportTo brief thread host access"
+    "spawnedBy reportTo brief thread host access trouble"
 )
 
 
@@ -40,4 +40,20 @@ def describe(unit: Unit) -> Payload:
         "thread": unit.thread,
         "host": unit.host,
         "access": (unit.access or {"level": "ask"})["level"] if unit.spawned and unit.is_agent else None,
+        "trouble": trouble(unit),
     }
+
+
+def trouble(unit: Unit) -> Payload | None:
+    """`message` is the API's own text. Nothing is tried again for a unit that has ended, so it has none."""
+    facts = unit.trouble_facts
+    if facts is None or liveness.has_ended(unit):
+        return None
+    retry_at = None if facts["retryAt"] is None else instant(facts["retryAt"])
+    return {"cause": facts["cause"], "message": facts["message"], "retryAt": retry_at}
+
+
+def trouble_columns(row: Payload) -> Payload:
+    """A described unit's trouble, for a table."""
+    found = row["trouble"]
+    return {"trouble": found["cause"] or "unknown", "retryAt": found["retryAt"]} if found else {}

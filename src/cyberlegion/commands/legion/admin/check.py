@@ -20,9 +20,13 @@ def run(call: Call) -> Payload:
 
 
 COMMAND = Command(
-    "Check the hub's integrity, and list stale locks, missing helpers and leftover worktrees",
+    "Check the hub's integrity, and list units in trouble, stale locks, missing helpers and leftovers",
     run,
-    shape=Shape(problems=Table(upkeep.FINDING_FIELDS), leftovers=Table(upkeep.FINDING_FIELDS)),
+    shape=Shape(
+        problems=Table(upkeep.FINDING_FIELDS),
+        leftovers=Table(upkeep.FINDING_FIELDS),
+        trouble=Table(upkeep.TROUBLE_FIELDS, prose="message", width=200),
+    ),
     effect="read",
     examples=["cyberlegion admin check"],
 )

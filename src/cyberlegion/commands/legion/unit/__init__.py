@@ -8,4 +8,4 @@ from cyberlegion.legion.operations import team
 
 REF = Arg("REF", "A unit's id, handle or worktree branch", required=True)
 FIELDS = team.FIELDS
-ROWS = Table(FIELDS, "id handle harness status unread")
+ROWS = Table(FIELDS, "id handle harness status unread", notable=team.trouble_columns)

@@ -17,7 +17,7 @@ def run(call: Call) -> Payload:
 COMMAND = Command(
     "Show which unit you are",
     run,
-    shape=record(FIELDS, "id handle harness status spawnedBy brief"),
+    shape=record(FIELDS, "id handle harness status trouble spawnedBy brief"),
     effect="read",
     confined=True,
     examples=["cyberlegion unit whoami"],
