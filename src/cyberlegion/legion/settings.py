@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 FIELDS = "key value scope problem"
+RETRY_AFTER = 30.0
 _SECTION = "cyberlegion."
 _SCOPES = ("system", "global", "local")
 _NONE_SET = 1
@@ -86,7 +87,7 @@ class Settings:
 
     @property
     def retry_after(self) -> float:
-        return self._seconds("retryAfter", 30.0)
+        return self._seconds("retryAfter", RETRY_AFTER)
 
     @property
     def escalate_after(self) -> float:

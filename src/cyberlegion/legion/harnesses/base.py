@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
     from cyberlegion.legion.access.model import Access, Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
+    from cyberlegion.legion.harnesses.failures import Failure
     from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.transcripts import Transcript
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
     from cyberlegion.mux.processes import Process
@@ -37,6 +39,9 @@ class Event:
     continued = False
     # The path of the session's transcript.
     transcript: str | None = None
+    # On a stop: the model API failure that ended the turn. Such a stop shows no mail and prolongs nothing.
+    # With no cause, the transcript or the screen may still give one. A stop without it ends any trouble.
+    failure: Failure | None = None
 
     def __init__(
         self, name: str, moment: Moment, session: str | None, cwd: str | None, source: str | None = None
@@ -197,6 +202,21 @@ class Harness:
         from cyberlegion.legion.harnesses.screens import UNKNOWN
 
         return UNKNOWN
+
+    def failure_in(self, transcript: Transcript) -> Failure | None:
+        """The API failure that ended the last turn, if the transcript's new rows end with one.
+
+        None if a later row shows that another turn has begun. The watcher asks at each look that shows
+        no turn, and takes a failure to mean that the turn is over. The path is `Event.transcript`.
+        """
+        return None
+
+    def failure_on(self, screen: Screen) -> Failure | None:
+        """The API failure that the screen shows as the last turn's end, or as a dialog.
+
+        The watcher asks once the unit has been idle or blocked for two seconds, once each time.
+        """
+        return None
 
     def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
         """Ask an idle session, without typing, to take `text` as a prompt. True if that was accepted."""

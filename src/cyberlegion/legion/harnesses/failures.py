@@ -15,6 +15,9 @@ class Cause(StrEnum):
     BILLING = "billing"
 
 
+_STATUSES = {401: Cause.LOGIN, 402: Cause.BILLING, 408: Cause.SERVER_ERROR, 429: Cause.RATE_LIMIT}
+
+
 @dataclass(frozen=True)
 class Failure:
     # None for a failure that we don't understand.
@@ -25,3 +28,12 @@ class Failure:
     resets_at: int | None = None
     # The harness starts a turn by itself then.
     continues: bool = False
+    # When it happened, for one that is read later. One from before the current turn is ignored.
+    at: int | None = None
+
+
+def cause_of_status(status: object) -> Cause | None:
+    """What an HTTP status says by itself."""
+    if isinstance(status, int) and 500 <= status < 600:
+        return Cause.SERVER_ERROR
+    return _STATUSES.get(status) if isinstance(status, int) else None

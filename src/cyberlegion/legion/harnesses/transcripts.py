@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+_TAIL_BYTES = 256 * 1024
+
 
 class Transcript:
     """A file of JSON lines that only grows. `offset` is how far it has been read."""
@@ -15,6 +17,13 @@ class Transcript:
     def __init__(self, path: str, offset: int = 0) -> None:
         self.path = path
         self.offset = offset
+
+    @classmethod
+    def near_end(cls, path: str) -> Transcript:
+        """For a reader that only wants the last turn. A line that is entered midway gives no row."""
+        with suppress(OSError):
+            return cls(path, max(os.path.getsize(path) - _TAIL_BYTES, 0))
+        return cls(path)
 
     def new_rows(self, *marks: bytes) -> Iterator[dict[str, Any]]:
         """The whole new lines that hold one of `marks`. Most lines hold none, and some are megabytes long."""
@@ -29,6 +38,16 @@ class Transcript:
                     self.offset += len(line)
                     if any(mark in line for mark in marks) and (row := _row(line)):
                         yield row
+
+
+def written_at(row: dict[str, Any]) -> int | None:
+    """A row's ISO `timestamp`, in milliseconds."""
+    from datetime import datetime
+
+    try:
+        return round(datetime.fromisoformat(row["timestamp"]).timestamp() * 1000)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
 
 
 def _row(line: bytes) -> dict[str, Any] | None:

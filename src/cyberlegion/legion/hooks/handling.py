@@ -96,9 +96,11 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
             changes.set_transcript(hub, unit, event.transcript)
         starts = _starts_afresh(hub, unit, event)
         is_last_stop = _count_continuations(hub, unit, event)
-        shows = event.moment in _SHOWING and event.carries_text and not is_last_stop
+        shows = event.moment in _SHOWING and event.carries_text and not (is_last_stop or event.failure)
         text, fresh = _take_mail(hub, unit, event, starts) if shows else ("", [])
         _note_state(hub, unit, event, continues=bool(text))
+        if event.failure or unit.trouble or unit.odd_failure:
+            _note_trouble(hub, unit, event)
         _mark_quiet(hub)
     try:
         if text:
@@ -217,6 +219,18 @@ def _note_state(hub: Hub, unit: Unit, event: Event, *, continues: bool) -> None:
         states.report(hub, unit, status)
 
 
+def _note_trouble(hub: Hub, unit: Unit, event: Event) -> None:
+    from cyberlegion.legion.lifecycle import trouble
+
+    if event.failure:
+        trouble.begin(hub, unit, event.failure)
+    elif event.moment == "prompt" and not event.starts:
+        trouble.note_try(hub, unit)
+    elif event.moment != "end":
+        # The model has answered, a person has stepped in, or the context is another.
+        trouble.end(hub, unit)
+
+
 def _mark_quiet(hub: Hub) -> None:
     key = os.getppid()
     # A daemon's sessions share one mark. One of them that is idle will have a prompt before a tool call.
@@ -228,6 +242,6 @@ def _mark_quiet(hub: Hub) -> None:
 
 
 def _has_news(hub: Hub, unit: Unit) -> bool:
-    if unit.status is Status.BLOCKED or unit.nudged_at:
+    if unit.status is Status.BLOCKED or unit.nudged_at or unit.trouble:
         return True
     return bool(surfacing.unseen(hub, attachment.mailboxes(hub, unit), held=False, again=False))

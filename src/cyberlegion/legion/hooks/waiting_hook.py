@@ -18,6 +18,7 @@ from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.caller import Caller
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake.ringing import sentence_for
 
 _CHECK_EVERY = 60.0
 _REGISTERED_WITHIN = 3.0
@@ -25,15 +26,15 @@ _RENEW_AFTER_MS = 3_600_000
 _GIVES_WAY_WITHIN = 10.0
 
 
-def wait(hub: Hub, caller: Caller) -> bool:
-    """True when a turn is wanted. False if another copy is waiting, or the session has ended."""
+def wait(hub: Hub, caller: Caller) -> str | None:
+    """What to say, when a turn is wanted. None if another copy is waiting, or the session has ended."""
     unit = _own_unit(hub, caller)
     if unit is None:
-        return False
+        return None
     harness = os.getppid()
     with Lock(hub, unit.id, bells.WAITING_HOOK) as lock:
         if not (lock.hold() or _take_over(hub, unit, lock)):
-            return False
+            return None
         with bells.Listener(hub, unit.id, bells.WAITING_HOOK, note=str(now())) as bell:
             bells.ring(hub, unit.id, bells.WATCHER)
             rung = False
@@ -42,14 +43,14 @@ def wait(hub: Hub, caller: Caller) -> bool:
                     if not (_is_running(hub, unit.id) and lock.hold()):
                         break
                     if rung:
-                        return True
+                        return sentence_for(queries.get(hub, unit.id))
                     if bell.dismissed:
                         break
                     if bell.follow_hub():
                         bells.ring(hub, unit.id, bells.WATCHER)
                 hub.close()
                 rung = bell.wait(_CHECK_EVERY)
-    return False
+    return None
 
 
 def _take_over(hub: Hub, unit: Unit, lock: Lock) -> bool:

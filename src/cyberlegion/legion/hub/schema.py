@@ -243,6 +243,11 @@ _THE_OWNER = (
 )
 _BACKGROUND = ("ALTER TABLE units ADD COLUMN background TEXT",)
 
+_RECOVERY = (
+    "ALTER TABLE units ADD COLUMN odd_failure TEXT",
+    "ALTER TABLE units ADD COLUMN recovered_at INTEGER NOT NULL DEFAULT 0",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -253,4 +258,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _TROUBLE,
     _THE_OWNER,
     _BACKGROUND,
+    _RECOVERY,
 )

@@ -356,6 +356,8 @@ def _move(
         _write(hub, unit, {"after_asking": None})
     if unit.asking and status.has_ended:
         _close_requests(hub, unit)
+    if unit.trouble and status.has_ended:
+        _write(hub, unit, {"trouble": None})
     if event == "exit" and not unit.untold_exit:
         _tell_of_exit(hub, unit)
     if status.has_ended or event == "mirror":

@@ -20,6 +20,7 @@ from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
 
 DIALOG, IDLE, UNWOKEN, EXIT = "dialog", "idle", "unwoken", "exit"
+TROUBLE = "trouble"
 # A unit that has ended withdraws nothing, and must not keep the next failure of its kind untold for ever.
 _ONCE_OUTLASTS_UNIT_MS = 3_600_000
 
@@ -41,6 +42,9 @@ def is_due(hub: Hub, unit: Unit) -> bool:
 
     Idling is told once for each thing said to the unit, and not while the unit has reason to wait.
     """
+    if unit.trouble:
+        # That has notices of its own, also for the dialog of a limit.
+        return False
     if unit.status is Status.BLOCKED:
         # A request that waits for the owner has told the owner itself.
         return unit.spawned and not unit.after_asking
@@ -76,7 +80,8 @@ def of_dialog(hub: Hub, unit: Unit) -> None:
 def of_idling(hub: Hub, unit: Unit) -> int:
     """Returns how far the hub's mail had got."""
     read = command_line("cyberlegion unit read", unit.id)
-    post(hub, unit, "is idle without replying", f"Its turn ended with no reply: {read}", topic=IDLE)
+    how = f"in an API failure, {unit.odd_failure!r}, and " if unit.odd_failure else ""
+    post(hub, unit, "is idle without replying", f"Its turn ended {how}with no reply: {read}", topic=IDLE)
     return mail_queries.last_seq(hub)
 
 

@@ -6,7 +6,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_count
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.screens import rows_of
-from cyberlegion.legion.lifecycle import confinement
+from cyberlegion.legion.lifecycle import confinement, trouble
 from cyberlegion.legion.units import panes
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import clearing, delivery
@@ -47,6 +47,7 @@ def nudge(actor: Actor, ref: str) -> Payload:
 def clear(actor: Actor, ref: str) -> Payload:
     unit = actor.unit(ref)
     clearing.clear(actor.hub, unit)
+    trouble.end(actor.hub, unit)
     return {"id": unit.id, "pane": _pane_id(unit)}
 
 

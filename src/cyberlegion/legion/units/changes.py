@@ -115,6 +115,22 @@ def set_transcript(hub: Hub, unit: Unit, path: str) -> None:
     _set(hub, unit, transcript=path)
 
 
+def set_trouble(hub: Hub, unit: Unit, facts: str) -> None:
+    _set(hub, unit, trouble=facts, odd_failure=None)
+
+
+def end_trouble(hub: Hub, unit: Unit) -> None:
+    _set(hub, unit, trouble=None, recovered_at=now())
+
+
+def set_odd_failure(hub: Hub, unit: Unit, message: str) -> None:
+    _set(hub, unit, odd_failure=message)
+
+
+def forget_failure(hub: Hub, unit: Unit) -> None:
+    _set(hub, unit, odd_failure=None, recovered_at=now())
+
+
 def set_continued(hub: Hub, unit: Unit, times: int) -> None:
     _set(hub, unit, continued=times)
 

@@ -73,6 +73,8 @@ class Unit:
     denials: int = 0  # How many of its tool calls were denied.
     transcript: str | None = None  # The path of its session's, as its hooks last gave it.
     trouble: str | None = None  # JSON; see `trouble_facts`.
+    odd_failure: str | None = None  # The API's words, if its last turn failed in a way that we don't know.
+    recovered_at: int = 0  # A failure from before this is over.
 
     host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None

@@ -21,6 +21,7 @@ from cyberlegion.legion.units import liveness, panes
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.mux import processes
 from cyberlegion.mux.driving import PASTE_PAUSE
+from cyberlegion.mux.panes import Screen
 
 _SEEN_WITHIN = 2.0
 _ENTERS = 3
@@ -58,8 +59,11 @@ class Keyboard:
         self.rows: list[str] = []
         self._ignored_on: list[str] | None = None
 
+    def screen(self) -> Screen:
+        return self._backend.screen(self._ref)
+
     def look(self) -> Sight:
-        screen = self._backend.screen(self._ref)
+        screen = self.screen()
         self.rows = screen.rows
         if self.rows != self._ignored_on:
             self._ignored_on = None

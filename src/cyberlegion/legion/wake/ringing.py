@@ -13,6 +13,11 @@ from cyberlegion.legion.wake import attachment, watcher_start
 
 # What every way of waking says. It holds nothing of any sender's.
 SENTENCE = "You have cyberlegion mail. Check your inbox."
+RETRY_SENTENCE = "An API failure cut your last turn short. Carry on, and check your cyberlegion mail."
+
+
+def sentence_for(unit: Unit | None) -> str:
+    return RETRY_SENTENCE if unit and unit.trouble else SENTENCE
 
 
 def ring_about(hub: Hub, unit: Unit) -> None:

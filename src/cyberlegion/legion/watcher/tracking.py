@@ -13,7 +13,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake.keyboard import Keyboard
-from cyberlegion.legion.watcher import alarm, rules
+from cyberlegion.legion.watcher import alarm, failing, rules
 from cyberlegion.legion.watcher.waking import Waker
 
 # Seconds until the next look. Hooks ring for most changes, so a hooked agent needs few.
@@ -25,6 +25,7 @@ class Tracker:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._waker = Waker(hub)
+        self._failures = failing.FailureWatch(hub)
         self._keyboard: Keyboard | None = None
         self._place: tuple[object, ...] = ()
         self._seen: tuple[str, list[str]] = ("", [])
@@ -34,15 +35,22 @@ class Tracker:
 
     def attend(self, unit: Unit) -> float:
         """Returns the seconds for which nothing needs doing, unless the bell rings."""
+        seconds = self._attend(unit)
+        return min(seconds, failing.next_look(unit) or seconds)
+
+    def _attend(self, unit: Unit) -> float:
         sight = self._look(unit)
+        self._failures.read(unit, sight)
         if unit.after_asking:
             self._tend_requests(unit, sight)
         self._believe(unit, sight)
+        # Taken first, so that a status is never told of before the screen was searched for a failure.
+        since, age = unit.status_at, (now() - unit.status_at) / 1000
+        self._failures.attend(unit, self._keyboard, sight)
         waiting = self._waker.attend(unit, self._keyboard, sight)
-        age = (now() - unit.status_at) / 1000
         if (
             age >= rules.SETTLE
-            and self._told_of != unit.status_at
+            and self._told_of != unit.status_at == since
             and (unit.status is Status.BLOCKED or not waiting)
         ):
             self._told_of = self._tell(unit)

@@ -15,6 +15,7 @@ from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import trouble
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail import waiting
 from cyberlegion.legion.mail.messages import Message
@@ -22,7 +23,7 @@ from cyberlegion.legion.units import changes, liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import attachment
 from cyberlegion.legion.wake.keyboard import Keyboard, obstacle
-from cyberlegion.legion.wake.ringing import SENTENCE
+from cyberlegion.legion.wake.ringing import RETRY_SENTENCE, SENTENCE, sentence_for
 from cyberlegion.legion.watcher import rules
 from cyberlegion.legion.watcher.alarm import Alarm
 
@@ -53,10 +54,14 @@ class Waker:
         if unit.status_at != self._turn or not (mail or nudged_at):
             self._tried, self._next_try, self._failures, self._turn = set(), 0.0, 0, unit.status_at
         if not (mail or nudged_at):
-            if keyboard and keyboard.left_text and sight.holds(SENTENCE) and not obstacle(sight, SENTENCE):
+            left = _left_in(sight)
+            if keyboard and keyboard.left_text and left and not obstacle(sight, left):
                 # A dialog came between our text and its Enter, and a hook has shown the mail since.
-                keyboard.submit(SENTENCE)
+                keyboard.submit(left)
                 keyboard.left_text = False
+            return False
+        if why := trouble.hold(unit):
+            self._report(unit, mail[0].seq if mail else 0, 0, ("deferred", why))
             return False
         # A stop hook runs before the screen shows the turn's end. That is no reason to give a sender.
         just_stopped = unit.status is Status.IDLE and now() - unit.status_at < rules.SETTLE * 1000
@@ -69,11 +74,14 @@ class Waker:
         newest = mail[0].seq if mail else 0
         if keyboard and self._outcome[0] == "rung":
             newest = self._note_doorbell(unit, newest, keyboard.entered_at)
-        report = json.dumps([newest, nudged_at, *self._outcome])
+        self._report(unit, newest, nudged_at, self._outcome)
+        return self._outcome[0] not in ("rung", "unreachable")
+
+    def _report(self, unit: Unit, newest: int, nudged_at: int, outcome: tuple[str, str | None]) -> None:
+        report = json.dumps([newest, nudged_at, *outcome])
         if report != unit.wake_report:
             with self._hub.transaction(durable=False):
                 changes.set_wake_report(self._hub, unit, report)
-        return self._outcome[0] not in ("rung", "unreachable")
 
     def _note_doorbell(self, unit: Unit, newest: int, entered_at: int) -> int:
         """One doorbell serves all that came before its Enter, and nothing later: the turn may be over."""
@@ -115,7 +123,7 @@ class Waker:
             return {"wait": "deferred", "none": "unreachable", "hook": "queued"}[way], why
         if way == "keyboard":
             assert keyboard
-            return self._type(keyboard, sight)
+            return self._type(keyboard, sight, _left_in(sight) or sentence_for(unit))
         self._tried |= waiting_hooks if way == "rewake" else {way}
         if way == "rewake":
             bells.ring(hub, unit.id, bells.WAITING_HOOK)
@@ -129,15 +137,20 @@ class Waker:
         harness, process = harnesses.load(unit.harness), liveness.probe(unit.harness_process)[1]
         if not (process and unit.session):
             return False
-        if not harness.start_turn(unit.session, SENTENCE, process, process.environ() or os.environ):
+        if not harness.start_turn(unit.session, sentence_for(unit), process, process.environ() or os.environ):
             return False
         self._next_try = time.monotonic() + harness.turn_patience
         return True
 
-    def _type(self, keyboard: Keyboard, sight: Sight) -> tuple[str, str | None]:
-        if why := obstacle(sight, SENTENCE):
+    def _type(self, keyboard: Keyboard, sight: Sight, sentence: str) -> tuple[str, str | None]:
+        if why := obstacle(sight, sentence):
             return "deferred", why
-        if why := keyboard.submit(SENTENCE):
+        if why := keyboard.submit(sentence):
             self._failures += 1
             self._next_try = time.monotonic() + min(2.0 * self._failures, _LONGEST_BACKOFF)
         return ("deferred", why) if why else ("rung", None)
+
+
+def _left_in(sight: Sight) -> str | None:
+    """The sentence of ours that the composer holds."""
+    return next(filter(sight.holds, (SENTENCE, RETRY_SENTENCE)), None)

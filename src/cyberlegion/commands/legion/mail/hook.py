@@ -62,10 +62,9 @@ def _serve(call: Call) -> None:
         return
     if event.moment == "wait":
         from cyberlegion.legion.hooks import waiting_hook
-        from cyberlegion.legion.wake.ringing import SENTENCE
 
-        if waiting_hook.wait(hub, caller):
-            print(SENTENCE, file=sys.stderr)
+        if sentence := waiting_hook.wait(hub, caller):
+            print(sentence, file=sys.stderr)
             call.exit_status = _START_A_TURN
     elif unit := handling.session_unit(hub, caller, event, call.cwd):
         handling.handle(hub, unit, event, lambda text: _print(harness.tell(event, text)))

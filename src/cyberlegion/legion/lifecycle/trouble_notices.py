@@ -1,0 +1,65 @@
+"""Who is told of a unit's trouble, and in what words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cyberlegion.contract.errors import command_line
+from cyberlegion.contract.times import instant
+from cyberlegion.legion.harnesses.failures import Cause
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import backoff, owners
+from cyberlegion.legion.mail import notices
+from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.legion.wake import ringing
+
+# What only the account's holder can put right.
+_FIXES = {Cause.LOGIN: "Log in again", Cause.BILLING: "Add credit"}
+
+
+def gist(unit: Unit) -> str:
+    """Failures with the same gist are no news."""
+    facts = unit.trouble_facts or {}
+    cause = "api" if facts["cause"] in backoff.PASSING else facts["cause"]
+    if unit.status is Status.BLOCKED:
+        return f"{cause} dialog"
+    return f"{cause} {'stopped' if facts['retryAt'] is None else 'retrying'}"
+
+
+def post(hub: Hub, unit: Unit) -> None:
+    """The spawner hears of what nothing will retry. The owner hears of what concerns the account, and
+    of all that befalls a unit with no spawner."""
+    facts = unit.trouble_facts or {}
+    cause, has_stopped = facts["cause"], facts["retryAt"] is None
+    event = f"is in trouble: {cause}"
+    words = f" The API said: {facts['message']!r}" if facts["message"] else ""
+    body = f"A turn of unit {unit.id} ({unit.harness}) failed: {cause}.{words}\n{_outlook(unit, facts)}"
+    # A full context is one unit's. The rest strikes all units of a harness alike.
+    once = None if cause == Cause.CONTEXT_FULL else f"{gist(unit)} {unit.harness}"
+    if once:
+        body += f"\nFor other {unit.harness} units in this trouble, see: cyberlegion unit who"
+    needs_person = cause in (*_FIXES, Cause.USAGE_LIMIT) or unit.status is Status.BLOCKED
+    if needs_person or not unit.report_to:
+        owners.tell(hub, unit, event, body, topic=notices.TROUBLE, once=once, spawner_too=has_stopped)
+    elif has_stopped:
+        notices.post(hub, unit, event, body, topic=notices.TROUBLE, once=once)
+        hub.after_commit(lambda: ringing.ring_about(hub, unit))
+
+
+def _outlook(unit: Unit, facts: dict[str, Any]) -> str:
+    nudge, clear, focus = (
+        command_line(f"cyberlegion unit {verb}", unit.id) for verb in ("nudge", "clear", "focus")
+    )
+    reset = f"The limit resets at {instant(facts['resetsAt'])}. " if facts["resetsAt"] else ""
+    if unit.status is Status.BLOCKED:
+        return f"{reset}It can't go on until a person has answered its dialog: {focus}"
+    if facts["retryAt"] is not None:
+        return f"{reset}Nothing need be done: it is tried again at {instant(facts['retryAt'])}."
+    if facts["cause"] == Cause.CONTEXT_FULL:
+        return (
+            f"It is not tried again. Run `{clear}` and send it the task anew, or give that to another unit."
+        )
+    if facts["cause"] in _FIXES:
+        return f"It is not tried again. {_FIXES[facts['cause']]}, then: {nudge}"
+    hours = backoff.GIVE_UP_AFTER // 3600
+    return f"It has failed for {hours} hours, and is tried no more. To try again: {nudge}"
