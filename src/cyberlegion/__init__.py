@@ -4,7 +4,19 @@ The names in `__all__` are the public API, and are kept for good. Every submodul
 """
 
 __version__ = "0.1.0"
-__all__ = ["Approval", "Closed", "CodedError", "Legion", "Message", "Mux", "Pane", "Sent", "Trouble", "Unit"]
+__all__ = [
+    "Approval",
+    "Closed",
+    "CodedError",
+    "Legion",
+    "Message",
+    "Mux",
+    "Pane",
+    "Sent",
+    "Tokens",
+    "Trouble",
+    "Unit",
+]
 
 # The commands import this package too, and must not pay for the API.
 TYPE_CHECKING = False
@@ -12,7 +24,7 @@ if TYPE_CHECKING:
     from cyberlegion.contract.errors import CodedError
     from cyberlegion.frontends.api.legion import Legion
     from cyberlegion.frontends.api.mux import Mux
-    from cyberlegion.frontends.api.records import Approval, Closed, Message, Pane, Sent, Trouble, Unit
+    from cyberlegion.frontends.api.records import Approval, Closed, Message, Pane, Sent, Tokens, Trouble, Unit
 else:
 
     def __getattr__(name: str) -> object:

@@ -42,6 +42,7 @@ class Request:
     side: bool
     rule: int | None
     reply: dict
+    usage: dict  # The tokens that its answer reports.
     new: str = field(repr=False)  # What the rules were matched against.
     instructions: str = field(repr=False)  # The system prompt, and every system or developer entry.
     told: str = field(repr=False)  # All its text but the model's own.

@@ -5,6 +5,7 @@ they talk to it through two files in FOLDER: it reads the rules anew for each re
 request before answering it. The first segment of a request's path names the harness.
 """
 
+import itertools
 import json
 import re
 import sys
@@ -17,6 +18,7 @@ from urllib.parse import urlsplit
 
 from tests.support.protocols import PROTOCOLS
 from tests.support.protocols.errors import refusal
+from tests.support.protocols.usage import USAGE, Usage
 from tests.support.protocols.wire import INSTRUCTION, MODEL
 
 RULES = "rules.json"
@@ -55,11 +57,13 @@ class Script:
 
     def __init__(self, folder):
         self._folder = folder
+        self._numbers = itertools.count()
         self._spent = set()
         self._lock = threading.Lock()
 
     def answer(self, harness, conversation, body):
-        request = digest(conversation)
+        USAGE.set(Usage.of_request(next(self._numbers)))
+        request = digest(conversation) | {"usage": USAGE.get()._asdict()}
         with self._lock:
             index, reply = self._outage(harness, request["told"])
             if index is None and not request["side"]:

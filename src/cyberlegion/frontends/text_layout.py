@@ -107,7 +107,8 @@ def _needs_block(key: str, value: object) -> bool:
         return any(isinstance(item, Mapping) for item in value)
     if key in _DOCUMENTS and isinstance(value, str):
         return "\n" in value.rstrip("\n") or len(value) > _LONGEST_CELL
-    return isinstance(value, Mapping)
+    # A few numbers fit in a cell.
+    return isinstance(value, Mapping) and not all(isinstance(item, int | None) for item in value.values())
 
 
 def _table(rows: Sequence[Mapping[str, object]], width: int | None, fit: bool) -> list[str]:
@@ -143,6 +144,8 @@ def _value(key: str, value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, list):
         return ", ".join(_value(key, item) for item in value)
+    if isinstance(value, Mapping):
+        return ", ".join(f"{inert(name)} {_value(name, item)}" for name, item in value.items())
     if key.endswith("At") and isinstance(value, str):
         value = ago(value)
     return inert(str(value).replace("\r\n", "\n")).expandtabs(4)

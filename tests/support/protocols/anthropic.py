@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.protocols.usage import USAGE
 from tests.support.protocols.wire import Conversation, author, event, fresh_id, text_of
 
 SHELL = "Bash"
@@ -40,14 +41,14 @@ def use(name, arguments):
 
 
 def _message(block, delta, stop_reason):
-    usage = {"input_tokens": 1, "output_tokens": 1}
+    usage = USAGE.get().for_anthropic()
     message = {
         "id": fresh_id("msg"),
         "type": "message",
         "role": "assistant",
         "model": "mock-model",
         "content": [],
-        "usage": usage,
+        "usage": usage | {"output_tokens": 1},
     }
     return [
         event({"type": "message_start", "message": message}),

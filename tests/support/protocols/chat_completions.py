@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.protocols.usage import USAGE
 from tests.support.protocols.wire import Conversation, author, event, fresh_id, text_of
 
 SHELL = "bash"
@@ -47,7 +48,7 @@ def _completion(delta, finish_reason):
         "created": 0,
         "model": "mock-model",
     }
-    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    usage = USAGE.get().for_openai("prompt_tokens", "completion_tokens")
     return [
         event(chunk | {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta}]}),
         event(

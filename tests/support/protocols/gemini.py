@@ -1,5 +1,6 @@
 """Google's Gemini API, as Gemini CLI speaks it."""
 
+from tests.support.protocols.usage import USAGE
 from tests.support.protocols.wire import Conversation, author, event, text_of
 
 SHELL = "run_shell_command"
@@ -42,5 +43,5 @@ def use(name, arguments):
 
 def _candidate(part):
     candidate = {"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    usage = USAGE.get().for_gemini()
     return [event({"candidates": [candidate], "usageMetadata": usage})]

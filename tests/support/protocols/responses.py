@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.support.protocols.usage import USAGE
 from tests.support.protocols.wire import INPUT, MODEL, Conversation, author, event, fresh_id, text_of
 
 SHELL = "exec_command"
@@ -69,7 +70,8 @@ def _use(arguments, **names):
 
 
 def _response(item):
+    usage = USAGE.get().for_openai("input_tokens", "output_tokens")
     return [
         event({"type": "response.output_item.done", "item": item}),
-        event({"type": "response.completed", "response": {"id": fresh_id("resp")}}),
+        event({"type": "response.completed", "response": {"id": fresh_id("resp"), "usage": usage}}),
     ]

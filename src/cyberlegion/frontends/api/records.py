@@ -22,6 +22,15 @@ class Trouble:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Tokens:
+    """`input` includes `cached`, and `output` includes reasoning. None is what the harness doesn't say."""
+
+    input: int | None
+    cached: int | None
+    output: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Unit:
     """A unit as it was when asked for. `thread` is where it answers its `brief`.
 
@@ -42,6 +51,8 @@ class Unit:
     thread: str | None
     trouble: Trouble | None = None
     warnings: tuple[str, ...] = field(default=(), compare=False)
+    tokens: Tokens | None = field(default=None, compare=False)
+    cost: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +91,8 @@ class Closed:
     handle: str
     kept: tuple[str, ...]
     survivors: tuple[str, ...]
+    tokens: Tokens | None = field(default=None, compare=False)
+    cost: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,5 +138,7 @@ def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
             value = datetime.fromisoformat(value)
         if name == "trouble" and value:
             value = from_payload(Trouble, value)
+        if name == "tokens" and value:
+            value = Tokens(**value)
         values[name] = tuple(value) if isinstance(value, list) else value
     return kind(**values)

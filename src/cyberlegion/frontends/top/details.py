@@ -17,6 +17,7 @@ from cyberlegion.frontends.top import drawing
 from cyberlegion.frontends.top.jobs import Jobs
 from cyberlegion.frontends.top.widgets import Tail
 from cyberlegion.legion.mail.messages import Message
+from cyberlegion.legion.operations import team
 from cyberlegion.legion.units.record import Unit
 
 
@@ -51,6 +52,7 @@ class Details(Vertical):
             _cancel(self._watching)
             self._watching = None
         self._tail.border_title = Text(f"Screen of {drawing.line(unit.handle)}" if unit else "Screen")
+        self._tail.border_subtitle = drawing.usage(team.usage(unit)) if unit else ""
         if unit and _is_free(self._watching):
             self._watching = self._read_screen(unit)
 

@@ -46,6 +46,14 @@ def line(text: str | None) -> str:
     return block(text or "").replace("\n", " ↵ ")
 
 
+def usage(used: Payload) -> str:
+    """A unit's `tokens` and `cost`, without what is not known."""
+    parts = [f"{count:,} {name}" for name, count in (used["tokens"] or {}).items() if count is not None]
+    if used["cost"] is not None:
+        parts.append(f"${used['cost']:,.2f}")
+    return " · ".join(parts)
+
+
 def failure(error: CodedError) -> Text:
     return Text.assemble((f"{error.code}: ", _ALARM), line(error.message))
 

@@ -149,7 +149,13 @@ class Copilot(Harness):
         if name == "notification" and payload.get("notification_type") not in _DIALOG_NOTIFICATIONS:
             return None
         source = text_at(payload, "source") or text_at(payload, "reason")
-        return Event(name, self.events[name], text_at(payload, "sessionId"), text_at(payload, "cwd"), source)
+        event = Event(name, self.events[name], text_at(payload, "sessionId"), text_at(payload, "cwd"), source)
+        event.transcript = text_at(payload, "transcriptPath")
+        # Only a stop names it, and the first turn may be long.
+        if event.starts and event.session and not event.transcript:
+            home = os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot")
+            event.transcript = os.path.join(home, "session-state", event.session, "events.jsonl")
+        return event
 
     def tell(self, event: Event, text: str) -> str:
         return super().tell(event, text) if event.moment == "stop" else as_json({"additionalContext": text})

@@ -126,6 +126,7 @@ class OpenCode(Harness):
         event = super().hear("wait" if name == "doorbell" else name, payload)
         if event:
             event.starts = event.name == "start"
+            event.transcript = event.session and f"{_database(os.environ)}#{event.session}"
         return event
 
     def tell(self, event: Event, text: str) -> str:
@@ -223,6 +224,12 @@ def _plugin(**settings: object) -> str:
 def _filled(name: str, settings: Mapping[str, object]) -> str:
     with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
         return file.read().replace("SETTINGS = {}", f"SETTINGS = {json.dumps(settings, indent=2)}", 1)
+
+
+def _database(env: Mapping[str, str]) -> str:
+    """Where it keeps its sessions."""
+    data = env.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    return os.path.join(data, "opencode", env.get("OPENCODE_DB") or "opencode.db")
 
 
 def _add_gate(launch: Launch, config: Mapping[str, Any], order: Order, access: Access) -> None:

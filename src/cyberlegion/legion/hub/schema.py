@@ -248,6 +248,30 @@ _RECOVERY = (
     "ALTER TABLE units ADD COLUMN recovered_at INTEGER NOT NULL DEFAULT 0",
 )
 
+# See units.usage. The trigger remembers the transcript of a session that is cleared before it is read.
+_USAGE = (
+    "ALTER TABLE units ADD COLUMN usage TEXT",
+    """CREATE TABLE transcripts (
+        unit TEXT NOT NULL, path TEXT NOT NULL, harness TEXT, place TEXT NOT NULL, PRIMARY KEY (unit, path)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE uses (
+        unit TEXT NOT NULL,
+        key TEXT NOT NULL UNIQUE,
+        input INTEGER,
+        cached INTEGER,
+        output INTEGER,
+        cost REAL,
+        PRIMARY KEY (unit, key)
+    ) WITHOUT ROWID""",
+    """CREATE TRIGGER transcript_named AFTER UPDATE OF transcript ON units WHEN new.transcript NOTNULL BEGIN
+        INSERT OR IGNORE INTO transcripts VALUES (new.id, new.transcript, new.harness, '{}');
+    END""",
+    """CREATE TRIGGER usage_goes_with_unit AFTER DELETE ON units BEGIN
+        DELETE FROM transcripts WHERE unit = old.id;
+        DELETE FROM uses WHERE unit = old.id;
+    END""",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -259,4 +283,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _THE_OWNER,
     _BACKGROUND,
     _RECOVERY,
+    _USAGE,
 )

@@ -18,7 +18,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import launch_files, states, stopping
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
-from cyberlegion.legion.units import copies, liveness, queries
+from cyberlegion.legion.units import copies, liveness, queries, roster, usage
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux import worktrees
 from cyberlegion.mux.worktrees import Worktree, preparing
@@ -155,6 +155,7 @@ def _close(hub: Hub, unit: Unit, terms: Terms, later: Callable[[Callable[[], obj
         if not is_caller:
             row["survivors"] = stopping.stop(unit)
             states.exit_(hub, unit, unit.process)
+        row |= usage.count(hub, unit.id)
         if was_setting_up and (worktree := _worktree(unit)):
             preparing.finish(worktree)
         row |= _settle_worktree(hub, unit, terms)
@@ -213,7 +214,8 @@ def _worktree(unit: Unit) -> Worktree | None:
 def _row(unit: Unit) -> Payload:
     worktree = _worktree(unit)
     kept = [worktree.path] if worktree and unit.is_closed and os.path.isdir(worktree.path) else []
-    return {"id": unit.id, "handle": unit.handle, "kept": kept, "commit": None, "survivors": []}
+    row: Payload = {"id": unit.id, "handle": unit.handle, "kept": kept, "commit": None, "survivors": []}
+    return row | roster.usage(unit)
 
 
 def _remove_files(hub: Hub, unit: Unit) -> None:

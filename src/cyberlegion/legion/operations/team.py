@@ -15,7 +15,8 @@ from cyberlegion.legion.units.record import Unit
 
 ROSTER_FIELDS = roster.FIELDS
 trouble_columns = roster.trouble_columns
-FIELDS = f"{ROSTER_FIELDS} unread denials"
+usage = roster.usage
+FIELDS = f"{ROSTER_FIELDS} unread denials tokens cost"
 
 
 def whoami(actor: Actor) -> Payload:
@@ -25,6 +26,12 @@ def whoami(actor: Actor) -> Payload:
 def who(actor: Actor, *, everyone: bool = False, limit: int | None = None) -> tuple[list[Payload], int]:
     """The units and their count. With `everyone`, also pruned ones and other machines'."""
     units, count = roster.listed(actor.hub, pruned=everyone, limit=check_count(limit, "limit"))
+    return [describe(actor, unit) for unit in units], count
+
+
+def closed(actor: Actor, *, limit: int | None = None) -> tuple[list[Payload], int]:
+    """This machine's closed units, the latest first, and their count."""
+    units, count = queries.closed(actor.hub, check_count(limit, "limit"))
     return [describe(actor, unit) for unit in units], count
 
 
@@ -50,7 +57,8 @@ def summary(actor: Actor, limit: int) -> Payload:
 
 def describe(actor: Actor, unit: Unit) -> Payload:
     unread = None if unit.host else mail_queries.unread_count(actor.hub, unit.id)
-    return {**roster.describe(unit), "unread": unread, "denials": None if unit.host else unit.denials}
+    denials = None if unit.host else unit.denials
+    return {**roster.describe(unit), "unread": unread, "denials": denials, **roster.usage(unit)}
 
 
 def glance(space: str | None, *, patience: float) -> list[Unit]:

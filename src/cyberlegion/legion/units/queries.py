@@ -58,6 +58,13 @@ def listed(hub: Hub, *, everyone: bool, limit: int | None) -> tuple[list[Unit], 
     return units, hub.value(f"SELECT count(*) FROM units WHERE {where}", everyone) or 0
 
 
+def closed(hub: Hub, limit: int | None) -> tuple[list[Unit], int]:
+    """This machine's, the latest first, and how many there are."""
+    where = "status = 'closed' AND host ISNULL"
+    units = _select(hub, f"{where} ORDER BY status_at DESC, rowid DESC LIMIT ?", limit or -1)
+    return units, hub.value(f"SELECT count(*) FROM units WHERE {where}") or 0
+
+
 def standing(hub: Hub) -> list[Unit]:
     return _select(hub, "status = 'standing' AND host ISNULL")
 

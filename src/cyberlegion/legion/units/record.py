@@ -71,6 +71,7 @@ class Unit:
     after_asking: str | None = None  # The status that it would have but for those.
     background: str | None = None  # JSON: what the agent left running as its last turn ended.
     denials: int = 0  # How many of its tool calls were denied.
+    usage: str | None = None  # JSON: its input, cached and output tokens, and its cost; see `usage`.
     transcript: str | None = None  # The path of its session's, as its hooks last gave it.
     trouble: str | None = None  # JSON; see `trouble_facts`.
     odd_failure: str | None = None  # The API's words, if its last turn failed in a way that we don't know.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
 from cyberlegion.legion.hub.database import Hub
@@ -18,6 +20,14 @@ def listed(hub: Hub, *, pruned: bool, limit: int | None) -> tuple[list[Unit], in
     """The units that are not closed, running ones first, and how many there are. With `pruned`, those too,
     and those of other machines."""
     return queries.listed(hub, everyone=pruned, limit=limit)
+
+
+def usage(unit: Unit) -> Payload:
+    """Its `tokens` and `cost`, as last counted."""
+    *counts, cost = json.loads(unit.usage) if unit.usage else [None]
+    is_known = any(count is not None for count in counts)
+    tokens = dict(zip(("input", "cached", "output"), counts, strict=True)) if is_known else None
+    return {"tokens": tokens, "cost": cost}
 
 
 def describe(unit: Unit) -> Payload:

@@ -21,9 +21,9 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.lifecycle import handles, states
-from cyberlegion.legion.units import changes, liveness, queries
+from cyberlegion.legion.units import changes, liveness, queries, usage
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import attachment, watcher_start
 from cyberlegion.legion.watcher import faults, terminal
 from cyberlegion.legion.watcher.tracking import Tracker
@@ -49,6 +49,7 @@ _FOR_A_SCRIPT = 3600.0
 _LOOK_AT_HUB_EVERY = 2.0
 _HUB_BACK_WITHIN = 120.0
 _LAST_LINES = 20
+_COUNT_IN_A_TURN_EVERY = 10.0
 
 
 class Rounds:
@@ -64,6 +65,7 @@ class Rounds:
         # For the watcher that is the program's parent: the record as it last stood.
         self._known = copy.copy(unit) if self._is_parent() else None
         self._due = 0.0
+        self._count_due = 0.0
         self._faults = 0
         self._has_worked = False
         self.in_charge = False
@@ -98,6 +100,7 @@ class Rounds:
     def record_exit(self, process: str | None, status: int | None = None) -> None:
         """Only we know of it, so a hub that is away or being copied is waited for."""
         output = faults.guard(self._hub, self._last_output) if self._known else ""
+        self._count_tokens()
         deadline = time.monotonic() + _HUB_BACK_WITHIN
         while True:
             try:
@@ -146,6 +149,8 @@ class Rounds:
         if not self._refresh():
             self.in_charge = False
             return AFTER_A_FAULT
+        if unit.status is Status.EXITED:
+            self._count_tokens()
         if unit.status.has_ended or unit.pending:
             return AFTER_A_FAULT
         bell.follow_hub()
@@ -156,7 +161,16 @@ class Rounds:
             attachment.notify(hub)
         if unit.spawned:
             self._find_own_pane()
-        return self._tracker.attend(unit) if unit.is_agent else _FOR_A_SCRIPT
+        seconds = self._tracker.attend(unit) if unit.is_agent else _FOR_A_SCRIPT
+        # In every round of an idle unit, since a transcript lags behind the hooks, and subagents work on.
+        if unit.status is not Status.WORKING or time.monotonic() >= self._count_due:
+            self._count_tokens()
+        return seconds
+
+    def _count_tokens(self) -> None:
+        self._count_due = time.monotonic() + _COUNT_IN_A_TURN_EVERY
+        if self._unit.is_agent:
+            faults.guard(self._hub, lambda: usage.count(self._hub, self._unit.id))
 
     def _step_down(self, bell: bells.Listener) -> None:
         bell.close()

@@ -34,7 +34,7 @@ COMMAND = Command(
         Arg("--force", "Save leftover edits under a git ref, and remove the worktree"),
         Arg("--keep-worktree", "Leave the worktree as it is"),
     ],
-    shape=Shape(closed=Table("id handle kept commit survivors", "id handle kept")),
+    shape=Shape(closed=Table("id handle kept commit survivors tokens cost", "id handle kept")),
     effect="destroy",
     confined=True,
     examples=["cyberlegion unit close reviewer", "cyberlegion unit close fixer tester --commit"],

@@ -12,6 +12,8 @@ from cyberlegion.legion.operations import team
 
 def run(call: Call) -> Payload:
     actor = actor_of(call)
+    if call["closed"]:
+        return call.listing("units", *team.closed(actor, limit=call.limit))
     payload = call.listing("units", *team.who(actor, everyone=call["all"], limit=call.limit))
     if call["all"] and (hosts := team.hosts(actor)):
         payload["hosts"] = hosts
@@ -23,7 +25,11 @@ def run(call: Call) -> Payload:
 COMMAND = Command(
     "List the units",
     run,
-    args=[Arg("--all", "Also those that were pruned, and other machines'")],
+    args=[
+        Arg("--all", "Also those that were pruned, and other machines'"),
+        Arg("--closed", "Only those that were closed, the latest first"),
+    ],
+    exclusive=["--all --closed"],
     limited=True,
     shape=Shape(units=ROWS, hosts=Table("name units seenAt")),
     effect="read",

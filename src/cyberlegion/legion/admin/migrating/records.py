@@ -34,6 +34,7 @@ class UnitRecord:
     cwd: str | None = None
     repo: str | None = None
     branch: str | None = None
+    usage: str | None = None
 
 
 @dataclass
