@@ -201,3 +201,14 @@ def test_a_wrong_owner_or_a_missing_extra_is_said_before_anything_is_drawn(tmux,
     until(lambda: "ended 1" in wrong() and "ended 1" in bare(), "both to fail")
     assert "unit-not-found" in wrong()
     assert "extra-missing" in bare()
+
+
+def test_the_selected_units_tokens_and_cost_are_shown(top, owner):
+    enrol(owner, {"busy": None})
+    sql(owner, "UPDATE units SET usage = '[1234567, null, 89, 1.5]' WHERE id = 'busy'")
+    view = top(owner, size=WIDE)
+
+    view.select("busy")
+    view.see("1,234,567 input · 89 output · $1.50")
+    view.select("owner")
+    view.until(lambda shown: "89 output" not in shown, "the count to go")

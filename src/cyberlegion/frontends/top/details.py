@@ -51,8 +51,7 @@ class Details(Vertical):
             self._tail.show(Text())
             _cancel(self._watching)
             self._watching = None
-        self._tail.border_title = Text(f"Screen of {drawing.line(unit.handle)}" if unit else "Screen")
-        self._tail.border_subtitle = drawing.usage(team.usage(unit)) if unit else ""
+        self._tail.border_title = Text(_screen_title(unit) if unit else "Screen")
         if unit and _is_free(self._watching):
             self._watching = self._read_screen(unit)
 
@@ -108,6 +107,10 @@ class Details(Vertical):
         except CodedError as error:
             self._write(drawing.failure(error))
             self._reading = None
+
+
+def _screen_title(unit: Unit) -> str:
+    return " · ".join([f"Screen of {drawing.line(unit.handle)}", *drawing.usage(team.usage(unit))])
 
 
 def _is_free(worker: Worker[None] | None) -> bool:

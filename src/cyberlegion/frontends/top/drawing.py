@@ -46,12 +46,12 @@ def line(text: str | None) -> str:
     return block(text or "").replace("\n", " ↵ ")
 
 
-def usage(used: Payload) -> str:
+def usage(used: Payload) -> list[str]:
     """A unit's `tokens` and `cost`, without what is not known."""
     parts = [f"{count:,} {name}" for name, count in (used["tokens"] or {}).items() if count is not None]
     if used["cost"] is not None:
         parts.append(f"${used['cost']:,.2f}")
-    return " · ".join(parts)
+    return parts
 
 
 def failure(error: CodedError) -> Text:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # No request comes near it, and sums of what is below it fit in SQLite's integers.
 _ABSURD = 10**10
-_CHECKED_BYTES = 1024
+_CHECKED_BYTES = 4096
 
 
 class Use:
