@@ -241,7 +241,10 @@ def test_close_counts_last_and_the_count_outlives_the_unit_until_gc(legion, hub,
     append(path, request("claude", "a"))
     usage.count(hub, "w")
     heading, row = legion.run("who", "--fields", "handle,tokens", "--format", "text").stdout.splitlines()[-2:]
-    assert (heading.split(), row.strip()) == (["HANDLE", "TOKENS"], "w       input 32101, cached 30000, output 50")
+    assert (heading.split(), row.strip()) == (
+        ["HANDLE", "TOKENS"],
+        "w       input 32101, cached 30000, output 50",
+    )
     append(path, request("claude", "b"), cost_state(0.5))
     final = times("claude", 2, cost=0.5).items()
 
@@ -265,5 +268,5 @@ def test_the_api_has_them(legion, hub, path, monkeypatch):
     append(path, request("claude", "a"), cost_state(0.5))
     usage.count(hub, "w")
     with Legion(space=legion.hub) as api:
-        for record in (*api.who(), *api.close("w")):
+        for record in (*api.units(), *api.close("w")):
             assert (record.tokens, record.cost) == (Tokens(input=32101, cached=30000, output=50), 0.5)
