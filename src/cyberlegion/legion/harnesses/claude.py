@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from cyberlegion.legion.access.model import Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.failures import Failure
     from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.transcripts import Transcript
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
 
@@ -35,7 +37,7 @@ _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _INSTRUCTIONS = "instructions.md"
 _REWAKE = "Rewake"
 # Esc fires no Stop, so the waiting hook is renewed at each prompt as well.
-_REWAKE_ON = ("SessionStart", "UserPromptSubmit", "Stop")
+_REWAKE_ON = ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure")
 _DIALOG_FOOTERS = (
     "enter to confirm",
     "esc to cancel",
@@ -86,6 +88,7 @@ class Claude(Harness):
         "PostToolUseFailure": "tool",
         "PermissionRequest": "permission",
         "Stop": "stop",
+        "StopFailure": "stop",
         "SessionEnd": "end",
         _REWAKE: "wait",
     }
@@ -151,6 +154,10 @@ class Claude(Harness):
         event = super().hear(name, payload)
         if event and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") != "cli":
             event.headless = True
+        if event and event.name == "StopFailure":
+            from cyberlegion.legion.harnesses import claude_failures
+
+            event.failure = claude_failures.of_hook(payload)
         # A headless session would wait for the waiting hook, and so never end.
         return None if event and event.headless and name == _REWAKE else event
 
@@ -186,6 +193,11 @@ class Claude(Harness):
 
         file = _settings_file(site)
         return [Entry(granted.name, file, ("permissions", "allow"), rule) for rule in _rules(granted)]
+
+    def failure_in(self, transcript: Transcript) -> Failure | None:
+        from cyberlegion.legion.harnesses import claude_failures
+
+        return claude_failures.in_transcript(transcript)
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens

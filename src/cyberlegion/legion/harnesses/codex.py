@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from cyberlegion.legion.access.model import Access, Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.failures import Failure
     from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Row, Sight
+    from cyberlegion.legion.harnesses.transcripts import Transcript
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
     from cyberlegion.mux.processes import Process
@@ -144,6 +146,11 @@ class Codex(Harness):
         lines += [f'prefix_rule(pattern={as_json(words)}, decision="allow")' for words in granted.prefixes()]
         file = os.path.join(site.folder(".codex", "CODEX_HOME"), "rules", f"{file_stem(granted)}.rules")
         return [OwnFile((granted.name,), file, "\n".join(lines) + "\n")]
+
+    def failure_in(self, transcript: Transcript) -> Failure | None:
+        from cyberlegion.legion.harnesses import codex_failures
+
+        return codex_failures.in_transcript(transcript)
 
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens

@@ -40,6 +40,18 @@ class Transcript:
                         yield row
 
 
+def value_at(value: object, *keys: str) -> Any:
+    """None wherever the row has another shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def in_millis(seconds: object) -> int | None:
+    """An instant that is given in seconds since the epoch."""
+    return round(seconds * 1000) if isinstance(seconds, int | float) and 0 < seconds < 2**33 else None
+
+
 def written_at(row: dict[str, Any]) -> int | None:
     """A row's ISO `timestamp`, in milliseconds."""
     from datetime import datetime

@@ -32,6 +32,8 @@ from cyberlegion.mux.detect import surroundings
 
 # What the modules above import late, for the sake of the commands that share them.
 _IMPORTED_LATE = (
+    "legion.harnesses.claude_failures",
+    "legion.harnesses.codex_failures",
     "legion.harnesses.gemini_screen",
     "legion.mail.notices",
     "legion.units.copies",
