@@ -201,6 +201,23 @@ def test_the_commands_that_old_rules_allow_still_run(upgraded, legion):
     assert ann.error("--confined", "mail", "delete", sent["id"])["code"] == "confined"
 
 
+def test_doctor_says_what_init_would_add_to_the_old_hooks(upgraded, stage, tmp_path):
+    shutil.copytree(upgraded.folder / "claude", tmp_path / "project")
+    cli = stage.cli.but(cwd=tmp_path / "project", CLAUDE_CODE_SESSION_ID="a-session")
+    file = str(cli.cwd / ".claude/settings.local.json")
+
+    doctor = cli.json("mux", "doctor")
+    assert {"harness": "claude", "event": "StopFailure", "status": "would-add", "file": file} in doctor[
+        "outdated"
+    ]
+    assert "cyberlegion init --harness claude" in doctor["help"]
+    done = cli.json("init", "--harness", "claude")["hooks"]
+    assert [row["event"] for row in done if row["status"] != "unchanged"] == [
+        row["event"] for row in doctor["outdated"]
+    ]
+    assert cli.json("mux", "doctor")["outdated"] is None
+
+
 @pytest.mark.parametrize("harness", HARNESSES)
 def test_init_takes_the_old_files_for_its_own(upgraded, legion, tmp_path, harness):
     def init(name, *flags):

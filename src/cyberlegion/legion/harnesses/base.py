@@ -35,6 +35,8 @@ class Event:
     carries_text = True
     # True for a session with no terminal interface, which does not take over the pane that it was run from.
     headless = False
+    # At a stop: the ids of the agent's own commands and subagents that still run.
+    background: Sequence[str] = ()
     # True for a stop that follows a turn which a stop hook, ours or the user's, prolonged.
     continued = False
     # The path of the session's transcript.
@@ -217,6 +219,10 @@ class Harness:
         The watcher asks once the unit has been idle or blocked for two seconds, once each time.
         """
         return None
+
+    def ended_tasks(self, transcript: Transcript) -> set[str]:
+        """The ids, as in `Event.background`, of the work whose end the transcript's new rows tell of."""
+        return set()
 
     def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
         """Ask an idle session, without typing, to take `text` as a prompt. True if that was accepted."""

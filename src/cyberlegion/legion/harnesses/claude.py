@@ -48,6 +48,7 @@ _DIALOG_FOOTERS = (
 # A permission dialog can have a composer under it, and then only says "Send or clear your message to
 # answer", cut to the pane's width.
 _DIALOG_OVER_COMPOSER = "Send or clear"
+_UNDER_WAY = ("pending", "running")
 _SPINNERS = ("· ", "✢ ", "✳ ", "✶ ", "✻ ", "✽ ", "* ")
 
 
@@ -158,8 +159,17 @@ class Claude(Harness):
             from cyberlegion.legion.harnesses import claude_failures
 
             event.failure = claude_failures.of_hook(payload)
+        if event and isinstance(tasks := payload.get("background_tasks"), list):
+            running = [task for task in tasks if isinstance(task, dict) and task.get("status") in _UNDER_WAY]
+            event.background = [str(task["id"]) for task in running if task.get("id")]
         # A headless session would wait for the waiting hook, and so never end.
         return None if event and event.headless and name == _REWAKE else event
+
+    def ended_tasks(self, transcript: Transcript) -> set[str]:
+        """Each end is queued for the model. That of a task which a person stopped may start no turn."""
+        rows = transcript.new_rows(b"<task-notification>")
+        texts = [str(row.get("content")) for row in rows if row.get("type") == "queue-operation"]
+        return {text.partition("<task-id>")[2].partition("<")[0] for text in texts if "<status>" in text}
 
     def tell(self, event: Event, text: str) -> str:
         # At a stop this continues the turn too, and unlike a `block` it isn't shown as an error.

@@ -170,7 +170,10 @@ class Codex(Harness):
         # The title begins with a braille spinner, unless the person has set another.
         busy = "\u2800" <= screen.title[:1] <= "\u28ff" or _shows_a_turn(above)
         return screens.Sight(
-            "working" if busy else "idle", screens.typed(entry), vim_normal="NORMAL" in footer.split()
+            "working" if busy else "idle",
+            screens.typed(entry),
+            vim_normal="NORMAL" in footer.split(),
+            background=_shows_terminals(above),
         )
 
     def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
@@ -182,6 +185,12 @@ class Codex(Harness):
             return programs.run(argv, env=env, timeout=10).status == 0
         except OSError:
             return False
+
+
+def _shows_terminals(above: Sequence[Row]) -> bool:
+    """The last row over the composer is then "2 background terminals running · /ps to view", cut to fit."""
+    words = next((row.text.split() for row in reversed(above) if row.text.strip()), [])
+    return len(words) > 2 and words[0].isdecimal() and words[1] == "background" and words[2][:4] == "term"
 
 
 def _named_variables(value: object, *, is_name: bool = False) -> set[str]:

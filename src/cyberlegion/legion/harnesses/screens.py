@@ -22,6 +22,7 @@ class Sight:
     `sessionless` means that no conversation is open, so a turn in the last one would run out of sight.
     `veto` is working or blocked where only the multiplexer says so. It holds back typing, and no more.
     `vim_normal` means that the composer is in vim's normal mode, where letters are commands.
+    `background` means that the agent has left work running, where only its screen says so.
     """
 
     state: str
@@ -29,6 +30,7 @@ class Sight:
     sessionless: bool = False
     veto: str | None = None
     vim_normal: bool = False
+    background: bool = False
 
     def holds(self, text: str) -> bool:
         """Whether the composer holds just this text, however it was wrapped."""

@@ -6,6 +6,7 @@ either shown by the stop hook, or finds the unit idle and is rung for.
 
 from __future__ import annotations
 
+import json
 import os
 
 from cyberlegion.contract.times import now
@@ -94,6 +95,7 @@ def handle(hub: Hub, unit: Unit, event: Event, show: Callable[[str], None]) -> N
             changes.set_hook_key(hub, unit, os.getppid())
         if event.transcript and event.transcript != unit.transcript:
             changes.set_transcript(hub, unit, event.transcript)
+        _note_background(hub, unit, event)
         starts = _starts_afresh(hub, unit, event)
         is_last_stop = _count_continuations(hub, unit, event)
         shows = event.moment in _SHOWING and event.carries_text and not (is_last_stop or event.failure)
@@ -229,6 +231,18 @@ def _note_trouble(hub: Hub, unit: Unit, event: Event) -> None:
     elif event.moment != "end":
         # The model has answered, a person has stepped in, or the context is another.
         trouble.end(hub, unit)
+
+
+def _note_background(hub: Hub, unit: Unit, event: Event) -> None:
+    """What a stop lists holds until the next turn or session, or until the watcher finds it over."""
+    if event.background:
+        try:
+            offset = os.path.getsize(unit.transcript or "")
+        except OSError:
+            offset = 0
+        changes.set_background(hub, unit, json.dumps({"ids": event.background, "offset": offset}))
+    elif unit.background and event.moment in ("start", "prompt", "stop") and event.source != "compact":
+        changes.set_background(hub, unit, None)
 
 
 def _mark_quiet(hub: Hub) -> None:

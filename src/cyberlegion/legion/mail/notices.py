@@ -16,7 +16,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import bulk, messages
 from cyberlegion.legion.mail import queries as mail_queries
-from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units import outstanding, queries
 from cyberlegion.legion.units.record import Status, Unit
 
 DIALOG, IDLE, UNWOKEN, EXIT = "dialog", "idle", "unwoken", "exit"
@@ -48,10 +48,7 @@ def is_due(hub: Hub, unit: Unit) -> bool:
     if unit.status is Status.BLOCKED:
         # A request that waits for the owner has told the owner itself.
         return unit.spawned and not unit.after_asking
-    if unit.status is not Status.IDLE or not (unit.conversed and unit.owed_thread):
-        return False
-    helpers = [child for child in queries.children(hub, unit.id) if child.report_to == unit.id]
-    if any(child.owed_thread and not liveness.has_ended(child) for child in helpers):
+    if not (unit.owed_thread and outstanding.is_at_rest(hub, unit)):
         return False
     return not unit.told_idle_seq or mail_queries.last_seq_to(hub, unit.id) > unit.told_idle_seq
 

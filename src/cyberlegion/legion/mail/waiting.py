@@ -207,6 +207,10 @@ class Waiter:
                 from cyberlegion.legion.mail import stalls
 
                 message += f": {stalls.trouble_in_words(troubled)}"
+            elif busy := next(
+                (unit for unit in units if unit.background and unit.status is Status.IDLE), None
+            ):
+                message += f": {quoted(busy.handle)} has ended its turn, and its background work still runs"
             return self._failure("timed-out", message, units)
         message += f": {quoted(asker.handle)} waits for a person to answer its request for approval"
         error = self._failure("timed-out", message, units)

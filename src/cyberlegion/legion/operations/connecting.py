@@ -79,7 +79,8 @@ def diagnose(actor: Actor, *, name_hub: bool) -> Payload:
     caller = actor.caller
     found = diagnosis.diagnose(caller.here) | dict.fromkeys(HUB_FIELDS.split())
     found |= {"harness": caller.agent.harness if caller.agent else None, "hubRoot": actor.hub.root}
-    found["wiring"] = wiring_up.survey(actor, actor.hub.root if name_hub else None)
+    found["wiring"], outdated = wiring_up.survey(actor, actor.hub.root if name_hub else None)
+    found["outdated"] = outdated or None
     found["settings"] = settings.diagnose(actor.cwd)
     try:
         holders.require_not_suspended(actor.hub.path)

@@ -131,6 +131,10 @@ def forget_failure(hub: Hub, unit: Unit) -> None:
     _set(hub, unit, odd_failure=None, recovered_at=now())
 
 
+def set_background(hub: Hub, unit: Unit, work: str | None) -> None:
+    _set(hub, unit, background=work)
+
+
 def set_continued(hub: Hub, unit: Unit, times: int) -> None:
     _set(hub, unit, continued=times)
 

@@ -8,7 +8,10 @@ from cyberlegion.legion.units.record import Status, Unit
 
 
 def is_at_rest(hub: Hub, unit: Unit) -> bool:
-    """Its turn has ended, and nothing is outstanding: no retry, no background work, no child's reply."""
+    """Its turn has ended, and nothing is outstanding: no retry, no background work, no child's reply.
+
+    Work that only the screen shows is known once the unit has been idle for `watcher.rules.SETTLE`.
+    """
     if unit.status is not Status.IDLE or not unit.conversed:
         return False
     if unit.trouble or unit.background:

@@ -69,7 +69,7 @@ class Unit:
     started_at: int | None = None  # When its program last began.
     asking: int = 0  # How many of its requests wait for its owner; see `approvals`.
     after_asking: str | None = None  # The status that it would have but for those.
-    background: str | None = None  # JSON: what the agent left running as its last turn ended.
+    background: str | None = None  # JSON: the work that it left running; see `watcher.background`.
     denials: int = 0  # How many of its tool calls were denied.
     usage: str | None = None  # JSON: its input, cached and output tokens, and its cost; see `usage`.
     transcript: str | None = None  # The path of its session's, as its hooks last gave it.

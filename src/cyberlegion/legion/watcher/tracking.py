@@ -14,6 +14,7 @@ from cyberlegion.legion.lifecycle import states
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake.keyboard import Keyboard
 from cyberlegion.legion.watcher import alarm, failing, rules
+from cyberlegion.legion.watcher.background import BackgroundWatch
 from cyberlegion.legion.watcher.waking import Waker
 
 # Seconds until the next look. Hooks ring for most changes, so a hooked agent needs few.
@@ -24,6 +25,7 @@ _EAGER_FOR = 20.0
 class Tracker:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
+        self._background = BackgroundWatch(hub)
         self._waker = Waker(hub)
         self._failures = failing.FailureWatch(hub)
         self._keyboard: Keyboard | None = None
@@ -47,6 +49,8 @@ class Tracker:
         # Taken first, so that a status is never told of before the screen was searched for a failure.
         since, age = unit.status_at, (now() - unit.status_at) / 1000
         self._failures.attend(unit, self._keyboard, sight)
+        if self._background.attend(unit, sight):
+            self._told_of = 0
         waiting = self._waker.attend(unit, self._keyboard, sight)
         if (
             age >= rules.SETTLE
@@ -60,6 +64,8 @@ class Tracker:
             return _OFTEN
         if waiting or self._told_of != unit.status_at or sight.state not in ("unknown", unit.status):
             return _OFTEN
+        if unit.background and unit.owed_thread:
+            return _SOMETIMES
         return _SELDOM if unit.status is Status.IDLE and unit.hooked else _SOMETIMES
 
     def _look(self, unit: Unit) -> Sight:

@@ -52,12 +52,20 @@ class Plan:
         steps = {step for _, step, _ in self._steps}
         return "wired" if steps == {KEEP} else "missing" if steps == {ADD} else "stale"
 
+    @property
+    def changes(self) -> list[Payload]:
+        """The rows of a dry run, but for what is unchanged."""
+        return [row for row in self._rows(dry_run=True) if row["status"].startswith("would-")]
+
     def carry_out(self, *, dry_run: bool) -> list[Payload]:
         for file, _ in self._writes:
             file.check_writable()
         if not dry_run:
             for file, text in self._writes:
                 file.write(text)
+        return self._rows(dry_run=dry_run)
+
+    def _rows(self, *, dry_run: bool) -> list[Payload]:
         return [
             {
                 "event": event,
@@ -169,15 +177,23 @@ def detect(actor: Actor, project: str | None) -> Harness:
     )
 
 
-def survey(actor: Actor, space: str | None) -> list[Payload]:
-    """For each installed harness, how its hooks stand in the project and in the user's settings."""
-    rows = []
+def survey(actor: Actor, space: str | None) -> tuple[list[Payload], list[Payload]]:
+    """For each installed harness, how its hooks stand in the project and in the user's settings. And what
+    `init` would change where they are stale."""
+    rows: list[Payload] = []
+    changes: list[Payload] = []
     for harness in installed(actor):
         row: Payload = {"harness": harness.name}
         for scope, project in (("project", project_of(actor)), ("user", None)):
             try:
-                row[scope] = Plan(harness, Site(project, actor.env, space)).state
+                plan = Plan(harness, Site(project, actor.env, space))
             except CodedError:
                 row[scope] = "unreadable"
+                continue
+            row[scope] = plan.state
+            if plan.state == "stale":
+                found = [{"harness": harness.name, **change} for change in plan.changes]
+                # In the home folder, a project's file may be the user's too.
+                changes += [change for change in found if change not in changes]
         rows.append(row)
-    return rows
+    return rows, changes

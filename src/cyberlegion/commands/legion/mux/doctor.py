@@ -32,8 +32,9 @@ COMMAND = Command(
     "Show what was detected, what is wired up, the settings, and how to fix what is not",
     run,
     shape=record(
-        f"{diagnosis.FIELDS} harness hubRoot {connecting.HUB_FIELDS} wiring settings",
+        f"{diagnosis.FIELDS} harness hubRoot {connecting.HUB_FIELDS} wiring outdated settings",
         wiring=Table("harness project user"),
+        outdated=Table("harness event status file"),
         settings=Table(connecting.SETTING_FIELDS),
     ),
     effect="read",
