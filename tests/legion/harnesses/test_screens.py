@@ -22,6 +22,8 @@ EXPECTED = {
     "permission": ("blocked", None),
     "permission-with-draft": ("blocked", None),
     "trust": ("blocked", None),
+    "api-quota": ("blocked", None),
+    "api-usage-limit-weekly": ("blocked", None),
     "add-dir": ("blocked", None),
     "apikey": ("blocked", None),
     "mcp-approval": ("blocked", None),

@@ -46,10 +46,6 @@ class Gemini(Harness):
     def writing(self, path, text):
         return {"use": ("write_file", {"file_path": str(path), "content": text})}
 
-    def give_up_quickly(self):
-        self.configure({"general": {"maxAttempts": 1}})
-        return {}
-
     def permit_everything(self):
         tools = ["run_shell_command", "write_file", "replace"]
         self.configure({"general": {"defaultApprovalMode": "auto_edit"}, "tools": {"allowed": tools}})

@@ -83,7 +83,8 @@ def _gemini(resets_at):
     daily = detail("QuotaFailure", violations=[{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}])
     too_long = "The input token count (1048900) exceeds the maximum number of tokens allowed (1048576)."
     return {
-        "429": error(429, "RESOURCE_EXHAUSTED", "Rate limit exceeded", detail("RetryInfo", retryDelay="1s")),
+        # Told to wait for under 30 s, Gemini CLI retries for ever, as it does after a 500.
+        "429": error(429, "RESOURCE_EXHAUSTED", "Rate limit exceeded", detail("RetryInfo", retryDelay="45s")),
         "500": error(500, "INTERNAL", "Internal server error"),
         "usage-limit": error(429, "RESOURCE_EXHAUSTED", "You exceeded your daily quota", daily),
         "401": error(401, "UNAUTHENTICATED", "Incorrect API key"),

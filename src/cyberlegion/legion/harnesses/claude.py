@@ -209,6 +209,11 @@ class Claude(Harness):
 
         return claude_failures.in_transcript(transcript)
 
+    def failure_on(self, screen: Screen) -> Failure | None:
+        from cyberlegion.legion.harnesses import claude_failures
+
+        return claude_failures.in_dialog(screen) if self.look(screen).state == "blocked" else None
+
     def look(self, screen: Screen) -> Sight:
         from cyberlegion.legion.harnesses import screens
 

@@ -1,4 +1,4 @@
-"""How Claude Code tells of a model API failure: in its StopFailure hook, and in a row of its transcript."""
+"""How Claude Code tells of a model API failure: in its StopFailure hook, its transcript, or a dialog."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from cyberlegion.legion.harnesses import screens
 from cyberlegion.legion.harnesses.base import text_at
 from cyberlegion.legion.harnesses.failures import Cause, Failure
 from cyberlegion.legion.harnesses.transcripts import Transcript, in_millis, value_at, written_at
+from cyberlegion.mux.panes import Screen
 
 _CAUSES = {
     "rate_limit": Cause.RATE_LIMIT,
@@ -18,7 +20,8 @@ _CAUSES = {
     "authentication_failed": Cause.LOGIN,
     "billing_error": Cause.BILLING,
 }
-_USAGE_LIMIT = re.compile(r"You.ve hit your .*limit")
+_USAGE_LIMIT = re.compile(r"You.ve hit your [^❯]*limit[^❯]*")
+_LIMIT_DIALOG = re.compile(r"What do you want to do\? .*wait for limit to reset")
 
 
 def of_hook(payload: Mapping[str, Any]) -> Failure:
@@ -44,6 +47,16 @@ def in_transcript(transcript: Transcript) -> Failure | None:
             continues=value_at(last, "quotaLimits", "rateLimitType") == "five_hour",
         )
     return replace(failure, at=written_at(last))
+
+
+def in_dialog(screen: Screen) -> Failure | None:
+    """For a screen that ends in some dialog, which begins under the last rule."""
+    rows = screens.rows_of(screen)
+    rule = max((index for index, row in enumerate(rows) if row.text.startswith("──")), default=-1)
+    if not _LIMIT_DIALOG.match(screens.words(rows[rule + 1 :])):
+        return None
+    limits = _USAGE_LIMIT.findall(screens.words(rows[: max(rule, 0)]))
+    return Failure(Cause.USAGE_LIMIT, limits[-1].strip() if limits else "A usage limit was reached")
 
 
 def _failure(error: str | None, words: str) -> Failure:

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from cyberlegion.legion.access.model import Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.failures import Failure
     from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Row, Sight
+    from cyberlegion.legion.harnesses.transcripts import Transcript
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
 
@@ -221,6 +223,11 @@ class Copilot(Harness):
         if text == f"{self.clear_command} [prompt]":
             text = self.clear_command
         return screens.Sight(state, text, vim_normal=footer.startswith("-- NORMAL"))
+
+    def failure_in(self, transcript: Transcript) -> Failure | None:
+        from cyberlegion.legion.harnesses import copilot_failures
+
+        return copilot_failures.in_transcript(transcript)
 
 
 def _composer_row(rows: list[Row]) -> int:

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from cyberlegion.legion.access.model import Access, Request, Verdict
     from cyberlegion.legion.harnesses.allowance import Allowance
     from cyberlegion.legion.harnesses.base import Moment
+    from cyberlegion.legion.harnesses.failures import Failure
     from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.legion.harnesses.screens import Sight
+    from cyberlegion.legion.harnesses.transcripts import Transcript
     from cyberlegion.legion.harnesses.wiring import Entry, OwnFile, Site
     from cyberlegion.mux.panes import Screen
 
@@ -168,6 +170,11 @@ class Gemini(Harness):
         if event and event.moment == "start":
             # It throws this hook's context away after `/clear`, and when it loads a conversation.
             event.carries_text = False
+        elif event and event.transcript and payload.get("prompt_response") == "[no response text]":
+            from cyberlegion.legion.harnesses.transcripts import Transcript
+
+            # A failed turn stops like any other. If the model had spoken first, the watcher finds it.
+            event.failure = self.failure_in(Transcript.near_end(event.transcript))
         return event
 
     def hook_groups(self, space: str | None = None) -> dict[str, list[dict[str, Any]]]:
@@ -202,6 +209,16 @@ class Gemini(Harness):
         from cyberlegion.legion.harnesses import gemini_screen
 
         return gemini_screen.look(screen)
+
+    def failure_in(self, transcript: Transcript) -> Failure | None:
+        from cyberlegion.legion.harnesses import gemini_failures
+
+        return gemini_failures.in_transcript(transcript)
+
+    def failure_on(self, screen: Screen) -> Failure | None:
+        from cyberlegion.legion.harnesses import gemini_failures
+
+        return gemini_failures.on_screen(screen)
 
 
 def _fitted(hook: dict[str, Any]) -> dict[str, Any]:

@@ -47,6 +47,17 @@ def look(screen: Screen) -> Sight:
     )
 
 
+def dialog(screen: Screen) -> str:
+    """The words of the dialog that has the keys, on one line. Empty if there is none."""
+    if look(screen).state != "blocked":
+        return ""
+    rows = screens.rows_of(screen)
+    # A setting keeps the composer on the screen below it.
+    ends = [index for index, row in enumerate(rows) if row.text.lstrip().startswith("╰")]
+    frame = _last_frame(rows[: ends[-1] + 1]) if ends else []
+    return " ".join(word for line in frame for word in line.strip("│ ").split()) if _asks(frame) else ""
+
+
 def _last_prompt(rows: list[Row]) -> range | None:
     """The rows of the composer or, if there is none, of an earlier prompt, which looks the same."""
     starts = [index for index, row in enumerate(rows) if row.text.startswith(_PROMPTS)]
@@ -93,12 +104,17 @@ def _asks(lines: list[str]) -> bool:
 
 
 def _ends_in_dialog(rows: list[Row]) -> bool:
+    return _asks(_last_frame(rows))
+
+
+def _last_frame(rows: list[Row]) -> list[str]:
+    """The lines of a frame that ends these rows."""
     lines = [row.text for row in rows if row.text.strip()]
     if not lines or not lines[-1].lstrip().startswith("╰"):
-        return False
+        return []
     frame: list[str] = []
     for line in reversed(lines[:-1]):
         if not line.lstrip().startswith("│"):
             break
         frame.insert(0, line.lstrip())
-    return _asks(frame)
+    return frame

@@ -48,9 +48,9 @@ export const Cyberlegion = async ({ client, directory }) => {
   }
 
   // One at a time, so that the hub learns of events in the order in which they happened.
-  function hook(event, session, source) {
+  function hook(event, session, source, error) {
     const next = queue.then(async () => {
-      const { child, ended } = run(settings.hooks[event], { session_id: session.id, source })
+      const { child, ended } = run(settings.hooks[event], { session_id: session.id, source, error })
       let timer
       const late = new Promise((resolve) => (timer = setTimeout(resolve, PATIENCE_MS)))
       const result = await Promise.race([ended, late])
@@ -134,7 +134,7 @@ export const Cyberlegion = async ({ client, directory }) => {
 
   async function onIdle(session) {
     session.busy = false
-    const text = await hook(session.failed ? "interrupt" : "stop", session)
+    const text = await hook(session.failed ? "interrupt" : "stop", session, undefined, session.failed || undefined)
     if (text) await startTurn(session, text)
     else startWaitingHook(session)
   }
@@ -155,7 +155,7 @@ export const Cyberlegion = async ({ client, directory }) => {
     if (type === "permission.asked" && (await safely(approve)(properties))) return
     if (!current || properties?.sessionID !== current.id) return
     if (type === "permission.asked" || type === "question.asked") await hook("permission", current)
-    else if (type === "session.error") current.failed = true
+    else if (type === "session.error") current.failed = summary(properties.error)
     else if (type === "session.compacted") current.starts = "compact"
     else if (type === "session.deleted") endWaitingHook()
     else if (type === "session.status" && properties.status.type !== "idle") {
@@ -169,6 +169,13 @@ export const Cyberlegion = async ({ client, directory }) => {
     event: async (input) => void safely(onEvent)(input),
     dispose: safely(endWaitingHook),
   }
+}
+
+// Without the response's headers, and short enough to be read whole.
+function summary(error) {
+  const { message, statusCode, isRetryable, responseBody } = error?.data ?? {}
+  const cut = (text) => (typeof text === "string" ? text.slice(0, 4000) : undefined)
+  return { name: error?.name, message: cut(message), statusCode, isRetryable, responseBody: cut(responseBody) }
 }
 
 function safely(action) {

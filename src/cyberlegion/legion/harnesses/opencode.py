@@ -127,6 +127,12 @@ class OpenCode(Harness):
         if event:
             event.starts = event.name == "start"
             event.transcript = event.session and f"{_database(os.environ)}#{event.session}"
+        if event and event.moment == "interrupt" and isinstance(payload.get("error"), dict):
+            from cyberlegion.legion.harnesses import opencode_failures
+
+            event.failure = opencode_failures.of_error(payload["error"])
+            if event.failure:
+                event.moment = "stop"
         return event
 
     def tell(self, event: Event, text: str) -> str:

@@ -34,6 +34,8 @@ from cyberlegion.mux.detect import surroundings
 _IMPORTED_LATE = (
     "legion.harnesses.claude_failures",
     "legion.harnesses.codex_failures",
+    "legion.harnesses.copilot_failures",
+    "legion.harnesses.gemini_failures",
     "legion.harnesses.gemini_screen",
     "legion.mail.notices",
     "legion.units.copies",
