@@ -27,6 +27,7 @@ RECORDS = {
     "unit_who": (Unit, "units"),
     "unit_whoami": (Unit, None),
     "unit_spawn": (Unit, None),
+    "unit_resume": (Unit, "resumed"),
     "unit_close": (Closed, "closed"),
 }
 SCRIPT = {"task": "x", "harness": "command", "args": ["true"]}
@@ -58,6 +59,9 @@ BAD = [
     ("path-not-found", "unit_spawn", SCRIPT | {"cwd": "missing"}),
     ("agent-not-found", "unit_spawn", SCRIPT | {"agent": "missing"}),
     ("handle-taken", "unit_spawn", SCRIPT | {"handle": "lead"}),
+    ("unit-not-found", "unit_resume", {"ref": ["nobody"]}),
+    ("missing-argument", "unit_resume", {"ref": []}),
+    ("usage-error", "unit_resume", {"ref": ["lead"], "all": True}),
     ("unit-not-found", "unit_close", {"ref": ["nobody"]}),
 ]
 
@@ -101,7 +105,8 @@ def by_method(api):
     def seconds(time):
         return time and int(time.removesuffix("ms")) / 1000
 
-    def spawn(env=(), ask_timeout=None, no_setup=False, **values):
+    def spawn(env=(), ask_timeout=None, no_setup=False, deadline=None, **values):
+        values["deadline"] = seconds(deadline)
         env = dict(each.split("=") for each in env)
         return [api.spawn(env=env, ask_timeout=seconds(ask_timeout), setup=not no_setup, **values)]
 
@@ -114,6 +119,7 @@ def by_method(api):
         "unit_who": api.units,
         "unit_whoami": lambda: [api.whoami()],
         "unit_spawn": spawn,
+        "unit_resume": lambda ref=(), **terms: api.resume(*ref, **terms),
         "unit_close": lambda ref, **terms: api.close(*ref, **terms),
     }
 
@@ -136,11 +142,23 @@ def session(ask):
 
     # Equal edits within one second would be one commit, which only the first branch needs to keep.
     program = ["sh", "-c", f'pwd > edit; {REPLY} "$PORT"; {LINGER}']
-    [unit] = ask("unit_spawn", task="x", harness="COMMAND", handle="w", env=["PORT=3000"], args=program)
+    [unit] = ask(
+        "unit_spawn",
+        task="x",
+        harness="COMMAND",
+        handle="w",
+        env=["PORT=3000"],
+        args=program,
+        deadline="3600000ms",
+    )
+    assert (unit.deadline, ask("unit_resume", all=True)) == ("1h", [])
     [reply] = ask("mail_await", thread=[unit.thread], timeout="60000ms")
     assert (reply.body, reply.read) == ("3000", True)
     assert ask("unit_close", ref=["w"]) == "worktree-dirty"
-    seen += [[dataclasses.replace(unit, pane=None), reply], ask("unit_close", ref=["w"], commit=True)]
+    seen += [
+        [dataclasses.replace(unit, pane=None), reply],
+        ask("unit_close", ref=["w"], commit=True, tree=True),
+    ]
     assert ask("mail_inbox", unread=True) == []
     return without_what_is_minted(
         seen, [sent.id, sent.thread, answer.id, unit.id, unit.brief, unit.thread, reply.id]

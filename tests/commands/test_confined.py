@@ -109,6 +109,7 @@ DECISIONS = {
     "--ask-timeout": [
         ("relaying", "--harness opencode --on-ask owner --ask-timeout 1m", {"ask_timeout": 60})
     ],
+    "--deadline": [("read", "--deadline 2h", {"level": "read"})],
     "--handle": [("read", "--handle helper", {"level": "read"})],
     "--at": [("read", "--at workspace", {"level": "read"})],
     "--cwd": [("lead", "--cwd .", REFUSED)],

@@ -96,7 +96,7 @@ async def test_spawn_await_and_close_by_following_help(lead, tmux):
         tools = (await client.list_tools()).tools
     assert tmux.run("list-panes", "-a", "-F", "#{pane_id}") == tmux.first_pane
     assert [tool.name for tool in tools if tool.annotations.destructive_hint] == ["unit_close"]
-    assert size(tools) < 7500
+    assert size(tools) < 7800
 
 
 async def test_a_spawn_names_no_file_outside_the_units_folder(lead, tmp_path):

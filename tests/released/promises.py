@@ -13,7 +13,8 @@ def broken(then, now, where=""):
     """A line for each thing that `then` offered and `now` does not.
 
     Keys and the items of lists may be added, but nothing may be added to what a caller must give
-    (`requires`), nor may released arguments come to conflict. A null says nothing of a value's type.
+    (`requires`), nor may released arguments come to conflict. An argument may come to repeat.
+    A null says nothing of a value's type.
     """
     if then is None or (now is None and not isinstance(then, dict)):
         return []
@@ -27,6 +28,8 @@ def broken(then, now, where=""):
             found.append(f"{where}: {key} is gone")
         elif key == "requires":
             found += [f"{where}: now requires {name}" for name in now[key] if name not in value]
+        elif key == "repeats" and not value:
+            continue
         elif key == "conflicts":
             pairs = [pair for pair in now[key] if pair not in value and set(pair) <= set(then["arguments"])]
             found += [f"{where}: {one} now conflicts with {other}" for one, other in pairs]

@@ -153,6 +153,21 @@ def test_after_a_reboot_resume_brings_back_the_id_conversation_and_inbox(stage):
     )
 
 
+@pytest.mark.lengthy
+def test_a_resumed_agent_gets_a_turn_only_if_it_owes_a_reply(stage):
+    done, owing = stage.spawn("done"), stage.spawn("owing", task="a job")
+    owing.cli.json("mail", "ack", owing.unit["brief"])
+    stage.tmux.restart()
+
+    shell = stage.cli.but(**stage.tmux.env_of(stage.tmux.first_pane))
+    assert shell.json("unit", "resume", "--all")["count"] == 2
+
+    owing.until_heard("still owe a reply")
+    until(lambda: len(owing.log("prompt")) == 2, "its turn")
+    stage.until_status(done, "idle")
+    assert (len(done.log("prompt")), stage.column(done, "nudged_at")) == (1, None)
+
+
 @pytest.mark.parametrize("kind", ["spawn", "by_hand"])
 def test_the_watcher_is_small_and_ends_with_its_unit_as_does_the_waiting_hook(stage, kind):
     agent = getattr(stage, kind)()

@@ -62,12 +62,12 @@ def absolute_path(value: object, name: str) -> str:
     return os.path.normpath(os.path.join(working_folder(), path(value, name)))
 
 
-def seconds(timeout: object) -> float:
+def seconds(timeout: object, name: str = "timeout") -> float:
     """For the operations 0 is never; here None is, and 0 is a single look."""
     if timeout is None or timeout == math.inf:
         return 0.0
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
-        raise CodedError("usage-error", "timeout must be a number of seconds, or None for never")
+        raise CodedError("usage-error", f"{name} must be a number of seconds, or None for never")
     return min(max(timeout, 0.001), _CENTURY)
 
 

@@ -24,6 +24,7 @@ from cyberlegion.legion.operations import (
     ending,
     joining,
     reading,
+    resuming,
     sending,
     starting,
     team,
@@ -89,6 +90,7 @@ class Legion:
         on_ask: str | None = None,
         ask_timeout: float | None = None,
         setup: bool = True,
+        deadline: float | None = None,
     ) -> Unit:
         """Start a unit and brief it with `task`. The keywords are `unit spawn`'s flags; `args` is
         its `--`, and `setup=False` its `--no-setup`."""
@@ -108,14 +110,26 @@ class Legion:
             allow=words(allow, "allow"),
             on_ask=on_ask,
             ask_timeout=None if ask_timeout is None else seconds(ask_timeout),
+            deadline=None if deadline == 0 else seconds(deadline, "deadline"),
             base=base,
             setup=switch(setup, "setup"),
             report_to=None if report_to is None else id_of(report_to, "report_to"),
         )
         return from_payload(Unit, spawned.unit | {"warnings": spawned.warnings})
 
+    def resume(self, *units: str | Unit, all: bool = False, at: str | None = None) -> list[Unit]:
+        """Bring back exited units, parents first, as `unit resume` does."""
+        refs = [id_of(unit, "unit") for unit in units]
+        rows = resuming.resume(self._actor, refs, everyone=switch(all, "all"), at=at)
+        return [from_payload(Unit, row) for row in rows]
+
     def close(
-        self, *units: str | Unit, commit: bool = False, force: bool = False, keep_worktree: bool = False
+        self,
+        *units: str | Unit,
+        commit: bool = False,
+        force: bool = False,
+        keep_worktree: bool = False,
+        tree: bool = False,
     ) -> list[Closed]:
         """End units and remove their worktrees, as `unit close` does."""
         last_acts: list[Callable[[], object]] = []
@@ -127,6 +141,7 @@ class Legion:
                 commit=switch(commit, "commit"),
                 force=switch(force, "force"),
                 keep_worktree=switch(keep_worktree, "keep_worktree"),
+                tree=switch(tree, "tree"),
             )
         finally:
             for act in last_acts:

@@ -50,6 +50,9 @@ class Unit:
     brief: str | None
     thread: str | None
     trouble: Trouble | None = None
+    deadline: str | None = None
+    seconds_left: int | None = field(default=None, compare=False)
+    exit_cause: str | None = None
     warnings: tuple[str, ...] = field(default=(), compare=False)
     tokens: Tokens | None = field(default=None, compare=False)
     cost: float | None = field(default=None, compare=False)
@@ -85,12 +88,14 @@ class Sent:
 
 @dataclass(frozen=True, kw_only=True)
 class Closed:
-    """`kept` names the branches, refs and folders that remain; `survivors`, the processes."""
+    """`kept` names the branches, refs and folders that remain; `survivors`, the processes;
+    `descendants`, the ids of the units below it that are still open."""
 
     id: str
     handle: str
     kept: tuple[str, ...]
     survivors: tuple[str, ...]
+    descendants: tuple[str, ...] = ()
     tokens: Tokens | None = field(default=None, compare=False)
     cost: float | None = field(default=None, compare=False)
 

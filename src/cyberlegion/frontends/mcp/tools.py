@@ -31,7 +31,11 @@ _MAIL = {
     "unit who": "format fields full",
     "unit whoami": "format fields full",
 }
-_LIFECYCLE = {"unit spawn": "format fields agent_file worktree_path", "unit close": "format fields full"}
+_LIFECYCLE = {
+    "unit spawn": "format fields agent_file worktree_path",
+    "unit close": "format fields full",
+    "unit resume": "format fields full at",
+}
 _TYPES = {"switch": "boolean", "count": "integer"}
 
 
@@ -52,7 +56,7 @@ class Tool:
             read_only_hint=True if effect == "read" else None,
             destructive_hint=None if effect == "read" else effect == "destroy",
             # A spawned program may do anything; the other tools stay inside the hub.
-            open_world_hint=self.path == "unit spawn",
+            open_world_hint=self.path in ("unit spawn", "unit resume"),
         )
         return types.Tool(
             name=self.name, description=self.command.summary, input_schema=schema, annotations=hints

@@ -272,6 +272,14 @@ _USAGE = (
     END""",
 )
 
+_LIMITS = (
+    "ALTER TABLE units ADD COLUMN deadline INTEGER",
+    "ALTER TABLE units ADD COLUMN time_used INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE units ADD COLUMN counted_at INTEGER",
+    "ALTER TABLE units ADD COLUMN exit_cause TEXT",
+    "ALTER TABLE units ADD COLUMN mux_process TEXT",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -284,4 +292,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _BACKGROUND,
     _RECOVERY,
     _USAGE,
+    _LIMITS,
 )

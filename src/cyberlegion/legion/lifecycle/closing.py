@@ -36,6 +36,11 @@ class Terms:
         self.force = force
         self.keep = keep
 
+    @property
+    def needs_git(self) -> bool:
+        """Keeping the worktree needs none, so it is the way out when git is in the way."""
+        return self.commit or not self.keep
+
     def __str__(self) -> str:
         return " ".join([states.CLOSE, *(name for name, chosen in vars(self).items() if chosen)])
 
@@ -45,23 +50,38 @@ def close(
 ) -> list[Payload]:
     """One row for each unit. Ending the caller's own process is handed to `later`."""
     units = list({unit.id: unit for unit in units}.values())
-    closing = {unit.id for unit in units}
+    check(hub, units, terms, {unit.id for unit in units})
+    # Those that only work in another's worktree go first, so that it is free when its turn comes.
+    rows = carry_out(hub, sorted(units, key=lambda unit: unit.worktree is not None), terms, later)
+    return sorted(rows, key=lambda row: [unit.id for unit in units].index(row["id"]))
+
+
+def check(hub: Hub, units: Sequence[Unit], terms: Terms, closing: set[str]) -> None:
+    """Raise what closing them would. `closing` has the id of every unit that is to go."""
     for unit in units:
         if not unit.is_closed:
             copies.require_control(hub, unit)
-            # Keeping the worktree needs no git, so it is the way out when one is in the way.
-            if terms.commit or not terms.keep:
+            if terms.needs_git:
                 recover(unit)
             _check(hub, unit, terms, closing)
+
+
+def carry_out(
+    hub: Hub, units: Sequence[Unit], terms: Terms, later: Callable[[Callable[[], object]], None]
+) -> list[Payload]:
+    """Close units that have been checked, in this order."""
     rows: list[Payload] = []
-    # Those that only work in another's worktree go first, so that it is free when its turn comes.
-    for unit in sorted(units, key=lambda unit: unit.worktree is not None):
+    for unit in units:
         try:
             rows.append(_row(unit) if unit.is_closed else _close(hub, unit, terms, later))
         except CodedError as error:
             error.details |= {"closed": [row["id"] for row in rows]} if rows else {}
             raise
-    return sorted(rows, key=lambda row: [unit.id for unit in units].index(row["id"]))
+    return rows
+
+
+def is_being_started(unit: Unit) -> bool:
+    return unit.pending in (states.SPAWN, states.RESUME) and not liveness.is_gone(unit.pending_by)
 
 
 def finish(hub: Hub, unit: Unit) -> Payload:
@@ -110,7 +130,7 @@ def _has_mail(hub: Hub, unit: Unit) -> bool:
 
 
 def _check(hub: Hub, unit: Unit, terms: Terms, closing: set[str]) -> None:
-    if unit.pending in (states.SPAWN, states.RESUME) and not liveness.is_gone(unit.pending_by):
+    if is_being_started(unit):
         message = f"{quoted(unit.handle)} is still being spawned; try again"
         raise CodedError("unit-running", message, [command_line("cyberlegion unit close", unit.id)])
     stopping.check_reachable(unit)

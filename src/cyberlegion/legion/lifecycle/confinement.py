@@ -57,6 +57,14 @@ def require_descendant(actor: Actor, unit: Unit, verb: str) -> Unit:
     return unit
 
 
+def within_reach(actor: Actor) -> list[Unit]:
+    """The units of this machine that are not closed, and that `require_descendant` would let pass."""
+    if actor.manages_any_unit:
+        return [unit for unit in queries.not_closed(actor.hub) if not unit.host]
+    me = _me(actor)
+    return queries.descendants(actor.hub, me.id) if me else []
+
+
 def check_register(actor: Actor) -> None:
     """Where a caller registers becomes its own repository."""
     if not actor.manages_any_unit:

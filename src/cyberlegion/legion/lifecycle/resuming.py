@@ -8,25 +8,34 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import handles, launch_files, ports, spawning, states, stopping
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import deadlines, handles, launch_files, ports, spawning, states, stopping
 from cyberlegion.legion.lifecycle import recipe as recipes
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.lifecycle.recipe import Recipe
 from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.mail import reminders
 from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.units import changes, copies, liveness, queries
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.legion.units.record import ExitCause, Status, Unit
+
+
+def check(hub: Hub, unit: Unit) -> Recipe:
+    """Raise what can be known beforehand."""
+    recipe = recipe_of(_require_exited(copies.require_control(hub, unit)))
+    if not unit.cwd or not os.path.isdir(unit.cwd):
+        message = f"the folder of {quoted(unit.handle)} is gone: {unit.cwd}"
+        raise CodedError("path-not-found", message, [command_line("cyberlegion unit close", unit.id)])
+    return recipe
 
 
 def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, str | None]:
     """The running unit, and the command that shows it to a caller outside any multiplexer."""
     hub = actor.hub
-    recipe = recipe_of(_require_exited(copies.require_control(hub, unit)))
-    if not unit.cwd or not os.path.isdir(unit.cwd):
-        message = f"the folder of {quoted(unit.handle)} is gone: {unit.cwd}"
-        raise CodedError("path-not-found", message, [command_line("cyberlegion unit close", unit.id)])
+    recipe = check(hub, unit)
+    assert unit.cwd
     handle = handles.on_return(hub, unit)
     conversation = unit.session if unit.conversed else None
     brief = mail_queries.header(hub, unit.brief)
@@ -48,7 +57,10 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
         states.note_if_dead(hub, _require_exited(unit))
         caps.require_room(hub, unit.spawned_by)
         handles.release(hub, handle)
+        if unit.is_agent and not prompt:
+            reminders.remind(hub, unit)
         description = {
+            **deadlines.on_resume(unit),
             "recipe": recipe.as_json(),
             "session": launch.session,
             "port": ports.allot(hub, unit.port),
@@ -71,7 +83,8 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
         from cyberlegion.legion.lifecycle import setup_reports
 
         raise setup_reports.failure(unit)
-    if not unit.process or (unit.status is Status.EXITED and (unit.exit_status or unit.is_agent)):
+    fell = unit.status is Status.EXITED and unit.exit_cause != ExitCause.DEADLINE
+    if not unit.process or (fell and (unit.exit_status or unit.is_agent)):
         details = {"exitStatus": unit.exit_status, "lastOutput": unit.last_output}
         message = (
             f"the program of {quoted(unit.handle)} did not stay up; its worktree and mail are as they were"

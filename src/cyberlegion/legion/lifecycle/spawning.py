@@ -25,9 +25,9 @@ from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.mail.filters import Filter
 from cyberlegion.legion.mail.waiting import Waiter
-from cyberlegion.legion.units import changes, queries, roster
+from cyberlegion.legion.units import changes, liveness, queries, roster
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.legion.units.record import ExitCause, Status, Unit
 from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux import repository
 
@@ -60,6 +60,7 @@ class Request:
         wake: bool = True,
         wait: bool = False,
         setup: launch_files.Setup | None = None,
+        deadline: float | None = None,
     ) -> None:
         self.recipe = recipe
         self.brief = brief
@@ -74,6 +75,7 @@ class Request:
         self.wake = wake
         self.wait = wait
         self.setup = setup
+        self.deadline = deadline
 
 
 def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]:
@@ -97,6 +99,7 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
     me, report_to = _parties(actor, request)
 
     with hub.transaction():
+        _require_staying(hub, me or report_to)
         caps.require_room(hub, (me or report_to).id)
         handles.release(hub, handle)
         description = {
@@ -111,6 +114,7 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
             "recipe": recipe.as_json(),
             "port": ports.allot(hub),
             "setup_due": request.setup is not None,
+            "deadline": max(round(request.deadline * 1000), 1) if request.deadline else None,
             **_whereabouts(cwd, worktree),
         }
         unit = states.spawn(hub, unit_id, handle, description)
@@ -134,6 +138,15 @@ def await_reply(hub: Hub, unit: Unit, timeout: float | None) -> tuple[Message, W
         waiter.close()
         unit = queries.get(hub, unit.id) or unit
         raise (start_failure(hub, unit) if failed_to_start(hub, unit) else with_unit(cause, unit)) from None
+
+
+def _require_staying(hub: Hub, spawner: Unit) -> None:
+    """A child that came now would be missed by the close."""
+    queries.refresh(hub, spawner)
+    is_closing = (spawner.pending or "").startswith(states.CLOSE) and not liveness.is_gone(spawner.pending_by)
+    if is_closing or spawner.is_closed:
+        message = f"{quoted(spawner.handle)} is being closed, so it can have no new unit"
+        raise CodedError("unit-gone", message, ["cyberlegion unit who"])
 
 
 def _whereabouts(cwd: str, worktree: Worktree | None) -> dict[str, object]:
@@ -198,6 +211,7 @@ def failed_to_start(hub: Hub, unit: Unit) -> bool:
     lasted = unit.status_at - (unit.started_at or unit.created_at)
     return (
         unit.status is Status.EXITED
+        and unit.exit_cause != ExitCause.DEADLINE
         and (unit.exit_status != 0 or unit.is_agent)
         and lasted < _EARLY_MS + 1000 * harnesses.load(unit.harness or "").grace
         and unit.owed_thread is not None

@@ -21,6 +21,8 @@ is why it imports late what only an ending needs.
 
 from __future__ import annotations
 
+import os
+
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells, quiet_marks
 from cyberlegion.legion.hub.database import Hub
@@ -59,7 +61,7 @@ MOVES: dict[str, tuple[set[Status] | set[None] | set[Status | None], set[Status]
 SPAWN, RESUME, UNDO, CLOSE = "spawn", "resume", "undo", "close"
 _LAST_CHARACTERS = 2000
 _NO_PENDING = {"pending": None, "pending_by": None}
-_NO_EXIT = {"pruned": 0, "exit_status": None, "last_output": None}
+_NO_EXIT = {"pruned": 0, "exit_status": None, "last_output": None, "exit_cause": None}
 
 
 class IllegalMove(Exception):
@@ -107,7 +109,8 @@ def take_over(hub: Hub, unit: Unit) -> bool:
     with hub.transaction(durable=False):
         if not (_is(hub, unit, {Status.STARTING}) and unit.pending in (SPAWN, RESUME)):
             return False
-        _write(hub, unit, {**_NO_PENDING, "shell": liveness.own_stamp()})
+        stamps = {"shell": liveness.own_stamp(), "mux_process": liveness.stamp_of(os.getppid())}
+        _write(hub, unit, {**_NO_PENDING, **stamps})
     return True
 
 
@@ -186,7 +189,14 @@ def lasted(hub: Hub, unit: Unit) -> bool:
 # Ending.
 
 
-def exit_(hub: Hub, unit: Unit, process: str | None, status: int | None = None, output: str = "") -> None:
+def exit_(
+    hub: Hub,
+    unit: Unit,
+    process: str | None,
+    status: int | None = None,
+    output: str = "",
+    cause: str | None = None,
+) -> None:
     """`process` is the stamp of what ended: the unit may have been given another since."""
     with hub.transaction():
         if not _is(hub, unit, _RUNNING) or unit.process != process:
@@ -196,13 +206,15 @@ def exit_(hub: Hub, unit: Unit, process: str | None, status: int | None = None, 
             return
         last_output = output.strip("\n")[-_LAST_CHARACTERS:] or None
         columns = {"exit_status": status, "last_output": last_output, "untold_exit": bool(unit.pending)}
-        _move(hub, unit, "exit", Status.EXITED, columns)
+        _move(hub, unit, "exit", Status.EXITED, {**columns, "exit_cause": unit.exit_cause or cause})
 
 
 def note_if_dead(hub: Hub, unit: Unit) -> None:
     """Record an exit that nobody saw."""
     if unit.status.is_running and liveness.has_ended(unit):
-        exit_(hub, unit, unit.process)
+        from cyberlegion.legion.units import exits
+
+        exit_(hub, unit, unit.process, cause=exits.unseen_cause(unit))
 
 
 def prune(hub: Hub, unit: Unit) -> None:
@@ -245,7 +257,7 @@ def resume(hub: Hub, unit: Unit, handle: str, description: Mapping[str, object])
     give_up(hub, unit)
     changes.rename(hub, unit, handle)
     columns = {
-        **dict.fromkeys(("pane", "pane_key", "shell", "process", "harness_process", "primed")),
+        **dict.fromkeys(("pane", "pane_key", "shell", "process", "harness_process", "mux_process", "primed")),
         **dict.fromkeys(("hooked", "shared_process", "interrupted"), 0),
         **_NO_EXIT,
         **description,
@@ -259,7 +271,7 @@ def resume(hub: Hub, unit: Unit, handle: str, description: Mapping[str, object])
 def reclaim(hub: Hub, known: Unit, handle: str) -> None:
     """A restore lost the spawn or resume of a program that still runs. `known` is its watcher's record."""
     place = (
-        *("pane", "pane_key", "shell", "process", "harness_process"),
+        *("pane", "pane_key", "shell", "process", "harness_process", "mux_process"),
         *("recipe", "session", "hooked", "port", "setup_due"),
     )
     if unit := queries.get(hub, known.id):

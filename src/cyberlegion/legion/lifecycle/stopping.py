@@ -72,6 +72,12 @@ def stop(unit: Unit) -> list[str]:
     return [f"{process.name} (pid {pid})" for pid, process in left.items() if pid != os.getpid()]
 
 
+def stop_program(unit: Unit) -> None:
+    """All but the pane's watcher, which is left to record the exit."""
+    for grace in (_GRACE, 0):
+        ending.end([each for each in _members(unit) if each.pid != liveness.pid_in(unit.shell)], grace)
+
+
 def _members(unit: Unit) -> list[Process]:
     if unit.spawned:
         stamps = [unit.shell, unit.process, unit.setup_process]

@@ -16,8 +16,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.mail import bulk, messages
 from cyberlegion.legion.mail import queries as mail_queries
-from cyberlegion.legion.units import outstanding, queries
-from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.legion.units import exits, outstanding, queries
+from cyberlegion.legion.units.record import ExitCause, Status, Unit
 
 DIALOG, IDLE, UNWOKEN, EXIT = "dialog", "idle", "unwoken", "exit"
 TROUBLE = "trouble"
@@ -55,10 +55,15 @@ def is_due(hub: Hub, unit: Unit) -> bool:
 
 def of_exit(hub: Hub, unit: Unit) -> None:
     """A unit that did its job and ended well is no news."""
-    if not (unit.owed_thread or unit.exit_status):
+    if not (unit.owed_thread or unit.exit_status or unit.exit_cause not in (None, ExitCause.PANE_CLOSED)):
         return
-    event = "exited" if unit.exit_status is None else f"exited with status {unit.exit_status}"
-    body = f"Unit {unit.id} {event}{' without replying' if unit.owed_thread else ''}."
+    event = exits.plainly(unit)
+    owing = " without replying" if unit.owed_thread else ""
+    body = f"Unit {unit.id} {event}{owing}."
+    if why := exits.in_words(unit):
+        event = f"exited: {why}"
+        resume = command_line("cyberlegion unit resume", unit.id)
+        body = f"Unit {unit.id} exited{owing}, because {why}. Its work is kept, and `{resume}` continues it."
     if unit.awaits_setup:
         event = "failed in its set-up"
         how = "did not finish" if unit.exit_status is None else f"failed with status {unit.exit_status}"

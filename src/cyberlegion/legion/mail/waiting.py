@@ -176,7 +176,7 @@ class Waiter:
             if not present:
                 owes = units[0].owed_thread and units[0].report_to == self._me
                 how = "ended without replying" if owes else "has ended, so nothing more will come from it"
-                return self._failure("unit-gone", f"{quoted(units[0].handle)} {how}", units)
+                return self._failure("unit-gone", f"{quoted(units[0].handle)} {how}{_why(units[0])}", units)
             if all(self._is_stuck(unit) for unit in present):
                 what = f"{quoted(present[0].handle)} is at a dialog that a person must answer"
                 return self._failure("unit-blocked", what, present)
@@ -264,10 +264,19 @@ def _mailbox_lost(hub: Hub) -> CodedError | None:
     return CodedError("unit-gone", "the hub no longer has your mailbox", ["cyberlegion unit who"])
 
 
+def _why(unit: Unit) -> str:
+    from cyberlegion.legion.units import exits  # Only a wait that fails pays for it.
+
+    why = exits.in_words(unit)
+    return f": {why}" if why else ""
+
+
 def summary(unit: Unit) -> Payload:
     state: Payload = {"id": unit.id, "handle": unit.handle, "status": liveness.status(unit).value}
     if unit.exit_status is not None:
         state |= {"exitStatus": unit.exit_status, "lastOutput": unit.last_output}
+    if unit.exit_cause and unit.status.has_ended:
+        state["exitCause"] = unit.exit_cause
     if unit.trouble:
         from cyberlegion.legion.units import roster
 

@@ -1,4 +1,4 @@
-"""Spawning and resuming units. A spawn's time counts, so definitions load only when one is named."""
+"""Spawning units. A spawn's time counts, so definitions load only when one is named."""
 
 from __future__ import annotations
 
@@ -12,10 +12,9 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.access import model as access_model
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.location import home
-from cyberlegion.legion.lifecycle import following, resuming, spawning
+from cyberlegion.legion.lifecycle import spawning
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe, left_out
-from cyberlegion.legion.operations import team
 from cyberlegion.legion.operations.sending import given_text
 from cyberlegion.legion.operations.waiting import Claim
 from cyberlegion.legion.settings import Settings
@@ -70,6 +69,7 @@ def spawn(
     allow: Sequence[str] = (),
     on_ask: str | None = None,
     ask_timeout: float | None = None,
+    deadline: float | None = None,
     setup: bool = True,
     wake: bool = True,
     wait: bool = False,
@@ -100,7 +100,7 @@ def spawn(
     if cwd and (branch or base or worktree_path):
         message = "--cwd makes no worktree, so it can't go with --branch, --base or --worktree-path"
         raise CodedError("usage-error", message)
-    settings = Settings(_settings_folder(actor, cwd))
+    settings = Settings(settings_folder(actor, cwd))
     ceiling = _ceiling(actor, settings, cwd=cwd, worktree_path=worktree_path, branch=branch)
     if worktree_path:
         actor.require_inside(actor.path(worktree_path), "make a worktree", "leave out its path")
@@ -140,9 +140,10 @@ def spawn(
         report_to=report_to,
         wake=wake,
         wait=wait,
+        deadline=deadline,
         setup=spawning.setup_in(settings) if setup and not cwd else None,
     )
-    unit, attach = spawning.spawn(actor, request, _caps(actor, settings))
+    unit, attach = spawning.spawn(actor, request, caps(actor, settings))
     if relays:
         warnings += _unnotified(actor)
     if unit.worktree:
@@ -162,19 +163,6 @@ def spawn(
     except BaseException:
         waiter.close()
         raise
-
-
-def resume(actor: Actor, ref: str, *, at: str | None = None) -> Spawned:
-    from cyberlegion.legion.lifecycle import confinement
-
-    at = check_choice(at, "at", PLACEMENTS)
-    unit = confinement.require_descendant(actor, actor.unit(ref), "resume")
-    unit = following.follow_repository(actor.hub, unit, actor.cwd)
-    settings = Settings(_settings_folder(actor, unit.repo or unit.cwd))
-    if confinement.binds(actor):
-        confinement.Ceiling(actor, settings).check_resume(unit)
-    unit, attach = resuming.resume(actor, unit, at, _caps(actor, settings))
-    return Spawned(team.describe(actor, unit), attach)
 
 
 def _ceiling(
@@ -202,11 +190,11 @@ def _unnotified(actor: Actor) -> list[str]:
     return [f"no pane is attached, so nobody is notified when it asks; {fix}"]
 
 
-def _caps(actor: Actor, settings: Settings) -> Caps:
+def caps(actor: Actor, settings: Settings) -> Caps:
     return Caps(settings, confined=not actor.manages_any_unit)
 
 
-def _settings_folder(actor: Actor, cwd: str | None) -> str:
+def settings_folder(actor: Actor, cwd: str | None) -> str:
     """A unit has the settings of the repository that it works in."""
     return next(filter(os.path.isdir, (actor.path(cwd or "."), os.sep)))
 

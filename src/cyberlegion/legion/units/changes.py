@@ -7,7 +7,7 @@ import json
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import quiet_marks
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import ExitCause, Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -137,6 +137,14 @@ def set_background(hub: Hub, unit: Unit, work: str | None) -> None:
 
 def set_continued(hub: Hub, unit: Unit, times: int) -> None:
     _set(hub, unit, continued=times)
+
+
+def set_time_used(hub: Hub, unit: Unit, used: int, counted_at: int | None) -> None:
+    _set(hub, unit, time_used=used, counted_at=counted_at)
+
+
+def set_out_of_time(hub: Hub, unit: Unit) -> None:
+    _set(hub, unit, time_used=unit.deadline, counted_at=None, exit_cause=ExitCause.DEADLINE)
 
 
 def set_told_unwoken(hub: Hub, unit: Unit, seq: int) -> None:

@@ -38,9 +38,9 @@ def probe(stamped: str | None) -> tuple[str, Process | None]:
     """The verdict on a stamp, and its process if that is alive."""
     if not stamped:
         return UNKNOWN, None
-    boot, namespace, pid, started = stamped.split("|", 3)
-    if boot and processes.boot_id() not in ("", boot):
+    if is_of_earlier_boot(stamped):
         return GONE, None
+    _, namespace, pid, started = stamped.split("|", 3)
     if not pid or namespace != processes.namespace():
         return UNKNOWN, None
     try:
@@ -50,6 +50,11 @@ def probe(stamped: str | None) -> tuple[str, Process | None]:
     if process is None or process.zombie or process.started != started:
         return GONE, None
     return ALIVE, process
+
+
+def is_of_earlier_boot(stamped: str | None) -> bool:
+    boot = (stamped or "").partition("|")[0]
+    return bool(boot) and processes.boot_id() not in ("", boot)
 
 
 def is_gone(stamped: str | None) -> bool:

@@ -77,6 +77,14 @@ def children(hub: Hub, unit_id: str) -> list[Unit]:
     return _select(hub, "spawned_by = ? ORDER BY rowid", unit_id)
 
 
+def descendants(hub: Hub, unit_id: str) -> list[Unit]:
+    """This machine's that are not closed, also those below one that is."""
+    where = """id IN (WITH RECURSIVE tree (id) AS (
+                   VALUES (?1) UNION SELECT child.id FROM units AS child, tree WHERE spawned_by = tree.id
+               ) SELECT id FROM tree) AND id != ?1 AND status != 'closed' AND host ISNULL ORDER BY rowid"""
+    return _select(hub, where, unit_id)
+
+
 def lineage(hub: Hub, unit_id: str | None) -> list[Unit]:
     """That unit, its spawner, and so on up."""
     found: dict[str, Unit] = {}

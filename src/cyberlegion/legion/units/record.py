@@ -39,6 +39,15 @@ class Status(StrEnum):
         return self not in ("exited", "closed", "standing")
 
 
+class ExitCause(StrEnum):
+    """What ended a program from outside. One that ended by itself, well or not, has none."""
+
+    DEADLINE = "deadline"
+    MUX_GONE = "mux-gone"
+    PANE_CLOSED = "pane-closed"
+    REBOOT = "reboot"
+
+
 class Unit:
     """One row, as it was when read. `status` is what was last recorded; see `liveness.status`."""
 
@@ -67,6 +76,11 @@ class Unit:
     setup_due: int = 0  # It has a set-up that has not yet succeeded.
     setup_process: str | None = None  # The stamp of that set-up's shell.
     started_at: int | None = None  # When its program last began.
+    deadline: int | None = None  # For how many milliseconds its program may run; see `lifecycle.deadlines`.
+    time_used: int = 0  # How many of those had gone at `counted_at`.
+    counted_at: int | None = None  # None while its clock is stopped.
+    exit_cause: str | None = None  # An `ExitCause`. A deadline is recorded just before the exit.
+    mux_process: str | None = None  # The stamp of the multiplexer's server that started its pane.
     asking: int = 0  # How many of its requests wait for its owner; see `approvals`.
     after_asking: str | None = None  # The status that it would have but for those.
     background: str | None = None  # JSON: the work that it left running; see `watcher.background`.

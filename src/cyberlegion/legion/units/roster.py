@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 
 from cyberlegion.contract.shape import Payload
-from cyberlegion.contract.times import instant
+from cyberlegion.contract.times import duration, instant, now
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units import exits, liveness, queries
 from cyberlegion.legion.units.record import Unit
 
 FIELDS = (
     "id handle harness status statusAt pane agent repo cwd worktree branch "
+    "deadline secondsLeft exitCause "
     "spawnedBy reportTo brief thread host access trouble"
 )
 
@@ -30,6 +31,13 @@ def usage(unit: Unit) -> Payload:
     return {"tokens": tokens, "cost": cost}
 
 
+def _seconds_left(unit: Unit) -> int | None:
+    if not (unit.deadline and unit.spawned):
+        return None
+    uncounted = now() - unit.counted_at if unit.counted_at and not liveness.has_ended(unit) else 0
+    return max(round((unit.deadline - unit.time_used - uncounted) / 1000), 0)
+
+
 def describe(unit: Unit) -> Payload:
     ref = unit.pane_ref
     return {
@@ -44,6 +52,9 @@ def describe(unit: Unit) -> Payload:
         "cwd": unit.cwd,
         "worktree": unit.worktree_path,
         "branch": unit.branch,
+        "deadline": duration(unit.deadline / 1000) if unit.deadline and unit.spawned else None,
+        "secondsLeft": _seconds_left(unit),
+        "exitCause": exits.cause(unit),
         "spawnedBy": unit.spawned_by,
         "reportTo": unit.report_to,
         "brief": unit.brief,

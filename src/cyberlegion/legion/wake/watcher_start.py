@@ -29,7 +29,11 @@ def ensure(hub: Hub, unit: Unit) -> bool:
     """Whether the unit has a watcher now. One is started only where the unit's process can be seen."""
     if bells.listeners(hub, unit.id, bells.WATCHER):
         return True
-    if not unit.is_agent or unit.status.has_ended or liveness.probe(unit.process)[1] is None:
+    if (
+        not (unit.is_agent or unit.deadline)
+        or unit.status.has_ended
+        or liveness.probe(unit.process)[1] is None
+    ):
         return False
     from cyberlegion.legion.units import copies
 

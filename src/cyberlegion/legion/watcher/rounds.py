@@ -21,11 +21,12 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.lifecycle import handles, states
-from cyberlegion.legion.units import changes, liveness, queries, usage
+from cyberlegion.legion.units import changes, exits, liveness, queries, usage
 from cyberlegion.legion.units.caller import session_alias
-from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.legion.units.record import ExitCause, Status, Unit
 from cyberlegion.legion.wake import attachment, watcher_start
 from cyberlegion.legion.watcher import faults, terminal
+from cyberlegion.legion.watcher.clock import Clock
 from cyberlegion.legion.watcher.tracking import Tracker
 from cyberlegion.mux.backends import backend_here, backend_of
 from cyberlegion.mux.detect import surroundings
@@ -65,6 +66,7 @@ class Rounds:
         self._bell: bells.Listener | None = bell
         self._lock = Lock(hub, unit.id, bells.WATCHER)
         self._tracker = Tracker(hub)
+        self._clock = Clock(hub)
         self._generation = hub.generation
         # For the watcher that is the program's parent: the record as it last stood.
         self._known = copy.copy(unit) if self._is_parent() else None
@@ -104,12 +106,14 @@ class Rounds:
     def record_exit(self, process: str | None, status: int | None = None) -> None:
         """Only we know of it, so a hub that is away or being copied is waited for."""
         output = faults.guard(self._hub, self._last_output) if self._known else ""
+        cause = faults.guard(self._hub, self._outside_cause)
+        faults.guard(self._hub, lambda: self._clock.stop(self._unit))
         self._count_tokens()
         deadline = time.monotonic() + _HUB_BACK_WITHIN
         while True:
             try:
                 self._refresh()
-                states.exit_(self._hub, self._unit, process, status, output or "")
+                states.exit_(self._hub, self._unit, process, status, output or "", cause)
                 return
             except Exception as fault:
                 faults.recover(self._hub)
@@ -133,6 +137,20 @@ class Rounds:
         if is_there and self._is_parent() and unit.status.is_running:
             self._known = copy.copy(unit)
         return is_there
+
+    def _outside_cause(self) -> ExitCause | None:
+        """A program whose terminal is taken away exits with any status, even 0."""
+        unit = self._unit
+        if not self._known:
+            return exits.unseen_cause(unit)
+        if os.isatty(0) or unit.pending:
+            return None
+        try:
+            is_serving = bool((ref := unit.pane_ref) and backend_of(ref).panes())
+        except CodedError:
+            is_serving = False
+        # One that answers may be a new server on the same socket.
+        return exits.unseen_cause(unit) or (ExitCause.PANE_CLOSED if is_serving else ExitCause.MUX_GONE)
 
     def _last_output(self) -> str:
         """What the program left on our own terminal."""
@@ -160,6 +178,10 @@ class Rounds:
         bell.follow_hub()
         if not self.take_charge():
             return AFTER_A_FAULT
+        # First, so that no fault in the rest keeps a program past its deadline.
+        self._clock.attend(unit)
+        if unit.exit_cause == ExitCause.DEADLINE:
+            return AFTER_A_FAULT
         # For a sender whose sandbox keeps it from the multiplexer.
         if attachment.has_news(hub) and not attachment.agent(hub):
             attachment.notify(hub)
@@ -169,7 +191,8 @@ class Rounds:
         # In every round of an idle unit, since a transcript lags behind the hooks, and subagents work on.
         if unit.status is not Status.WORKING or time.monotonic() >= self._count_due:
             self._count_tokens()
-        return seconds
+        # Again, since the round may have begun or ended trouble.
+        return min(seconds, self._clock.attend(unit))
 
     def _count_tokens(self) -> None:
         self._count_due = time.monotonic() + _COUNT_IN_A_TURN_EVERY
@@ -177,11 +200,12 @@ class Rounds:
             faults.guard(self._hub, lambda: usage.count(self._hub, self._unit.id))
 
     def _step_down(self, bell: bells.Listener) -> None:
+        faults.guard(self._hub, lambda: self._clock.stop(self._unit))
         bell.close()
         self._lock.release()
         self._bell, self.in_charge = None, False
         # One that never worked starts no successor, or a lasting fault would start them for ever.
-        if self._has_worked and self._unit.is_agent:
+        if self._has_worked and (self._unit.is_agent or self._unit.deadline):
             faults.guard(self._hub, lambda: watcher_start.start(self._hub, self._unit.id))
 
     def _find_own_pane(self) -> None:

@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.declare import Command
+from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.unit import FIELDS, REF
 from cyberlegion.commands.options import placement
-from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion.operations import starting
+from cyberlegion.contract.shape import Payload, Table, record
+from cyberlegion.legion.operations import resuming
 
 
 def run(call: Call) -> Payload:
-    resumed = starting.resume(actor_of(call), call["ref"], at=call["at"])
-    return resumed.unit | {"attach": resumed.attach} if resumed.attach else resumed.unit
+    actor, refs = actor_of(call), call["ref"] or []
+    rows = resuming.resume(actor, refs, everyone=call["all"], at=call["at"])
+    attach = {"attach": rows[0]["attach"]} if rows and rows[0]["attach"] else {}
+    if len(refs) == 1:
+        return {key: value for key, value in rows[0].items() if key != "attach"} | attach
+    if absent := resuming.absent_spawners(actor, rows):
+        call.suggest("cyberlegion unit resume", *absent)
+    return {"count": len(rows), "resumed": rows, **attach}
 
 
 COMMAND = Command(
-    "Bring back an exited unit, with its conversation, worktree and inbox",
+    "Bring back exited units, to finish what they owe",
     run,
-    args=[REF, placement("tab, or outside a multiplexer workspace")],
-    shape=record(f"{FIELDS} attach", "id handle status pane unread attach"),
+    args=[
+        Arg("REF", REF.help, repeats=True),
+        Arg("--all", "All that exited unexpectedly or owe a reply"),
+        placement("tab, or outside a multiplexer workspace"),
+    ],
+    exclusive=["REF --all"],
+    shape=record(
+        f"{FIELDS} why attach count resumed",
+        "id handle status pane unread count resumed attach",
+        resumed=Table(f"{FIELDS} why attach", "id handle status pane why"),
+    ),
     effect="write",
     confined=True,
-    examples=["cyberlegion unit resume reviewer"],
+    examples=["cyberlegion unit resume reviewer", "cyberlegion unit resume --all"],
 )
