@@ -9,6 +9,11 @@ from tests.support.mail import sql
 pytestmark = pytest.mark.lengthy
 
 IDLING = "Its turn ended with no reply"
+IN_BACKGROUND = {
+    "claude": ("Bash", {"command": "sh slow.sh", "run_in_background": True}),
+    "codex": ("exec_command", {"cmd": "sh slow.sh", "yield_time_ms": 300}),
+    "gemini": ("run_shell_command", {"command": "sh slow.sh", "is_background": True}),
+}
 
 
 def start(rig, harness):
@@ -51,8 +56,7 @@ def test_a_subagent_and_then_a_command_that_a_person_stops(rig, harness):
     worker.result(launch)
     assert_let_be(worker)
 
-    command = {"command": "sh slow.sh", "run_in_background": True}
-    run = rig.model.on(harness, "pondered at length", use=("Bash", command))
+    run = rig.model.on(harness, "pondered at length", use=IN_BACKGROUND[harness])
     pondering.release()
     worker.result(run)
     assert_let_be(worker)
@@ -65,10 +69,10 @@ def test_a_subagent_and_then_a_command_that_a_person_stops(rig, harness):
     assert team.lead.error("mail", "await", "--thread", worker.unit["thread"])["code"] == "unit-stalled"
 
 
-@pytest.mark.parametrize("harness", ["codex"])
-def test_a_background_terminal_whose_end_starts_no_turn(rig, harness):
+@pytest.mark.parametrize("harness", ["codex", "gemini"])
+def test_a_background_command_whose_end_starts_no_turn(rig, harness):
     worker = start(rig, harness)
-    run = worker.will(use=("exec_command", {"cmd": "sh slow.sh", "yield_time_ms": 300}))
+    run = worker.will(use=IN_BACKGROUND[harness])
     worker.go()
     worker.result(run)
     assert_let_be(worker)

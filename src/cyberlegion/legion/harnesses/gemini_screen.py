@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from cyberlegion.legion.harnesses import screens
 from cyberlegion.legion.harnesses.screens import Row, Sight
 from cyberlegion.mux.panes import Screen
@@ -12,6 +14,8 @@ _PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL m
 _VIM_MODES = (" [INSERT]", " [NORMAL]")
 # Shell mode's glyph is `!`.
 _PROMPTS = (" > ", " * ")
+# In the status row over the composer.
+_BACKGROUND = re.compile(r"\d Background process")
 _EDGES = ("─", "▄", "▀")
 # How an answer starts, and an earlier prompt when there is no colour.
 _MESSAGES = ("✦", "> ", *_PROMPTS)
@@ -44,6 +48,7 @@ def look(screen: Screen) -> Sight:
         "working" if busy else "idle",
         "" if empty else text or " ",
         vim_normal=text == _VIM_NORMAL or any(line.startswith(" [NORMAL]") for line in below),
+        background=any(_BACKGROUND.search(line) for line in above[-3:]),
     )
 
 
