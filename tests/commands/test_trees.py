@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -124,8 +125,25 @@ def test_resuming_several_checks_all_first_keeps_to_the_caps_and_tells_who_came_
     assert error["code"] == "limit-reached"
     assert (handles(error["details"]["resumed"]), handles(error["details"]["failed"])) == (["one"], ["two"])
     git(lead.cwd, "config", "cyberlegion.maxUnits", "4")
-    assert handles(lead.toon("unit", "resume", "two", "dismissed")["resumed"]) == ["two", "dismissed"]
+    shown = lead.run("unit", "resume", "two", "dismissed", "--format=text").stdout
+    assert (shown.count("its pane was closed"), shown.count("it owes a reply")) == (2, 1), shown
     assert lead.json("unit", "resume", "--all")["count"] == 0
+
+
+@pytest.mark.lengthy
+def test_after_a_sigkill_of_tmux_a_resume_from_outside_starts_a_server(lead, legion, tmux, tmp_path_factory):
+    spawn(lead, "worker", LINGER, "--cwd=.")
+    os.kill(tmux.pid, signal.SIGKILL)
+    sockets = tmp_path_factory.mktemp("s")
+    socket = sockets / f"tmux-{os.getuid()}" / "default"
+
+    try:
+        resumed = legion.but(TMUX_TMPDIR=sockets).json("unit", "resume", "--all")
+    finally:
+        subprocess.run(["tmux", "-S", socket, "kill-server"], capture_output=True)
+
+    assert [row["why"] for row in resumed["resumed"]] == ["its multiplexer went away; it owes a reply"]
+    assert "attach" in resumed["attach"]
 
 
 @pytest.mark.lengthy

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 import cyberlegion
-from tests.support.mail import restore
-from tests.support.scripts import script
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from tests.support.mail import restore, sql
+from tests.support.scripts import LINGER, script
 from tests.support.waiting import until
 from tests.wake.stage import is_running
 
@@ -96,3 +98,23 @@ def test_a_watcher_that_keeps_failing_hands_over_and_still_tells_the_exit(stage,
     agent.do("exit", 3)
     until(lambda: not stage.watchers(agent), "both watchers to end")
     assert subjects(stage) == ["worker exited with status 3"]
+
+
+@pytest.mark.lengthy
+def test_a_successor_keeps_the_deadline_of_a_script(stage, own_package, tmp_path):
+    broken = tmp_path / "broken"
+    with (own_package / "legion/watcher/rounds.py").open("a") as module:
+        module.write(
+            f"AFTER_A_FAULT = 0.05\nsound = Clock.attend\nimport sys\n"
+            f"Clock.attend = lambda *given: 1 / 0 if 'run' in sys.argv and os.path.exists({str(broken)!r}) "
+            "else sound(*given)\n"
+        )
+    job = stage.lead.json(*script(LINGER, "--handle=job", "--cwd", tmp_path, "--deadline=1h"))
+    until(lambda: sql(stage.cli, "SELECT 1 FROM units WHERE counted_at"), "its clock to run")
+    broken.touch()
+    sql(stage.cli, "UPDATE units SET deadline = 100 WHERE id = ?", job["id"])
+    bells.ring(Hub(str(stage.cli.hub)), job["id"])
+
+    until(lambda: not stage.watchers(), "both watchers to end")
+    assert subjects(stage) == ["job exited: it reached its deadline of 100ms"]
+    assert "ZeroDivisionError" in (stage.cli.hub / "watcher.log").read_text()
