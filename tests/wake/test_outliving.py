@@ -79,14 +79,20 @@ def test_watchers_need_nothing_more_of_their_package(stage, own_package, tmp_pat
     assert not (stage.cli.hub / "watcher.log").exists()
 
 
-def test_a_watcher_that_keeps_failing_hands_over_and_still_tells_the_exit(stage, own_package, tmp_path):
-    broken = tmp_path / "broken"
-    with (own_package / "legion/watcher/rounds.py").open("a") as module:
+def make_breakable(package, part, folder):
+    """Once the returned file exists, that part of every pane's watcher fails in each round."""
+    broken = folder / "broken"
+    with (package / "legion/watcher/rounds.py").open("a") as module:
         module.write(
-            f"AFTER_A_FAULT = 0.05\nsound = Tracker.attend\nimport sys\n"
-            f"Tracker.attend = lambda *given: 1 / 0 if 'run' in sys.argv and os.path.exists({str(broken)!r}) "
+            f"AFTER_A_FAULT = 0.05\nsound = {part}.attend\nimport sys\n"
+            f"{part}.attend = lambda *given: 1 / 0 if 'run' in sys.argv and os.path.exists({str(broken)!r}) "
             "else sound(*given)\n"
         )
+    return broken
+
+
+def test_a_watcher_that_keeps_failing_hands_over_and_still_tells_the_exit(stage, own_package, tmp_path):
+    broken = make_breakable(own_package, "Tracker", tmp_path)
     agent = stage.spawn(rewake=False)
     [first] = stage.watchers(agent)
     broken.touch()
@@ -102,13 +108,7 @@ def test_a_watcher_that_keeps_failing_hands_over_and_still_tells_the_exit(stage,
 
 @pytest.mark.lengthy
 def test_a_successor_keeps_the_deadline_of_a_script(stage, own_package, tmp_path):
-    broken = tmp_path / "broken"
-    with (own_package / "legion/watcher/rounds.py").open("a") as module:
-        module.write(
-            f"AFTER_A_FAULT = 0.05\nsound = Clock.attend\nimport sys\n"
-            f"Clock.attend = lambda *given: 1 / 0 if 'run' in sys.argv and os.path.exists({str(broken)!r}) "
-            "else sound(*given)\n"
-        )
+    broken = make_breakable(own_package, "Clock", tmp_path)
     job = stage.lead.json(*script(LINGER, "--handle=job", "--cwd", tmp_path, "--deadline=1h"))
     until(lambda: sql(stage.cli, "SELECT 1 FROM units WHERE counted_at"), "its clock to run")
     broken.touch()
