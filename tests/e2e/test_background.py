@@ -81,3 +81,16 @@ def test_a_background_command_whose_end_starts_no_turn(rig, harness):
     assert_told(worker)
     error = worker.team.lead.error("mail", "await", "--thread", worker.unit["thread"])
     assert (error["code"], error["details"]["cause"]) == ("unit-stalled", "idle")
+
+
+@pytest.mark.parametrize("harness", ["codex"])
+def test_a_subagent_whose_end_starts_no_turn(rig, harness):
+    worker = start(rig, harness)
+    launch = worker.will(use=("multi_agent_v1.spawn_agent", {"message": "Ponder this"}))
+    pondering = rig.model.on(harness, "Ponder this", say="pondered", hold=True)
+    worker.go()
+    worker.result(launch)
+    assert_let_be(worker)
+
+    pondering.release()
+    assert_told(worker)

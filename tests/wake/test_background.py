@@ -86,7 +86,32 @@ def test_a_list_that_is_not_understood_or_has_ended_holds_nothing_back(session, 
 
 
 def test_work_on_the_screen_lasts_until_an_idle_screen_lacks_it(session):
+    session.hub.change("UPDATE units SET pane = '[]'")
     session.stop()
     assert not session.rests(background=True)
     assert not session.rests("unknown")
+    assert session.rests()
+
+
+def test_a_codex_subagent_runs_until_it_is_reported_or_closed_and_never_outlives_a_resume(session):
+    def write(payload):
+        with session.transcript.open("a") as file:
+            print(json.dumps({"payload": payload}), file=file)
+
+    def call(tool, agent, state="running", at=2000):
+        item = {"type": "CollabAgentToolCall", "tool": tool, "agents_states": {agent: state}}
+        write({"type": "item_completed", "item": item, "started_at_ms": at})
+
+    session.hub.change("UPDATE units SET harness = 'codex', primed_at = 1000")
+    session.stop()
+    call("spawn_agent", "earlier", at=500)
+    write(["CollabAgentToolCall"])
+    assert session.rests()
+
+    for agent in "abc":
+        call("spawn_agent", agent)
+    call("close_agent", "a")
+    call("wait", "b", {"completed": "done"})
+    assert not session.rests()
+    write({"type": "message", "content": [{"text": '<subagent_notification>\n{"agent_path":"c"}'}]})
     assert session.rests()

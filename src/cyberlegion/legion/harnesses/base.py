@@ -224,6 +224,10 @@ class Harness:
         """The ids, as in `Event.background`, of the work whose end the transcript's new rows tell of."""
         return set()
 
+    def follow_subagents(self, transcript: Transcript, running: set[str], since: int) -> None:
+        """Where no hook lists them: bring `running` up to date. One begun before `since` died with an
+        earlier process."""
+
     def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
         """Ask an idle session, without typing, to take `text` as a prompt. True if that was accepted."""
         return False

@@ -176,6 +176,11 @@ class Codex(Harness):
             background=_shows_terminals(above),
         )
 
+    def follow_subagents(self, transcript: Transcript, running: set[str], since: int) -> None:
+        from cyberlegion.legion.harnesses import codex_subagents
+
+        codex_subagents.follow(transcript, running, since)
+
     def start_turn(self, session: str, text: str, process: Process, env: Mapping[str, str]) -> bool:
         from cyberlegion.mux import programs
 

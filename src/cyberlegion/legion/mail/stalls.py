@@ -62,7 +62,9 @@ def trouble_in_words(unit: Unit) -> str:
 def remedies(unit: Unit, cause: str) -> list[str]:
     """Commands to run in this order."""
     if cause == "context-full":
-        reread = f"Read your brief again with `cyberlegion mail read {unit.brief}`, and go on with it."
+        reread = (
+            f"Read your task again with `mail thread {unit.owed_thread or unit.thread} --full`, and go on."
+        )
         return [command_line("cyberlegion unit clear", unit.id), _prompt(unit, reread)]
     if cause == IDLE:
         ask = "Your turn ended with no reply. Finish, or say what stops you, by mail."

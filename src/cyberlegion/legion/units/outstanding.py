@@ -10,7 +10,7 @@ from cyberlegion.legion.units.record import Status, Unit
 def is_at_rest(hub: Hub, unit: Unit) -> bool:
     """Its turn has ended, and nothing is outstanding: no retry, no background work, no child's reply.
 
-    Work that only the screen shows is known once the unit has been idle for `watcher.rules.SETTLE`.
+    Work that no hook lists is known once the unit has been idle for `watcher.rules.SETTLE`.
     """
     if unit.status is not Status.IDLE or not unit.conversed:
         return False

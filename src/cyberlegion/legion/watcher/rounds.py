@@ -37,6 +37,7 @@ _IMPORTED_LATE = (
     "legion.harnesses.codex_failures",
     "legion.harnesses.copilot_failures",
     "legion.harnesses.gemini_failures",
+    "legion.harnesses.codex_subagents",
     "legion.harnesses.gemini_screen",
     "legion.mail.notices",
     "legion.units.copies",
