@@ -21,9 +21,10 @@ def gist(unit: Unit) -> str:
     """Failures with the same gist are no news."""
     facts = unit.trouble_facts or {}
     cause = "api" if facts["cause"] in backoff.PASSING else facts["cause"]
-    if unit.status is Status.BLOCKED:
-        return f"{cause} dialog"
-    return f"{cause} {'stopped' if facts['retryAt'] is None else 'retrying'}"
+    if facts["retryAt"] is None:
+        # A dialog now is most likely that of a person who is putting it right.
+        return f"{cause} stopped"
+    return f"{cause} {'dialog' if unit.status is Status.BLOCKED else 'retrying'}"
 
 
 def post(hub: Hub, unit: Unit) -> None:

@@ -63,8 +63,8 @@ class FailureWatch:
                 return
             if failure:
                 trouble.begin(self._hub, unit, failure)
-            if _turn(unit)[1] and unit.status is Status.IDLE:
-                # The try has ended, and in no failure that we know.
+            if _turn(unit)[1]:
+                # The try has come to an end or a dialog, and to no failure that we know.
                 trouble.end(self._hub, unit)
             trouble.tell(self._hub, unit)
         self._looked_for = _turn(unit)
