@@ -1,5 +1,6 @@
 """Real harnesses whose model API fails, and then recovers."""
 
+import json
 import time
 from datetime import datetime
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.e2e.outages import TroubledTeam
 from tests.e2e.test_leads import start, units
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.lengthy
 BOTH = pytest.mark.parametrize("harness", ["claude", "codex"])
@@ -84,10 +86,33 @@ def test_a_usage_limit_holds_wakes_until_its_reset(rig, harness):
     assert (team.notices(), team.notified()) == ([], [f"{unit['handle']} is in trouble: usage-limit"])
 
 
-@BOTH
-def test_a_lead_that_gets_429_as_a_reply_wakes_it_takes_up_that_reply(rig, harness):
+@pytest.mark.thorough
+def test_claude_is_left_to_continue_by_itself_after_a_five_hour_limit(rig):
+    rig.subscribe()
+    team = TroubledTeam(rig)
+    outage = team.model.fail("claude", "usage-limit", resets_at=time.time() + 15)
+    unit = team.hire("claude")
+    team.until_trouble(unit, "usage-limit")
+    outage.recover()
+
+    until(lambda: team.model.heard("claude", "usage limit has reset"), "it to go on", 240)
+    team.until_well(unit)
+    assert not team.model.heard("claude", "cut your last turn short")
+
+
+@pytest.mark.parametrize(
+    ("harness", "missing_hook"),
+    # The hooks that 0.1.0 installed lack StopFailure.
+    [("claude", None), ("claude", "StopFailure"), pytest.param("codex", None, marks=pytest.mark.thorough)],
+)
+def test_a_lead_that_gets_429_as_a_reply_wakes_it_takes_up_that_reply(rig, harness, missing_hook):
     team = TroubledTeam(rig)
     team.outside.json("init", "--harness", harness, "--allow-mail")
+    if missing_hook:
+        file = team.repo / ".claude/settings.local.json"
+        settings = json.loads(file.read_text())
+        del settings["hooks"][missing_hook]
+        file.write_text(json.dumps(settings))
     team.model.on(harness, "Hello", say="Waiting.")
     team.until_shown(start(team, harness, "Hello"), "Waiting.")
     [lead] = units(team, harness)
