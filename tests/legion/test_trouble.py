@@ -174,6 +174,9 @@ def test_an_exit_ends_it_and_a_return_withdraws_its_notices(team):
     assert "worker is in trouble: login" in team.unread(team.owner)
     with team.hub.transaction():
         states.revive(team.hub, unit, unit.handle)
+    states.report(team.hub, unit, Status.IDLE)
+    team.passes(3)
+    team.watch(unit)
     assert "worker is in trouble: login" not in team.unread(team.owner)
 
 

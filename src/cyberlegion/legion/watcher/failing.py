@@ -10,6 +10,7 @@ from cyberlegion.legion.harnesses.screens import Sight
 from cyberlegion.legion.harnesses.transcripts import Transcript
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states, trouble
+from cyberlegion.legion.mail import notices
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake.keyboard import Keyboard
@@ -56,6 +57,8 @@ class FailureWatch:
             return
         failure = _on_screen(unit, keyboard)
         if not (failure or unit.trouble):
+            # Those from before an exit stay until the unit is back and well.
+            notices.withdraw(self._hub, unit, notices.TROUBLE)
             self._looked_for = turn
             return
         with self._hub.transaction():
