@@ -6,7 +6,8 @@ import signal
 import pytest
 from hypothesis import settings
 
-from tests.support import repositories
+from cyberlegion.legion.wake import notifier_start
+from tests.support import notifiers, repositories
 from tests.support.cli import Cli, scratch_env
 from tests.support.tmux import TmuxServer
 
@@ -26,6 +27,24 @@ def pytest_collection_modifyitems(config, items):
     if not (os.environ.get("LENGTHY") or os.environ.get("THOROUGH")):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("lengthy")])
         items[:] = [item for item in items if not item.get_closest_marker("lengthy")]
+
+
+@pytest.fixture(scope="session")
+def _notifiers(tmp_path_factory):
+    strays = notifiers.Strays(tmp_path_factory.getbasetemp())
+    yield strays
+    strays.end_all()
+
+
+@pytest.fixture(autouse=True)
+def _no_stray_notifier(request, _notifiers):
+    """The tests' own process starts none, since that would have the real environment, and its `notify`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(notifier_start, "start", lambda hub: None)
+        folder = request.getfixturevalue("tmp_path") if "tmp_path" in request.fixturenames else None
+        yield
+    if folder:
+        _notifiers.end_after(folder)
 
 
 @pytest.fixture

@@ -44,7 +44,9 @@ def test_an_exit_that_nobody_saw_is_told_once_by_whoever_finds_it(lead, finder):
     lead.json(*finder)
     lead.json("unit", "prune")
 
-    assert [(it["subject"], it["thread"]) for it in notices(lead)] == [("worker exited", unit["thread"])]
+    # Once it runs again, its exit is no news.
+    told = [] if "resume" in finder else [("worker exited", unit["thread"])]
+    assert [(it["subject"], it["thread"]) for it in notices(lead)] == told
 
 
 def test_deleting_a_reply_does_not_make_it_owed_again(lead, tmp_path):

@@ -29,7 +29,7 @@ def assert_no_remains(lead, tmux, repo, branches=()):
     assert [path for name in names for path in (repo / ".git").glob(name)] == []
     assert set(git(repo, "branch", "--format=%(refname:short)").split()) == {"main", *branches}
     assert [*lead.hub.glob("units/*")] == []
-    assert {path.name for path in lead.hub.glob("bells/*")} <= {lead.id}
+    assert {path.name for path in lead.hub.glob("bells/*")} <= {lead.id, "notifier"}
 
 
 def working_in(repo):

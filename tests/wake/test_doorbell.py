@@ -224,3 +224,4 @@ def test_someone_is_told_once_when_mail_waits_behind_an_unrecognised_screen(stag
     assert (len(stage.notices()), agent.keys) == (1, "")
     agent.do("set", disguised=False)
     agent.until_heard("three")
+    until(lambda: not stage.notices(), "the notice to be withdrawn")

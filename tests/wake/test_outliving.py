@@ -74,7 +74,7 @@ def test_watchers_need_nothing_more_of_their_package(stage, own_package, tmp_pat
     (tmp_path / "go").write_text("\n")
 
     until(lambda: not stage.watchers(), "the watchers to end")
-    assert subjects(stage) == ["job exited with status 4", "worker exited with status 3", "worker is blocked"]
+    assert subjects(stage) == ["job exited with status 4", "worker exited with status 3"]
     assert "last words" in str(stage.notices())
     assert not (stage.cli.hub / "watcher.log").exists()
 

@@ -71,17 +71,25 @@ def test_one_notice_for_each_change_of_state_and_none_is_taken_for_the_reply(sta
     until(stage.notices, "the notice of idling")
 
     agent.do("ask")
-    until(lambda: len(stage.notices()) == 2, "the notice of the dialog")
+    [notice] = until(lambda: [it for it in stage.notices() if "blocked" in it["subject"]], "the dialog's")
+    assert (stage.notices(), "Do you want to proceed?" in notice["body"]) == ([notice], True)
     assert stage.send(agent)["wake"] == "deferred"
     assert stage.lead.json("mail", "await", "--thread", thread, "--max-wait=0")["outcome"] == "waiting"
 
     agent.do("exit", 3)
     error = stage.lead.error("mail", "await", "--thread", thread)
     assert error["code"] == "unit-gone"
-    assert sorted((notice["subject"], notice["thread"]) for notice in stage.notices()) == [
-        (f"worker {event}", thread)
-        for event in ("exited with status 3", "is blocked", "is idle without replying")
+    assert [(it["subject"], it["thread"]) for it in stage.notices()] == [
+        ("worker exited with status 3", thread)
     ]
+
+
+@pytest.mark.lengthy
+def test_a_reply_withdraws_the_notice_of_idling(stage):
+    agent = stage.spawn(task="a job", rewake=False)
+    until(stage.notices, "the notice of idling")
+    agent.cli.json("mail", "reply", agent.unit["brief"], "--body=done")
+    assert stage.notices() == []
 
 
 def test_await_fails_once_the_unit_has_sat_at_a_dialog_for_a_minute(stage):

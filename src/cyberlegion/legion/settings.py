@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 FIELDS = "key value scope problem"
 RETRY_AFTER = 30.0
+ESCALATE_AFTER = 600.0
 _SECTION = "cyberlegion."
 _SCOPES = ("system", "global", "local")
 _NONE_SET = 1
@@ -91,7 +92,7 @@ class Settings:
 
     @property
     def escalate_after(self) -> float:
-        return self._seconds("escalateAfter", 600.0)
+        return self._seconds("escalateAfter", ESCALATE_AFTER)
 
     @property
     def allow(self) -> list[str]:
@@ -104,6 +105,9 @@ class Settings:
     @property
     def max_depth(self) -> int | None:
         return self._last("maxDepth", int)
+
+    def has(self, key: str) -> bool:
+        return any(entry[0] == key for entry in self._entries)
 
     def describe(self) -> list[Payload]:
         """One row for each setting in force, and for each unknown key."""

@@ -1,4 +1,4 @@
-"""Running a person's shell command unattended: with a time limit, no input, and a bounded tail of output.
+"""Running a person's shell command unattended: with a time limit, no keyboard, and a bounded tail of output.
 
 It leads a session of its own, so it has no terminal at which to ask for a password. However it ends, all
 that it started is ended too, except a daemon that has left both its session and its tree.
@@ -13,6 +13,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import IO
 
 from cyberlegion.mux import ending
 
@@ -42,6 +43,7 @@ def run(
     env: Mapping[str, str],
     timeout: float,
     *,
+    stdin: IO[bytes] | None = None,
     on_start: Callable[[int], object] = lambda pid: None,
     on_output: Callable[[bytes], object] = lambda chunk: None,
     is_cancelled: Callable[[], bool] = lambda: False,
@@ -52,7 +54,7 @@ def run(
         ["/bin/sh", "-c", command],
         cwd=cwd,
         env=env,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin or subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,

@@ -178,9 +178,11 @@ class Legion:
         )
         return from_payload(Sent, row)
 
-    def inbox(self, *, unread: bool = False, limit: int | None = None) -> list[Message]:
+    def inbox(
+        self, *, unread: bool = False, limit: int | None = None, kind: str | None = None
+    ) -> list[Message]:
         """Unread mail, oldest first, then acked mail. Consumes nothing."""
-        found, _, _ = reading.inbox(self._actor, unread_only=switch(unread, "unread"), limit=limit)
+        found, _, _ = reading.inbox(self._actor, unread_only=switch(unread, "unread"), limit=limit, kind=kind)
         return [from_payload(Message, message.describe()) for message in found]
 
     def ack(self, *received: str | Message) -> None:

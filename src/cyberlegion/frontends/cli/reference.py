@@ -17,6 +17,7 @@ VARIABLES = {
     "CYBERLEGION_BRIEF": "Set by `spawn` for the unit: the id of the message that holds its task.",
     "CYBERLEGION_MAIN": "Set by `spawn` for the unit and its set-up: the repository's main checkout.",
     "CYBERLEGION_PORT": "Set by `spawn` for the unit and its set-up: the first of its own ten ports.",
+    "CYBERLEGION_SUMMARY": "Set for `notify`: the message in one short line.",
     "CYBERLEGION_CODEX_NOTES": "Set by `spawn` for Codex's gate: where it notes what the owner allowed.",
     "CYBERLEGION_DEBUG": "If set, an internal error also prints its traceback on stderr.",
     "CYBER_MUX": "The multiplexer to use (`tmux`, `herdr` or `none`), in place of the one detected.",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.times import instant, now
 from cyberlegion.legion.approvals import queries as approval_queries
 from cyberlegion.legion.hub import bells, holders, turns
 from cyberlegion.legion.hub.database import Hub
@@ -14,12 +15,14 @@ from cyberlegion.legion.lifecycle import stale_files
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.link.arrivals import SET_ASIDE
 from cyberlegion.legion.mail import bulk, stalls
+from cyberlegion.legion.notifier import queue
 from cyberlegion.legion.units import copies, liveness, outstanding, queries, roster
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.wake import attachment, notifier_start
 
 FIELDS = "kind what fix"
 TROUBLE_FIELDS = "id handle cause retryAt message"
+_NOTIFIER_STARTS_WITHIN_MS = 10_000
 _PRUNE = "cyberlegion unit prune"
 
 
@@ -36,6 +39,7 @@ def problems(hub: Hub) -> list[Payload]:
     found += [_finding("stale-file", path, _PRUNE) for path in stale_files.find(hub)]
     for unit_id in bulk.unfinished_handovers(hub):
         found.append(_finding("unfinished-adoption", f"some mail of {unit_id} has yet to move", _PRUNE))
+    found += _of_notifier(hub)
     if (holder := holders.find(hub.path)) and holder.is_suspended:
         found.append(_finding("suspended-writer", f"{holder} holds the hub", f"kill -CONT {holder.pid}"))
     link = link_state.describe(hub)
@@ -108,6 +112,18 @@ def _of_unit(hub: Hub, unit: Unit) -> Iterator[Payload]:
         yield _finding(
             "no-watcher", f"{unit.id} has no watcher", command_line("cyberlegion unit nudge", unit.id)
         )
+
+
+def _of_notifier(hub: Hub) -> Iterator[Payload]:
+    if any(copies.is_elsewhere(hub, unit) for unit in queries.not_closed(hub)[:1]):
+        return
+    if failing := queue.failing(hub):
+        last = failing[-1]
+        then = f"the next try is at {instant(last.retry_at)}" if last.retry_at else "it was given up"
+        what = f"notify failed for {len(failing)} unread, last for {last.message} ({then}): {last.error}"
+        yield _finding("notify-failed", what, "cyberlegion mux doctor --notify")
+    if queue.has_waited_since(hub, now() - _NOTIFIER_STARTS_WITHIN_MS) and not notifier_start.is_running(hub):
+        yield _finding("no-notifier", "mail waits for notify or for escalation, and no notifier runs", _PRUNE)
 
 
 def _finding(kind: str, what: str, fix: str) -> Payload:

@@ -16,8 +16,9 @@ from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.turns import Turns
 from cyberlegion.legion.lifecycle import states
-from cyberlegion.legion.mail import bulk
+from cyberlegion.legion.mail import bulk, notices
 from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.notifier import queue
 
 _RUNNING = "status NOT IN ('exited', 'closed')"
 # The subquery names no outer row, so SQLite runs it once.
@@ -45,6 +46,8 @@ def collect(hub: Hub, older_than: float, *, apply: bool) -> Payload:
         turns.run(ended, lambda approval_id: approvals.forget(hub, approval_id))
     if unit_ids := _forgotten(hub, cutoff, staying="TRUE"):
         turns.run(unit_ids, lambda unit_id: states.forget(hub, unit_id))
+    notices.tidy(hub)
+    queue.drop_read_failures(hub)
     return {"messages": deleted, "units": len(unit_ids), "approvals": len(ended)}
 
 

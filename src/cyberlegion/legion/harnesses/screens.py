@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cyberlegion.mux.panes import Screen
 
 _ESCAPE = re.compile(r"\x1b\[([0-9;:]*)m|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x0e\x0f]")
+_FRAME = re.compile(r"^[\s\u2500-\u259f]+|(?<![\s\u2500-\u259f])[\s\u2500-\u259f]+$")
+_DIALOG_LINES, _DIALOG_CHARACTERS = 24, 2000
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Sight:
     `veto` is working or blocked where only the multiplexer says so. It holds back typing, and no more.
     `vim_normal` means that the composer is in vim's normal mode, where letters are commands.
     `background` means that the agent has left work running, where only its screen says so.
+    `question` is what a dialog says, for a person to read. Nothing is decided by it.
     """
 
     state: str
@@ -31,6 +34,7 @@ class Sight:
     veto: str | None = None
     vim_normal: bool = False
     background: bool = False
+    question: str | None = field(default=None, compare=False)
 
     def holds(self, text: str) -> bool:
         """Whether the composer holds just this text, however it was wrapped."""
@@ -71,6 +75,19 @@ def rows_of(screen: Screen) -> list[Row]:
 def words(rows: Sequence[Row]) -> str:
     """The rows as one line, so that a phrase is found however it was wrapped."""
     return " ".join(word for row in rows for word in row.text.split())
+
+
+def dialog_text(rows: Sequence[Row]) -> str:
+    """The dialog at the foot of a screen, without its frame: from its top edge, if it has one."""
+    lines: list[str] = []
+    for row in reversed(rows):
+        is_edge = row.text.startswith(("──", "╭─"))
+        # A composer's rules, or one among the choices, have only a line or two below them.
+        if (is_edge and len(lines) > 3) or len(lines) == _DIALOG_LINES:
+            break
+        if line := _FRAME.sub("", row.text):
+            lines.append(line)
+    return "\n".join(reversed(lines))[-_DIALOG_CHARACTERS:]
 
 
 def last_entry(rows: Sequence[Row]) -> Sequence[Row]:

@@ -32,7 +32,7 @@ _DOCTOR = ["cyberlegion mux doctor"]
 
 
 class Hub:
-    """`patience` is how many seconds to wait for another writer. `sandboxed` only words the errors.
+    """`patience` is how many seconds to wait for another writer. `sandboxed` says that the caller may be.
 
     A process that merely serves a hub passes `creates=False`, or it would put an empty one in the way
     of a restore. `generation` counts the files that this object has seen at its path.
@@ -45,7 +45,7 @@ class Hub:
         self.path = os.path.join(root, FILE_NAME)
         self.generation = 0
         self._patience = patience
-        self._sandboxed = sandboxed
+        self.sandboxed = sandboxed
         self._creates = creates
         self._connection: sqlite3.Connection | None = None
         self._file: tuple[int, int] | None = None
@@ -141,7 +141,7 @@ class Hub:
         self.rows("SELECT 1")
 
     def unwritable(self, cause: str) -> CodedError:
-        if self._sandboxed and not os.access(self.root, os.W_OK):
+        if self.sandboxed and not os.access(self.root, os.W_OK):
             message = (
                 f"this sandbox can't write the hub at {self.root}; start the agent with --add-dir for it"
             )

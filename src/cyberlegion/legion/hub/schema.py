@@ -239,7 +239,13 @@ _THE_OWNER = (
     "CREATE INDEX notices_by_unit ON notices (unit, topic)",
     "CREATE INDEX notices_by_message ON notices (message)",
     "CREATE INDEX notices_escalating ON notices (escalates) WHERE escalates",
-    "CREATE TABLE to_notify (message TEXT NOT NULL, queued_at INTEGER, failures, retry_at, error)",
+    """CREATE TABLE to_notify (
+        message TEXT PRIMARY KEY, queued_at, failures DEFAULT 0, retry_at DEFAULT 0, error, process
+    )""",
+    """CREATE TRIGGER mail_to_notify AFTER INSERT ON messages WHEN NOT new.quiet BEGIN
+        INSERT OR IGNORE INTO to_notify (message, queued_at) SELECT new.id, strftime('%s', 'now') * 1000
+        FROM units WHERE id = new.recipient AND status = 'standing' AND host ISNULL;
+    END""",
 )
 _BACKGROUND = ("ALTER TABLE units ADD COLUMN background TEXT",)
 

@@ -15,13 +15,18 @@ _DEFAULT = "owner"
 
 def owner_of(hub: Hub, unit: Unit) -> Unit:
     """Made if there is none."""
-    top, seen = unit, {unit.id}
-    while (parent := queries.get(hub, top.spawned_by)) and parent.id not in seen:
-        top = parent
-        seen.add(parent.id)
-    if top.is_standing and not top.host:
+    return find(hub, unit) or default(hub, unit.repo or unit.cwd or hub.root)
+
+
+def find(hub: Hub, unit: Unit | None) -> Unit | None:
+    top, seen = unit, set()
+    while top and top.id not in seen:
+        seen.add(top.id)
+        top = queries.get(hub, top.spawned_by) or top
+    if top and top.is_standing and not top.host:
         return top
-    return default(hub, unit.repo or unit.cwd or hub.root)
+    holder = queries.by_name(hub, _DEFAULT)
+    return holder if holder and holder.is_standing else None
 
 
 def default(hub: Hub, folder: str) -> Unit:

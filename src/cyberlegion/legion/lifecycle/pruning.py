@@ -15,6 +15,7 @@ from cyberlegion.legion.lifecycle import closing, stale_files, states
 from cyberlegion.legion.mail import bulk
 from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.legion.wake import notifier_start
 from cyberlegion.mux.git import in_full
 
 
@@ -33,6 +34,7 @@ def prune(hub: Hub) -> list[Payload]:
             rows.append({"id": unit.id, "handle": unit.handle, "outcome": outcome, "why": why})
     bulk.finish_handovers(hub)
     stale_files.sweep(hub)
+    notifier_start.ring(hub)
     return rows
 
 

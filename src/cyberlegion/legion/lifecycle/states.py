@@ -5,7 +5,8 @@ tells this module what it saw, through a named event. An event reads the record 
 lock, and does nothing if what it saw is out of date. So of all who see one exit, one records it. A
 move that `MOVES` lacks raises `IllegalMove`.
 
-With the move, in its transaction, the unit's quiet mark is lifted and any notice is stored. Whoever
+With the move, in its transaction, the unit's quiet mark is lifted and any notice is stored or
+withdrawn. Whoever
 may be waiting is rung once that has committed. An exit is told at once, if the unit owed a reply or
 failed. One that a close brought about is told only if the close is then given up. A dialog or an idle
 turn is told once it has `lasted`.
@@ -127,6 +128,7 @@ def run(hub: Hub, unit: Unit, process: str | None) -> None:
     with hub.transaction(durable=False):
         if _is(hub, unit, _RUNNING):
             _write(hub, unit, {"process": process, "started_at": now()})
+            _withdraw(hub, unit, "exit")
             if unit.is_script and unit.status is Status.STARTING:
                 _move(hub, unit, "run", Status.ACTIVE)
             hub.after_commit(lambda: bells.ring(hub, unit.id, bells.SPAWNER))
@@ -166,7 +168,7 @@ def observe(hub: Hub, unit: Unit, status: Status) -> None:
             _move(hub, unit, "observe", status, {"conversed": unit.conversed or status is Status.WORKING})
 
 
-def lasted(hub: Hub, unit: Unit) -> bool:
+def lasted(hub: Hub, unit: Unit, question: str | None = None) -> bool:
     """The watcher has seen `unit`'s status last. True if its spawner was told of that just now."""
     from cyberlegion.legion.mail import notices
 
@@ -180,7 +182,7 @@ def lasted(hub: Hub, unit: Unit) -> bool:
         if unit.status is Status.IDLE:
             told["told_idle_seq"] = notices.of_idling(hub, unit)
         else:
-            notices.of_dialog(hub, unit)
+            notices.of_dialog(hub, unit, question)
         _write(hub, unit, told)
         _ring_all(hub, unit)
     return True
@@ -361,9 +363,17 @@ def _move(
         return
     # No two statuses of a unit share an instant, so that the instant can stand for the status.
     at = now()
+    leaves_told_dialog = unit.status is Status.BLOCKED and unit.told_at == unit.status_at
     _write(hub, unit, {"status": status, "status_at": at + (at == unit.status_at), **(columns or {})})
 
     quiet_marks.lift(hub, unit.hook_key)
+    if leaves_told_dialog:
+        _withdraw(hub, unit, "dialog")
+    # If nobody saw that it idled, its next idling is news.
+    if unit.told_idle_seq and status not in (Status.IDLE, Status.ACTIVE) and _withdraw(hub, unit, "idle"):
+        _write(hub, unit, {"told_idle_seq": 0})
+    if event in ("revive", "reclaim"):
+        _withdraw(hub, unit, "exit")
     if unit.after_asking and status is not Status.BLOCKED:
         _write(hub, unit, {"after_asking": None})
     if unit.asking and status.has_ended:
@@ -383,6 +393,14 @@ def _tell_of_exit(hub: Hub, unit: Unit) -> None:
     from cyberlegion.legion.mail import notices
 
     notices.of_exit(hub, unit)
+
+
+def _withdraw(hub: Hub, unit: Unit, topic: str) -> bool:
+    if not hub.value("SELECT 1 FROM notices WHERE unit = ? AND topic = ?", unit.id, topic):
+        return False
+    from cyberlegion.legion.mail import notices
+
+    return notices.withdraw(hub, unit, topic)
 
 
 def _close_requests(hub: Hub, unit: Unit) -> None:

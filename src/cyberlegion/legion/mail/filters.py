@@ -1,4 +1,4 @@
-"""Which of a mailbox's messages a caller asks about: by thread, and by sender."""
+"""Which of a mailbox's messages a caller asks about: by thread, sender and kind."""
 
 from __future__ import annotations
 
@@ -21,11 +21,16 @@ class Filter:
     """
 
     def __init__(
-        self, threads: Sequence[str] = (), sender: str | None = None, label: str | None = None
+        self,
+        threads: Sequence[str] = (),
+        sender: str | None = None,
+        label: str | None = None,
+        kind: str | None = None,
     ) -> None:
         self.threads = list(dict.fromkeys(threads))
         self.sender = sender
         self.label = label
+        self.kind = kind
 
     @property
     def shown_label(self) -> str | None:
@@ -34,6 +39,7 @@ class Filter:
     def admits(self, message: Message) -> bool:
         return (
             (not self.threads or message.thread in self.threads)
+            and self.kind in (None, message.kind)
             and self.sender in (None, message.sender)
             and (not self.label or message.shown_sender == self.shown_label)
         )

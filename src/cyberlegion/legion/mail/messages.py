@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 FIELDS = "id kind from fromHandle sender to toHandle subject thread replyTo body sentAt read state"
+KINDS = ("mail", "brief", "notice")
 # The sender that a notice is shown as.
 NOTICES = "@notice"
 # The `quiet` of a message that a reply loop keeps from waking anyone. Plain 1 is `--no-nudge`.

@@ -74,9 +74,10 @@ def of_exit(hub: Hub, unit: Unit) -> None:
     post(hub, unit, event, body, topic=EXIT)
 
 
-def of_dialog(hub: Hub, unit: Unit) -> None:
+def of_dialog(hub: Hub, unit: Unit, question: str | None) -> None:
     focus = command_line("cyberlegion unit focus", unit.id)
-    post(hub, unit, "is blocked", f"A person must answer its dialog: {focus}", topic=DIALOG)
+    asks = f"\nIt asks:\n{question}" if question else ""
+    post(hub, unit, "is blocked", f"A person must answer its dialog: {focus}{asks}", topic=DIALOG)
 
 
 def of_idling(hub: Hub, unit: Unit) -> int:
@@ -90,7 +91,7 @@ def of_idling(hub: Hub, unit: Unit) -> int:
 def of_unwoken(hub: Hub, unit: Unit, why: str, recipient: str, thread: str) -> None:
     focus = command_line("cyberlegion unit focus", unit.id)
     body = f"Mail waits for unit {unit.id}, but {why}. A person can look, and prompt it: {focus}"
-    post(hub, unit, "can't be woken", body, thread, to=recipient, topic=UNWOKEN)
+    post(hub, unit, "can't be woken", body, thread, to=recipient, topic=UNWOKEN, once=f"{UNWOKEN} {unit.id}")
 
 
 def post(
@@ -109,10 +110,10 @@ def post(
 
     Its subject is the unit's handle and `event`. `topic` is what `withdraw` takes it back by. `once`
     names a cause that units share, as for `store`. Unless `escalates` is off, the owner gets a copy if
-    the notice stays unread or the spawner can't act, and gets it in place of a spawner that is closed.
+    the notice stays unread or the spawner can't act, as a closed one can't.
     """
     recipient = queries.get(hub, to or unit.report_to)
-    if recipient and not recipient.is_closed:
+    if recipient and (escalates or not recipient.is_closed):
         about = About(unit.id, topic, once)
         store(hub, recipient, f"{unit.handle} {event}", body, thread or thread_of(unit), about, escalates)
 
@@ -149,17 +150,19 @@ def _told_already(hub: Hub, recipient: Unit, once: str | None) -> str | None:
     return message_id
 
 
-def withdraw(hub: Hub, unit: Unit | None, *topics: str) -> None:
+def withdraw(hub: Hub, unit: Unit | None, *topics: str) -> bool:
     """What was told under these topics has passed for `unit`, or with None for no unit in particular.
 
     An unread notice is erased, and so is the owner's copy. One that a hook has shown is marked read
     instead, since its reader may yet name it. One that other units share stays until it has passed
     for them too. This takes no write lock if there is nothing to withdraw, and needs no ring.
+    True if a notice was erased.
     """
     where = f"unit IS ? AND topic IN ({', '.join('?' * len(topics))})"
     parameters = unit.id if unit else None, *topics
     if not hub.value(f"SELECT 1 FROM notices WHERE {where}", *parameters):
-        return
+        return False
+    erased = False
     others = """SELECT 1 FROM notices LEFT JOIN units ON units.id = unit
                 WHERE message = ? AND (unit ISNULL OR status != 'closed')"""
     with hub.transaction(durable=False):
@@ -172,3 +175,26 @@ def withdraw(hub: Hub, unit: Unit | None, *topics: str) -> None:
                 messages.mark_acked(hub, [message])
             elif message and not message.acked_at:
                 bulk.erase(hub, message.seq)
+                erased = True
+    return erased
+
+
+def escalating(hub: Hub) -> dict[str, About]:
+    """The notices that the owner may yet have to get, by their ids."""
+    rows = hub.rows("SELECT message, unit, topic, once FROM notices WHERE escalates")
+    return {row[0]: About(row[1], row[2], row[3] and row[3].partition(" ")[2]) for row in rows}
+
+
+def end_escalation(hub: Hub, message_id: str) -> bool:
+    """False if that has ended already."""
+    sql = "UPDATE notices SET escalates = 0 WHERE message = ? AND escalates RETURNING 1"
+    with hub.transaction(durable=False):
+        return bool(hub.change(sql, message_id))
+
+
+def tidy(hub: Hub) -> None:
+    """Drop the rows of units and messages that were deleted. A cause that still holds stays told."""
+    hub.change(
+        """DELETE FROM notices WHERE unit NOT IN (SELECT id FROM units)
+           OR once ISNULL AND NOT EXISTS (SELECT 1 FROM messages WHERE id = message)"""
+    )

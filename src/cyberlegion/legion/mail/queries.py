@@ -208,6 +208,9 @@ def _matching(recipient: str, wanted: Filter | None) -> tuple[str, list[object]]
     if wanted.sender:
         clauses.append("+sender = ?")
         parameters.append(wanted.sender)
+    if wanted.kind:
+        clauses.append("kind = ?")
+        parameters.append(wanted.kind)
     if wanted.label == NOTICES:
         clauses.append("kind = 'notice'")
     elif wanted.label:

@@ -74,6 +74,10 @@ def store(actor: Actor, draft: Draft) -> list[tuple[Message, Unit]]:
                 quiet=draft.quiet,
             )
             stored.append((message, unit))
+        if me and me.told_idle_seq and me.owed_thread and me.report_to in [unit.id for unit in recipients]:
+            from cyberlegion.legion.mail import notices
+
+            notices.withdraw(hub, me, notices.IDLE)
     return stored
 
 

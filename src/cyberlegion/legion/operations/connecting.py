@@ -12,6 +12,7 @@ from cyberlegion.legion.harnesses.allowance import LEAD, MAIL
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.hub import bells, holders
 from cyberlegion.legion.link import state as link_state
+from cyberlegion.legion.notifier import trial
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.wake import attachment
 from cyberlegion.legion.wiring import skills, wiring_up
@@ -89,6 +90,10 @@ def diagnose(actor: Actor, *, name_hub: bool) -> Payload:
     except CodedError as error:
         found["hubProblem"] = error.message
     return found
+
+
+def try_notify(actor: Actor) -> Payload:
+    return trial.run(actor)
 
 
 def _from_hub(actor: Actor) -> Payload:

@@ -6,7 +6,7 @@ With `chars`, only that much of each body is read.
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.contract.text import check_count, check_filled, check_text
+from cyberlegion.contract.text import check_choice, check_count, check_filled, check_text
 from cyberlegion.contract.times import now
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
@@ -50,6 +50,7 @@ def inbox(
     *,
     threads: Sequence[str] = (),
     sender: str | None = None,
+    kind: str | None = None,
     unread_only: bool = False,
     limit: int | None = None,
     chars: int | None = None,
@@ -61,8 +62,10 @@ def inbox(
     for token in threads:
         check_filled(thread=token)
     check_filled(sender=sender)
+    check_choice(kind, "kind", messages.KINDS)
     me = actor.me()
     wanted = filters.asked(actor, threads, sender)
+    wanted.kind = kind
     found, count = mailbox.inbox(actor.hub, me, wanted, unread_only=unread_only, limit=limit, chars=chars)
     return found, count, mail_queries.unread_count(actor.hub, me.id)
 

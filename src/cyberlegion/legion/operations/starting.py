@@ -145,7 +145,7 @@ def spawn(
     )
     unit, attach = spawning.spawn(actor, request, caps(actor, settings))
     if relays:
-        warnings += _unnotified(actor)
+        warnings += _unnotified(actor, settings)
     if unit.worktree:
         from cyberlegion.legion.lifecycle import setup_reports
 
@@ -179,12 +179,12 @@ def _ceiling(
     return confinement.Ceiling(actor, settings)
 
 
-def _unnotified(actor: Actor) -> list[str]:
+def _unnotified(actor: Actor, settings: Settings) -> list[str]:
     """A warning, if a request for approval would wait unseen."""
     from cyberlegion.legion.wake import attachment
 
     pane = attachment.attached(actor.hub)
-    if pane and not pane.is_gone:
+    if settings.has("notify") or (pane and not pane.is_gone):
         return []
     fix = "a person can run `cyberlegion attach` in theirs, or watch `cyberlegion approval list`"
     return [f"no pane is attached, so nobody is notified when it asks; {fix}"]

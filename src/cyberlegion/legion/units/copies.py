@@ -29,6 +29,11 @@ def original_of(hub: Hub, unit: Unit) -> str | None:
     return next((root for root in homes if is_another_hub(hub, root) and _has(root, unit)), None)
 
 
+def is_elsewhere(hub: Hub, unit: Unit) -> bool:
+    """Whether another hub is the unit's, be it a standing unit."""
+    return bool(unit.home and is_another_hub(hub, unit.home) and _has(unit.home, unit))
+
+
 def require_control(hub: Hub, unit: Unit) -> Unit:
     if original := original_of(hub, unit):
         raise CodedError(

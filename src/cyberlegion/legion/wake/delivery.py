@@ -74,6 +74,10 @@ def _ring(hub: Hub, message: Message, unit: Unit, started: float) -> Outcome | C
     if unit.host:
         forwarding = _ring_link(hub, unit)
         return ("off", "--no-nudge") if message.quiet else forwarding
+    if unit.is_standing and not message.quiet:
+        from cyberlegion.legion.wake import notifier_start
+
+        notifier_start.ring(hub, message.sender)
     try:
         if message.quiet:
             return "off", "--no-nudge"

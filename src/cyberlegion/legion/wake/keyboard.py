@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.screens import BLOCKED, UNKNOWN, Sight
+from cyberlegion.legion.harnesses.screens import BLOCKED, UNKNOWN, Sight, dialog_text, rows_of
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.units import liveness, panes
@@ -71,13 +71,15 @@ class Keyboard:
         if not self._has_the_keys():
             return UNKNOWN
         sight, word = self._harness.look(screen), screen.agent_status
+        if "blocked" in (sight.state, word):
+            sight = replace(sight, question=dialog_text(rows_of(screen)))
         if word not in ("working", "blocked"):
             return sight
         # The multiplexer goes by the screen too, and calls an idle agent with background work working.
         if self._unit.hooked:
             return replace(sight, veto=word)
         if word == "blocked":
-            return BLOCKED
+            return replace(BLOCKED, question=sight.question)
         return replace(sight, state=word) if sight.state == "idle" else sight
 
     def await_rest(self) -> None:

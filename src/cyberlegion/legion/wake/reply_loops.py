@@ -37,7 +37,7 @@ def hold_if_looping(hub: Hub, message: Message) -> bool:
         spawned = {unit.report_to: unit for unit in pair if unit and unit.report_to}
         body = f"Units {message.sender} and {message.recipient} are no longer woken by this thread: {WHY}."
         for unit in spawned.values():
-            notices.post(hub, unit, "is in a reply loop", body, thread=message.thread)
+            notices.post(hub, unit, "is in a reply loop", body, message.thread, once=f"loop {message.id}")
     for spawner in spawned:
         ringing.ring_mailbox(hub, spawner)
     return True

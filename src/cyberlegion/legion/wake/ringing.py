@@ -9,7 +9,7 @@ from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.units.addresses import LINK
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.legion.wake import attachment, watcher_start
+from cyberlegion.legion.wake import attachment, notifier_start, watcher_start
 
 # What every way of waking says. It holds nothing of any sender's.
 SENTENCE = "You have cyberlegion mail. Check your inbox."
@@ -27,8 +27,9 @@ def ring_about(hub: Hub, unit: Unit) -> None:
 
 
 def ring_mailbox(hub: Hub, unit_id: str) -> None:
-    """Ring whoever would bring this unit's mail to its reader."""
+    """Ring whoever would bring this unit's mail to its reader, or else to its owner."""
     bells.ring(hub, unit_id)
+    notifier_start.ring(hub)
     unit = queries.get(hub, unit_id)
     try:
         if unit and unit.host:

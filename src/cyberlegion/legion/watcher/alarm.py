@@ -51,6 +51,10 @@ class Alarm:
             ringing.ring_mailbox(self._hub, recipient)
         show(self._hub, unit, f"has mail, and can't be woken: {why}")
 
+    def stand_down(self, unit: Unit) -> None:
+        """The mail that someone was told of no longer waits."""
+        notices.withdraw(self._hub, unit, notices.UNWOKEN)
+
 
 def show(hub: Hub, unit: Unit, event: str) -> None:
     """A notification on the attached pane's server, and on the unit's own if that is another."""

@@ -57,7 +57,7 @@ class Tracker:
             and self._told_of != unit.status_at == since
             and (unit.status is Status.BLOCKED or not waiting)
         ):
-            self._told_of = self._tell(unit)
+            self._told_of = self._tell(unit, sight)
         if unit.status is Status.STARTING and age < _EAGER_FOR:
             return _EAGER
         if unit.asking:
@@ -107,9 +107,9 @@ class Tracker:
         if status is not unit.status and not unit.asking and not may_pass:
             states.observe(self._hub, unit, status)
 
-    def _tell(self, unit: Unit) -> int:
+    def _tell(self, unit: Unit, sight: Sight) -> int:
         """Returns the instant of the status that has now been dealt with."""
         since = unit.status_at
-        if states.lasted(self._hub, unit) and unit.status is Status.BLOCKED:
+        if states.lasted(self._hub, unit, sight.question) and unit.status is Status.BLOCKED:
             alarm.show(self._hub, unit, "is waiting at a dialog")
         return since

@@ -53,6 +53,8 @@ class Waker:
         nudged_at = (unit.nudged_at or 0) if unit.nudged_at != self._rung_nudge else 0
         if unit.status_at != self._turn or not (mail or nudged_at):
             self._tried, self._next_try, self._failures, self._turn = set(), 0.0, 0, unit.status_at
+        if unit.told_unwoken_seq and not (mail and mail[-1].seq <= unit.told_unwoken_seq):
+            self._alarm.stand_down(unit)
         if not (mail or nudged_at):
             left = _left_in(sight)
             if keyboard and keyboard.left_text and left and not obstacle(sight, left):

@@ -7,6 +7,7 @@ from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.mail import FROM, LISTED, body_chars, listing
 from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.mail.messages import KINDS
 from cyberlegion.legion.operations import reading
 
 
@@ -15,6 +16,7 @@ def run(call: Call) -> Payload:
         actor_of(call),
         threads=call["thread"],
         sender=call["from"],
+        kind=call["kind"],
         unread_only=call["unread"],
         limit=call.limit,
         chars=body_chars(call),
@@ -30,6 +32,7 @@ COMMAND = Command(
     args=[
         Arg("--unread", "Only what is not acked"),
         FROM,
+        Arg("--kind KIND", "Only this kind", choices=KINDS),
         Arg("--thread TOKEN", "Only on this thread", repeats=True),
     ],
     limited=True,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.declare import Command
+from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, Table, record
 from cyberlegion.legion.operations import connecting
@@ -12,6 +12,8 @@ from cyberlegion.mux import diagnosis
 
 def run(call: Call) -> Payload:
     found = connecting.diagnose(actor_of(call), name_hub=bool(call["space"]))
+    if call["notify"]:
+        found["notify"] = connecting.try_notify(actor_of(call))
     if found["mainPane"] == "gone":
         call.suggest("cyberlegion attach")
     for row in found["wiring"]:
@@ -31,13 +33,15 @@ def _advise(call: Call, row: Payload, *, needs_hooks: bool) -> None:
 COMMAND = Command(
     "Show what was detected, what is wired up, the settings, and how to fix what is not",
     run,
+    args=[Arg("--notify", "Also run the notify setting on a trial message")],
     shape=record(
-        f"{diagnosis.FIELDS} harness hubRoot {connecting.HUB_FIELDS} wiring outdated settings",
+        f"{diagnosis.FIELDS} harness hubRoot {connecting.HUB_FIELDS} wiring outdated settings notify",
         wiring=Table("harness project user"),
         outdated=Table("harness event status file"),
         settings=Table(connecting.SETTING_FIELDS),
     ),
     effect="read",
     confined=True,
-    examples=["cyberlegion mux doctor"],
+    unless="--notify",
+    examples=["cyberlegion mux doctor", "cyberlegion mux doctor --notify"],
 )

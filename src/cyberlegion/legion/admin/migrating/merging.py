@@ -29,6 +29,7 @@ from cyberlegion.legion.hub.turns import CHARS_PER_ROW, Turns
 from cyberlegion.legion.lifecycle import handles, states
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.notifier import queue
 from cyberlegion.legion.units import changes, queries
 from cyberlegion.legion.units.record import HANDLE_LIMIT, Status, Unit, check_name
 
@@ -188,6 +189,7 @@ class _Merger:
         }
         del columns["body"]
         messages.insert(self._hub, record.body, **columns)
+        queue.drop(self._hub, [message_id])  # It is no news.
         if unit and unit.brief == record.id != message_id and record.kind == "brief":
             changes.set_brief(self._hub, unit, message_id)
         self._report.messages += 1
