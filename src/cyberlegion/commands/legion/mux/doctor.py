@@ -43,5 +43,5 @@ COMMAND = Command(
     effect="read",
     confined=True,
     unless="--notify",
-    examples=["cyberlegion mux doctor", "cyberlegion mux doctor --notify"],
+    examples=["cyberlegion mux doctor"],
 )
