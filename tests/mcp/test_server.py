@@ -14,7 +14,7 @@ import toon_format
 from mcp import Client, StdioServerParameters
 
 import cyberlegion
-from tests.support.mail import bodies, seed, send, sql, unread, with_backstop
+from tests.support.mail import bodies, in_trouble, seed, send, sql, unread, with_backstop
 from tests.support.scripts import LINGER, REPLY
 from tests.support.waiting import until
 
@@ -173,6 +173,26 @@ async def test_payloads_and_errors_are_those_of_the_command_line(ann, bob, mode)
             helps = [payload.get("error", payload).pop("help") for payload in both]
             assert both[0] == both[1]
             assert len(helps[0]) == len(helps[1])
+
+
+async def test_a_stalled_wait_ends_with_its_cause_and_the_api_raises_the_same(ann, bob):
+    send(ann, "bob", "a question", "--thread", "job")
+    in_trouble(bob, bob.id, "context-full")
+    async with connect(ann) as client:
+        error = (await use(client, "mail_await", thread=["job"]))["error"]
+        assert (error["code"], error["details"]["cause"]) == ("unit-stalled", "context-full")
+        assert error["details"]["awaited"][0]["trouble"]["message"] == "the API's words"
+        assert (await follow(client, error["help"][-1]))["error"]["code"] == "unit-stalled"
+
+    with cyberlegion.Legion(space=str(ann.hub)) as api:
+        api.register("cy")
+        api.send("bob", "another question", thread="other")
+        with pytest.raises(cyberlegion.CodedError) as raised:
+            api.wait("other", timeout=30)
+    assert (raised.value.code, raised.value.details["awaited"]) == (
+        error["code"],
+        error["details"]["awaited"],
+    )
 
 
 async def test_waits_hold_up_no_other_call_and_a_cancelled_one_consumes_nothing(ann, bob):
