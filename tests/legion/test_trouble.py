@@ -11,7 +11,7 @@ from cyberlegion.legion.harnesses.screens import Sight
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import owners, states, trouble
-from cyberlegion.legion.mail import notices
+from cyberlegion.legion.mail import notices, stalls
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.units import changes
 from cyberlegion.legion.units.record import Status
@@ -145,6 +145,31 @@ def test_a_harness_that_continues_by_itself_is_woken_only_if_it_does_not(team):
     team.passes(240)
     team.watch(unit)
     assert unit.nudged_at
+
+
+def test_a_retry_that_cannot_be_started_is_told_of_and_still_goes_ahead_when_it_can(team):
+    unit = team.worker()
+    team.fails(unit, Cause.RATE_LIMIT)
+    team.passes(30)
+    team.watch(unit)
+    changes.set_wake_report(team.hub, unit, json.dumps([0, unit.nudged_at, "deferred", "it has a draft"]))
+    team.passes(500)
+    team.watch(unit)
+    assert (stalls.cause(team.hub, unit, team.lead.id, []), team.unread(team.lead)) == (None, [])
+    assert stalls.trouble_in_words(unit).endswith("its next try is due, but has not begun")
+
+    team.passes(101)
+    team.watch(unit)
+    team.watch(unit)
+    assert (stalls.cause(team.hub, unit, team.lead.id, []), trouble.hold(unit)) == ("rate-limit", None)
+    [notice] = mail_queries.unread(team.hub, team.lead.id, None, None, None)
+    for words in (notice.body, stalls.trouble_in_words(unit)):
+        assert "could not be woken to try again, since it has a draft" in words
+
+    trouble.note_try(team.hub, unit)
+    assert stalls.trouble_in_words(unit).endswith("is trying again now")
+    team.fails(unit, Cause.RATE_LIMIT)
+    assert (45 <= pause_of(unit) <= 60, team.unread(team.lead)) == (True, [])
 
 
 def test_only_a_nudge_from_after_the_failure_lifts_the_hold(team):

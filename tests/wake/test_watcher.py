@@ -16,7 +16,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.wake import reply_loops, ringing
-from tests.support.mail import bodies, seed, send, sql
+from tests.support.mail import bodies, in_trouble, seed, send, sql
 from tests.support.waiting import until
 from tests.wake.stage import is_running
 
@@ -192,6 +192,21 @@ def test_the_watcher_is_small_and_ends_with_its_unit_as_does_the_waiting_hook(st
     harness.kill()
     until(lambda: not any(map(is_running, followers)), "all of them to end")
     assert stage.column(agent, "status") == "exited"
+
+
+@pytest.mark.lengthy
+def test_a_lead_in_trouble_whose_watcher_was_killed_gets_another_from_its_workers(stage):
+    lead = stage.by_hand(pane=False)
+    stage.until_listening(lead, "rewake")
+    worker = stage.spawn()
+    sql(stage.cli, "UPDATE units SET report_to = ? WHERE id = ?", lead.id, worker.id)
+    [watcher] = until(lambda: len(found := stage.watchers(lead)) == 1 and found, "one watcher")
+    watcher.kill()
+    until(lambda: not is_running(watcher), "the watcher to end")
+    in_trouble(stage.cli, lead.id, "rate-limit", retry_in=0)
+
+    stage.send(worker)
+    until(lambda: lead.log("prompt") and not stage.column(lead, "trouble"), "a retry that ends well")
 
 
 def test_an_agent_that_registers_through_the_api_gets_a_watcher(stage):

@@ -8,7 +8,7 @@ Beside the facts that `Unit.trouble_facts` names, the record holds:
     failedAt   when the latest try failed
     failingAt  since when it has been failing in this way, and `tries`, how many retries that has had
     resetsAt   when a usage limit lifts, and `continues`, whether the harness goes on by itself then
-    woken      we have asked for the next try
+    woken      when we asked for the next try, and `obstacle`, why it was given up if that never began
     triedAt    when that try began, whoever started it
     told       what was last told of it, so that nothing is told twice
 """
@@ -27,12 +27,14 @@ from cyberlegion.legion.lifecycle import backoff, trouble_notices
 from cyberlegion.legion.mail import notices
 from cyberlegion.legion.settings import RETRY_AFTER, Settings
 from cyberlegion.legion.units import changes, queries
-from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import ringing
 
 _MOST_CHARACTERS = 500
 # How long after the reset a harness that continues by itself is left to do so. Claude Code takes 76 s.
 _CONTINUES_WITHIN_MS = 300_000
+# Long enough for a person to finish a draft that is in the way.
+_BEGINS_WITHIN_MS = 600_000
 
 
 def begin(hub: Hub, unit: Unit, failure: Failure) -> None:
@@ -100,8 +102,21 @@ def retry(hub: Hub, unit: Unit) -> None:
     """If it is time, nudge the unit. So it gets a turn, and is shown again what it has not acked."""
     with hub.transaction(durable=False):
         if queries.refresh(hub, unit) and (due := due_at(unit)) and due <= now():
-            _store(hub, unit, (unit.trouble_facts or {}) | {"woken": True})
+            _store(hub, unit, (unit.trouble_facts or {}) | {"woken": now()})
             changes.set_nudge(hub, unit, now())
+
+
+def give_up_if_unwoken(hub: Hub, unit: Unit) -> None:
+    """A try that can't be started is no reason to keep anyone waiting. The nudge stays, in case it can."""
+    if not _is_overdue(unit):
+        return
+    with hub.transaction():
+        if queries.refresh(hub, unit) and _is_overdue(unit):
+            why = json.loads(unit.wake_report)[-1] if unit.wake_report else None
+            given_up = {"retryAt": None, "obstacle": why or "it started no turn when it was woken"}
+            _store(hub, unit, (unit.trouble_facts or {}) | given_up)
+            tell(hub, unit)
+            hub.after_commit(lambda: ringing.ring_about(hub, unit))
 
 
 def hold(unit: Unit) -> str | None:
@@ -112,6 +127,15 @@ def hold(unit: Unit) -> str | None:
     if facts["retryAt"] is None:
         return f"it is in trouble ({facts['cause']}), and is not tried again until it is nudged"
     return f"it is in trouble ({facts['cause']}), and is tried again at {instant(facts['retryAt'])}"
+
+
+def _is_overdue(unit: Unit) -> bool:
+    """A dialog has a notice of its own."""
+    facts = unit.trouble_facts or {}
+    if not facts.get("woken") or facts.get("triedAt") or facts["retryAt"] is None:
+        return False
+    woken: int = facts["woken"]
+    return unit.status is not Status.BLOCKED and now() - woken > _BEGINS_WITHIN_MS
 
 
 def _says_more(failure: Failure, old: dict[str, Any]) -> bool:

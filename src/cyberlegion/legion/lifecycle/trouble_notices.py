@@ -21,6 +21,8 @@ def gist(unit: Unit) -> str:
     """Failures with the same gist are no news."""
     facts = unit.trouble_facts or {}
     cause = "api" if facts["cause"] in backoff.PASSING else facts["cause"]
+    if facts.get("obstacle"):
+        return f"{cause} unwoken"
     if facts["retryAt"] is None:
         # A dialog now is most likely that of a person who is putting it right.
         return f"{cause} stopped"
@@ -35,8 +37,9 @@ def post(hub: Hub, unit: Unit) -> None:
     event = f"is in trouble: {cause}"
     words = f" The API said: {facts['message']!r}" if facts["message"] else ""
     body = f"A turn of unit {unit.id} ({unit.harness}) failed: {cause}.{words}\n{_outlook(unit, facts)}"
-    # A full context is one unit's. The rest strikes all units of a harness alike.
-    once = None if cause == Cause.CONTEXT_FULL else f"{gist(unit)} {unit.harness}"
+    # A full context is one unit's, as is what keeps it from being woken. The rest strikes a whole harness.
+    is_its_own = cause == Cause.CONTEXT_FULL or facts.get("obstacle")
+    once = None if is_its_own else f"{gist(unit)} {unit.harness}"
     if once:
         body += f"\nFor other {unit.harness} units in this trouble, see: cyberlegion unit who"
     needs_person = cause in (*_FIXES, Cause.USAGE_LIMIT) or unit.status is Status.BLOCKED
@@ -56,6 +59,9 @@ def _outlook(unit: Unit, facts: dict[str, Any]) -> str:
         return f"{reset}It can't go on until a person has answered its dialog: {focus}"
     if facts["retryAt"] is not None:
         return f"{reset}Nothing need be done: it is tried again at {instant(facts['retryAt'])}."
+    if obstacle := facts.get("obstacle"):
+        look = f": {focus}" if unit.pane else "."
+        return f"It could not be woken to try again, since {obstacle}. A person must prompt it{look}"
     if facts["cause"] == Cause.CONTEXT_FULL:
         return (
             f"It is not tried again. Run `{clear}` and send it the task anew, or give that to another unit."

@@ -46,6 +46,8 @@ def cause(hub: Hub, unit: Unit, waiter: str, threads: Sequence[str]) -> str | No
 
 def in_words(unit: Unit, cause: str) -> str:
     fault = _FAULTS.get(cause, f"had a model API failure ({cause}), and nothing will try again")
+    if obstacle := (unit.trouble_facts or {}).get("obstacle"):
+        fault = f"had a model API failure ({cause}), and could not be woken to try again, since {obstacle}"
     return f"{quoted(unit.handle)} {fault}"
 
 
@@ -55,8 +57,13 @@ def trouble_in_words(unit: Unit) -> str:
     cause = facts["cause"] or "unknown"
     if facts["retryAt"] is None:
         return in_words(unit, cause)
-    delay = span((facts["retryAt"] - now()) / 1000)
-    return f"{quoted(unit.handle)} had a model API failure ({cause}), and tries again in {delay}"
+    if facts.get("triedAt"):
+        outlook = "is trying again now"
+    elif facts["retryAt"] <= now():
+        outlook = "its next try is due, but has not begun"
+    else:
+        outlook = f"tries again in {span((facts['retryAt'] - now()) / 1000)}"
+    return f"{quoted(unit.handle)} had a model API failure ({cause}), and {outlook}"
 
 
 def remedies(unit: Unit, cause: str) -> list[str]:

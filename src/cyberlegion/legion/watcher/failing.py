@@ -13,6 +13,7 @@ from cyberlegion.legion.lifecycle import states, trouble
 from cyberlegion.legion.mail import notices
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.units.record import Status, Unit
+from cyberlegion.legion.wake import watcher_start
 from cyberlegion.legion.wake.keyboard import Keyboard
 from cyberlegion.legion.watcher import rules
 
@@ -49,6 +50,7 @@ class FailureWatch:
             self._look_when_settled(unit, keyboard)
         if (due := trouble.due_at(unit)) and due <= now():
             trouble.retry(self._hub, unit)
+        trouble.give_up_if_unwoken(self._hub, unit)
 
     def _look_when_settled(self, unit: Unit, keyboard: Keyboard | None) -> None:
         """Once for each end of a turn, and each dialog."""
@@ -71,6 +73,13 @@ class FailureWatch:
                 trouble.end(self._hub, unit)
             trouble.tell(self._hub, unit)
         self._looked_for = _turn(unit)
+
+
+def see_to_spawner(hub: Hub, unit: Unit) -> None:
+    """An agent in trouble runs no hook that would replace a killed watcher, and only a watcher retries it."""
+    spawner = queries.get(hub, unit.report_to)
+    if spawner and spawner.trouble and not spawner.pending:
+        watcher_start.ensure(hub, spawner)
 
 
 def next_look(unit: Unit) -> float | None:

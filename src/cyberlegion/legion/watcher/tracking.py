@@ -38,6 +38,7 @@ class Tracker:
     def attend(self, unit: Unit) -> float:
         """Returns the seconds for which nothing needs doing, unless the bell rings."""
         seconds = self._attend(unit)
+        failing.see_to_spawner(self._hub, unit)
         return min(seconds, failing.next_look(unit) or seconds)
 
     def _attend(self, unit: Unit) -> float:
