@@ -51,6 +51,17 @@ def test_a_send_starts_the_notifier_without_loading_anything_heavy(person):
     assert [each["body"] for each in until(lambda: heard(person), "notify to run")] == ["news"]
 
 
+def test_the_notifier_is_no_part_of_its_starter_and_finds_git_without_its_path(person, tmp_path):
+    me = person.json("unit", "register", "--standing", "--handle=me")["id"]
+    configure(person, "cat >> ~/heard; false")
+
+    send(person.but(PATH=str(tmp_path), CYBERLEGION_AGENT_ID=me), "owner", "news", "--from=job")
+
+    until(lambda: heard(person), "notify to run")
+    # A close would name it among the unit's survivors.
+    assert ["CYBERLEGION_AGENT_ID" in each.environ() for each in running(person)] == [False]
+
+
 def test_inbox_filters_by_kind(ann):
     seed(ann, ["a letter"])
     seed(ann, ["a notice"], kind="notice")

@@ -9,12 +9,13 @@ import pytest
 from cyberlegion.contract.times import now
 from cyberlegion.legion.admin import backups, checking
 from cyberlegion.legion.harnesses import screens
+from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import owners, registering, states
 from cyberlegion.legion.mail import messages, notices
 from cyberlegion.legion.mail import queries as mail_queries
-from cyberlegion.legion.notifier import command, queue, running
+from cyberlegion.legion.notifier import command, loop, queue, running
 from cyberlegion.legion.notifier.escalation import Escalator
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.units.record import Status
@@ -252,6 +253,31 @@ def test_a_hang_holds_up_no_other_message_and_is_ended_with_all_that_it_started(
     monkeypatch.setattr(command, "TIMEOUT", 0.1)
     team.notify(lambda: queue.failing(team.hub))
     assert queue.failing(team.hub)[0].error == "it was ended after 100ms"
+
+
+def test_a_hub_that_is_locked_for_too_long_costs_no_message_and_repeats_none(team, monkeypatch):
+    for name in ("_LOOK_EVERY", "_LINGER"):
+        monkeypatch.setattr(loop, name, 0)
+    team.configure("notify", 'cat >> "$HEARD"')
+    team.configure("escalateAfter", "0")
+    team.rest(Status.BLOCKED)
+    team.mail()
+    attend = Escalator.attend
+
+    def unlock_once_notify_has_run(self):
+        if team.heard():
+            lock.close()
+        attend(self)
+
+    monkeypatch.setattr(Escalator, "attend", unlock_once_notify_has_run)
+    hub = Hub(team.hub.root, patience=0.01, creates=False)
+    hub.rows("SELECT 1")
+    with contextlib.ExitStack() as lock, contextlib.closing(hub):
+        lock.enter_context(team.hub.transaction())
+        with bells.Listener(hub, "notifier", "notifier") as bell:
+            loop._serve(hub, bell)
+
+    assert [each["kind"] for each in team.heard()] == ["mail", "notice"]
 
 
 def test_a_backup_notifies_and_escalates_nothing(team):

@@ -8,8 +8,10 @@ from __future__ import annotations
 import os
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
+from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
@@ -24,6 +26,8 @@ _LOOK_EVERY = 1.0
 _LINGER = 2.0
 _BETWEEN_ROUNDS = 0.02
 _MOST_DESCRIPTORS = 4096
+# A writer that was suspended, or a full disk. With every unit gone, nobody would start a successor.
+_PASSING = ("hub-busy", "hub-unwritable")
 
 
 def main(root: str) -> None:
@@ -59,10 +63,20 @@ def _serve(hub: Hub, bell: bells.Listener) -> None:
     with Runner(hub, on_end=lambda: bells.ring(hub, NOTIFIER)) as runner:
         while hub.exists() and not (hub.was_replaced() or hub.generation != generation or bell.dismissed):
             if notifier_start.has_work(hub) or runner.is_busy:
-                escalator.attend()
-                runner.attend()
+                for step in (escalator.attend, runner.attend):
+                    _bearing_faults(step)
                 last_work = time.monotonic()
             elif time.monotonic() > last_work + _LINGER:
                 return
             time.sleep(_BETWEEN_ROUNDS)
             bell.wait(_LOOK_EVERY)
+
+
+def _bearing_faults(step: Callable[[], None]) -> None:
+    """What a passing fault cuts short is done in a later round."""
+    try:
+        step()
+    except CodedError as error:
+        if error.code not in _PASSING:
+            raise
+        time.sleep(_LOOK_EVERY)

@@ -12,6 +12,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import queries
+from cyberlegion.legion.units.caller import ID_VARIABLE
 
 # Its folder among the bells, and its role there.
 NOTIFIER = "notifier"
@@ -58,6 +59,10 @@ def start(hub: Hub) -> None:
     """Its stdin is a bell, so that it counts as running from now, and senders don't each start one."""
     bell = bells.Listener(hub, NOTIFIER, NOTIFIER).fileno()
     argv = ["sh", "-c", _DETACH, "sh", sys.executable, "-P", "-m", ENTRY, hub.root]
+    # It serves the whole hub, so it is no part of the unit that happens to start it. Nor may a starter
+    # with a bare PATH hide git from it, and so every setting.
+    env = {name: value for name, value in os.environ.items() if name != ID_VARIABLE}
+    env["PATH"] = os.pathsep.join(filter(None, [env.get("PATH"), os.defpath]))
     # With no stream of ours, since a harness waits for those to close.
     streams = [
         (os.POSIX_SPAWN_DUP2, bell, 0),
@@ -66,10 +71,10 @@ def start(hub: Hub) -> None:
     ]
     try:
         try:
-            shell = os.posix_spawn("/bin/sh", argv, os.environ, file_actions=streams, setsid=True)
+            shell = os.posix_spawn("/bin/sh", argv, env, file_actions=streams, setsid=True)
         except NotImplementedError:
             # In conda's builds of Python. The notifier then leaves our session by itself.
-            shell = os.posix_spawn("/bin/sh", argv, os.environ, file_actions=streams, setpgroup=0)
+            shell = os.posix_spawn("/bin/sh", argv, env, file_actions=streams, setpgroup=0)
     finally:
         os.close(bell)
     os.waitpid(shell, 0)

@@ -50,7 +50,8 @@ for _name in _IMPORTED_LATE:
 
 AFTER_A_FAULT = 5.0
 _FAULTS_BORNE = 3
-_FOR_A_SCRIPT = 3600.0
+# Nobody rings for a notifier that was killed, or for the mail of a 0.1.0 sender.
+_FOR_A_SCRIPT = 60.0
 # Nobody can ring to say that the hub was replaced.
 _LOOK_AT_HUB_EVERY = 2.0
 _HUB_BACK_WITHIN = 120.0
