@@ -21,13 +21,18 @@ def init(caller, harness, *flags):
     return {path: path.read_text() for row in rows if (path := Path(row["file"])).exists()}
 
 
+def meaning(files):
+    """A hook that 0.1.0 lacked is added after the others, and the order of JSON's keys says nothing."""
+    return {path: json.loads(text) if path.suffix == ".json" else text for path, text in files.items()}
+
+
 @pytest.mark.parametrize("harness", [name for name in harnesses.NAMES if name != "command"])
 def test_init_brings_them_up_to_date_without_being_asked_again(old, legion, harness):
     fresh = init(legion, harness, "--allow-mail")
     assert init(legion, harness, "--remove") == {}
     assert init(old.cli(legion), harness, "--allow-mail").keys() == fresh.keys()
 
-    assert init(legion, harness) == fresh
+    assert meaning(init(legion, harness)) == meaning(fresh)
 
 
 def test_copilots_old_hook_gets_the_new_grammar(installation, legion):
