@@ -286,6 +286,39 @@ _LIMITS = (
     "ALTER TABLE units ADD COLUMN mux_process TEXT",
 )
 
+# The columns are explained at landing.record.Landing.
+_LANDINGS = (
+    """CREATE TABLE landings (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        repo TEXT NOT NULL,
+        onto TEXT NOT NULL,
+        source TEXT NOT NULL,
+        "commit" TEXT NOT NULL,
+        checks TEXT NOT NULL,
+        message TEXT NOT NULL,
+        own_check TEXT,
+        squash INTEGER NOT NULL,
+        protect TEXT NOT NULL,
+        author TEXT,
+        submitter TEXT,
+        quiet INTEGER NOT NULL,
+        state TEXT NOT NULL,
+        submitted_at INTEGER NOT NULL,
+        state_at INTEGER NOT NULL,
+        cause TEXT,
+        why TEXT,
+        flaky INTEGER NOT NULL,
+        held_at TEXT,
+        landed_as TEXT,
+        paths TEXT NOT NULL,
+        log TEXT
+    )""",
+    "CREATE INDEX landings_open ON landings (repo, onto, seq) WHERE state IN ('queued', 'checking', 'held')",
+    "CREATE INDEX landings_by_repo ON landings (repo, seq)",
+    "CREATE INDEX landings_by_author ON landings (author) WHERE author NOTNULL",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -299,4 +332,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _RECOVERY,
     _USAGE,
     _LIMITS,
+    _LANDINGS,
 )

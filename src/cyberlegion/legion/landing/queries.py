@@ -1,0 +1,37 @@
+"""Reading landings."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import fields
+
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.landing.record import Cause, Checks, Landing, State
+
+_OPEN = "state IN ('queued', 'checking', 'held')"
+
+
+def get(hub: Hub, landing_id: str) -> Landing | None:
+    return next(iter(_select(hub, "id = ?", landing_id)), None)
+
+
+def open_ones(hub: Hub) -> list[Landing]:
+    """Oldest first, as every list here is."""
+    return _select(hub, _OPEN)
+
+
+def in_queue(hub: Hub, repo: str, onto: str) -> list[Landing]:
+    """The open entries of one target."""
+    return _select(hub, f"repo = ? AND onto = ? AND {_OPEN}", repo, onto)
+
+
+def _select(hub: Hub, where: str, *parameters: object) -> list[Landing]:
+    found = []
+    for row in hub.rows(f"SELECT * FROM landings WHERE {where} ORDER BY seq", *parameters):
+        values = {each.name: row[each.name] for each in fields(Landing)}
+        values |= {name: json.loads(row[name]) for name in ("protect", "paths")}
+        values |= {name: bool(row[name]) for name in ("squash", "quiet", "flaky")}
+        values |= {"state": State(row["state"]), "cause": row["cause"] and Cause(row["cause"])}
+        values["checks"] = Checks(**json.loads(row["checks"]))
+        found.append(Landing(**values))
+    return found

@@ -1,0 +1,126 @@
+"""A landing's state: the one table of its moves, the one writer, and all that follows a move.
+
+Each event reads the record again under the write lock, and returns False if it came too late, as a
+lander's does for an entry that was cancelled meanwhile. Before the target moves, the lander records its
+`intend`. From then on the entry can't be cancelled, and after a crash git says whether it landed.
+
+Whoever listens at `BELL` is rung once a move has committed.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from cyberlegion.contract.times import now
+from cyberlegion.legion.hub import bells
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.landing import queries
+from cyberlegion.legion.landing.record import OPEN, Cause, Landing, State
+
+# event: (the states that it moves from, the one that it moves to)
+MOVES: dict[str, tuple[frozenset[State] | set[State], State]] = {
+    "take": ({State.QUEUED}, State.CHECKING),
+    "intend": ({State.CHECKING}, State.CHECKING),
+    "requeue": ({State.CHECKING, State.HELD}, State.QUEUED),
+    "land": ({State.CHECKING}, State.LANDED),
+    "conflict": ({State.CHECKING}, State.CONFLICT),
+    "fail": ({State.CHECKING}, State.FAILED),
+    "hold": ({State.CHECKING}, State.HELD),
+    "cancel": (OPEN, State.CANCELLED),
+}
+
+# The folder among the bells where landers, waiters and runners listen, each under its own role.
+BELL = "landings"
+
+
+def submit(hub: Hub, landings: Sequence[Landing]) -> None:
+    """All at once, so that they are checked together. The caller has pinned their commits."""
+    with hub.transaction():
+        for landing in landings:
+            landing.submitted_at = landing.state_at = now()
+            columns = {name: _stored(value) for name, value in asdict(landing).items()}
+            names = ", ".join(f'"{name}"' for name in columns)
+            hub.change(
+                f"INSERT INTO landings ({names}) VALUES ({', '.join('?' * len(columns))})", *columns.values()
+            )
+        hub.after_commit(lambda: bells.ring(hub, BELL))
+
+
+def take(hub: Hub, landing: Landing) -> bool:
+    return _move(hub, landing, "take")
+
+
+def intend(hub: Hub, landings: Sequence[Landing], commit: str, *, flaky: bool = False) -> bool:
+    """The target is about to move to `commit`. False, and nothing is recorded, if one was cancelled."""
+    with hub.transaction():
+        if not all(_may(hub, landing, "intend") for landing in landings):
+            return False
+        for landing in landings:
+            _move(hub, landing, "intend", landed_as=commit, flaky=flaky)
+    return True
+
+
+def requeue(hub: Hub, landing: Landing) -> bool:
+    return _move(hub, landing, "requeue", cause=None, why=None, paths=[], held_at=None, landed_as=None)
+
+
+def land(hub: Hub, landing: Landing, log: str | None, why: str | None = None) -> bool:
+    """git has shown that the target holds `landed_as`."""
+    return _move(hub, landing, "land", log=log, why=why)
+
+
+def send_back(hub: Hub, landing: Landing, cause: Cause, why: str, paths: Sequence[str]) -> bool:
+    return _move(hub, landing, "conflict", cause=cause, why=why, paths=list(paths))
+
+
+def fail(hub: Hub, landing: Landing, why: str, log: str) -> bool:
+    return _move(hub, landing, "fail", cause=Cause.RED, why=why, log=log)
+
+
+def hold(
+    hub: Hub,
+    landing: Landing,
+    cause: Cause,
+    why: str,
+    tip: str | None,
+    *,
+    paths: Sequence[str] = (),
+    log: str | None = None,
+) -> bool:
+    columns = {"cause": cause, "why": why, "paths": list(paths), "log": log}
+    return _move(hub, landing, "hold", held_at=tip, landed_as=None, **columns)
+
+
+def cancel(hub: Hub, landing: Landing, why: str) -> bool:
+    with hub.transaction():
+        if not _may(hub, landing, "cancel") or landing.landed_as:
+            return False
+        return _move(hub, landing, "cancel", cause=None, why=why)
+
+
+def _may(hub: Hub, landing: Landing, event: str) -> bool:
+    latest = queries.get(hub, landing.id)
+    if latest is None:
+        return False
+    vars(landing).update(vars(latest))
+    return landing.state in MOVES[event][0]
+
+
+def _move(hub: Hub, landing: Landing, event: str, **columns: object) -> bool:
+    with hub.transaction():
+        if not _may(hub, landing, event):
+            return False
+        columns |= {"state": MOVES[event][1], "state_at": now()}
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        hub.change(
+            f"UPDATE landings SET {assignments} WHERE id = ?", *map(_stored, columns.values()), landing.id
+        )
+        vars(landing).update(columns)
+        hub.after_commit(lambda: bells.ring(hub, BELL))
+    return True
+
+
+def _stored(value: object) -> object:
+    return json.dumps(value) if isinstance(value, list | dict) else value
