@@ -67,6 +67,7 @@ CASES = {
     "cyberlegion unit whoami": Case("", *BAD_FIELD, "id handle harness status spawnedBy"),
     "cyberlegion unit register": Case("--standing", "--handle boss", "handle-taken", "id handle status"),
     "cyberlegion unit read": Case("lead", *NO_UNIT, "pane text"),
+    "cyberlegion unit diff": Case("lead", *NO_UNIT, "base commits dirty files[path added removed] patch"),
     "cyberlegion unit focus": Case("lead", *NO_UNIT, "pane"),
     "cyberlegion unit nudge": Case("boss", *NO_UNIT, "wake why"),
     "cyberlegion unit clear": Case(NEEDS_A_HARNESS, "lead", "not-an-agent"),

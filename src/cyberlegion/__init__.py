@@ -8,6 +8,8 @@ __all__ = [
     "Approval",
     "Closed",
     "CodedError",
+    "Diff",
+    "FileChange",
     "Legion",
     "Message",
     "Mux",
@@ -24,7 +26,18 @@ if TYPE_CHECKING:
     from cyberlegion.contract.errors import CodedError
     from cyberlegion.frontends.api.legion import Legion
     from cyberlegion.frontends.api.mux import Mux
-    from cyberlegion.frontends.api.records import Approval, Closed, Message, Pane, Sent, Tokens, Trouble, Unit
+    from cyberlegion.frontends.api.records import (
+        Approval,
+        Closed,
+        Diff,
+        FileChange,
+        Message,
+        Pane,
+        Sent,
+        Tokens,
+        Trouble,
+        Unit,
+    )
 else:
 
     def __getattr__(name: str) -> object:

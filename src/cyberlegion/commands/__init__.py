@@ -41,7 +41,7 @@ LEGION = Program(
     "Run a team of coding agents: spawn them into panes and worktrees, and talk to them by mail.",
     "legion",
     {
-        "unit": "spawn who whoami register read focus nudge clear resume close prune",
+        "unit": "spawn who whoami register read diff focus nudge clear resume close prune",
         "mail": "send reply inbox read ack await watch thread sent search mint delete hook",
         "approval": "list show allow deny",
         "agent": "list show resolve path",

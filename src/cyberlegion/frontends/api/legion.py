@@ -17,7 +17,7 @@ from cyberlegion.frontends.api.arguments import (
     thread_of,
     words,
 )
-from cyberlegion.frontends.api.records import Approval, Closed, Message, Sent, Unit, from_payload
+from cyberlegion.frontends.api.records import Approval, Closed, Diff, Message, Sent, Unit, from_payload
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.operations import (
     approving,
@@ -25,6 +25,7 @@ from cyberlegion.legion.operations import (
     joining,
     reading,
     resuming,
+    reviewing,
     sending,
     starting,
     team,
@@ -122,6 +123,10 @@ class Legion:
         refs = [id_of(unit, "unit") for unit in units]
         rows = resuming.resume(self._actor, refs, everyone=switch(all, "all"), at=at)
         return [from_payload(Unit, row) for row in rows]
+
+    def diff(self, unit: str | Unit) -> Diff:
+        """A unit's own work, committed and not, as `unit diff` shows it."""
+        return from_payload(Diff, reviewing.diff(self._actor, id_of(unit, "unit")))
 
     def close(
         self,

@@ -101,6 +101,29 @@ class Closed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileChange:
+    """The counts of lines are None for a binary file."""
+
+    path: str
+    added: int | None
+    removed: int | None
+    renamed_from: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff:
+    """A unit's work since `base`: its `commits` up to `commit` and, if it is `dirty`, its edits."""
+
+    base: str
+    commit: str
+    commits: int
+    dirty: bool
+    files: tuple[FileChange, ...]
+    patch: str
+    truncated: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Approval:
     """A tool call that was put to a unit's owner, or denied. `input` is JSON, and is whole while it waits."""
 
@@ -143,6 +166,8 @@ def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
             value = datetime.fromisoformat(value)
         if name == "trouble" and value:
             value = from_payload(Trouble, value)
+        if name == "files":
+            value = [from_payload(FileChange, row) for row in value]
         if name == "tokens" and value:
             value = Tokens(**value)
         values[name] = tuple(value) if isinstance(value, list) else value

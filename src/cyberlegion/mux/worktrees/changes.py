@@ -60,7 +60,7 @@ def check_committable(worktree: Worktree, *, wholly: bool = False, stays: bool =
         refuse_mid_operation(on_disk)
         if conflicts := _conflicts(on_disk.git):
             raise dirty(on_disk, "has unresolved conflicts; resolve them first", conflicts)
-        if stays and (branch := _other_branch(on_disk)) and (changes := _own_status(on_disk, on_disk.git)):
+        if stays and (branch := _other_branch(on_disk)) and (changes := own_status(on_disk, on_disk.git)):
             cause = f"is on {quoted(branch)}, not on its own branch, so its edits are not committed there"
             raise dirty(on_disk, cause, [path for _, path in changes])
         if not wholly:
@@ -68,8 +68,8 @@ def check_committable(worktree: Worktree, *, wholly: bool = False, stays: bool =
         if copies := _changed_copies(on_disk):
             raise dirty(on_disk, "has changed .worktreeinclude copies, which are never committed", copies)
         with candid_index(on_disk.git, on_disk.private_dir) as git:
-            changes = _own_status(on_disk, git)
-        if hidden := set(changes).difference(_own_status(on_disk, on_disk.git)):
+            changes = own_status(on_disk, git)
+        if hidden := set(changes).difference(own_status(on_disk, on_disk.git)):
             cause = "has edits to files marked assume-unchanged or skip-worktree, which are never committed"
             raise dirty(on_disk, cause, sorted(path for _, path in hidden))
         if clones := [path for _, path in changes if path.endswith("/")]:
@@ -87,7 +87,7 @@ def commit_edits(worktree: Worktree, message: str) -> str | None:
         if not on_disk.present:
             return None
         check_committable(worktree)
-        changes = _own_status(on_disk, on_disk.git)
+        changes = own_status(on_disk, on_disk.git)
         if not changes:
             return None
         require_writable(on_disk.private_dir)
@@ -177,7 +177,7 @@ def dirty(on_disk: OnDisk, cause: str, paths: list[str]) -> CodedError:
 
 
 def _changes(on_disk: OnDisk, git: Git) -> list[tuple[str, str]]:
-    return _own_status(on_disk, git) + [("!!", path) for path in _changed_copies(on_disk)]
+    return own_status(on_disk, git) + [("!!", path) for path in _changed_copies(on_disk)]
 
 
 def _changed_copies(on_disk: OnDisk) -> list[str]:
@@ -185,7 +185,7 @@ def _changed_copies(on_disk: OnDisk) -> list[str]:
     return [path for path in includes.changed_copies(on_disk) if not prepared.has(path)]
 
 
-def _own_status(on_disk: OnDisk, git: Git) -> list[tuple[str, str]]:
+def own_status(on_disk: OnDisk, git: Git) -> list[tuple[str, str]]:
     """Without untracked copies, what a set-up wrote, and what an interrupted checkout did not finish."""
     copies, prepared = includes.copies(on_disk), Prepared(on_disk)
     found = [(code, path) for code, path in status(git) if code != "??" or path not in copies]

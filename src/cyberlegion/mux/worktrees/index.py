@@ -10,6 +10,9 @@ from contextlib import contextmanager
 
 from cyberlegion.mux.git import Git, records
 
+# Writing a throwaway index must leave no shared part in the repository, and is no news for a hook.
+_ALONE = ("-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}")
+
 
 def status(git: Git) -> list[tuple[str, str]]:
     """Each edit as git's two-letter code and a path."""
@@ -28,7 +31,7 @@ def candid_index(git: Git, git_dir: str) -> Iterator[Git]:
             # With its time: git rereads the files that were written in the same instant as the index.
             shutil.copy2(os.path.join(git_dir, "index"), index)
         elif git.commit_of("HEAD"):
-            git.run("read-tree", "HEAD", to="look for edits")
+            git.run(*_ALONE, "read-tree", "HEAD", to="look for edits")
         rows = [(row[0], row[2:]) for row in git.paths("ls-files", "-z", "-v", to="look for edits")]
         assumed = [path for tag, path in rows if tag in "hs"]
         # A sparse checkout marks the files that it leaves out in the same way.
@@ -37,5 +40,7 @@ def candid_index(git: Git, git_dir: str) -> Iterator[Git]:
         ]
         for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
             if paths:
-                git.run("update-index", flag, "-z", "--stdin", stdin=records(paths), to="look for edits")
+                git.run(
+                    *_ALONE, "update-index", flag, "-z", "--stdin", stdin=records(paths), to="look for edits"
+                )
         yield git

@@ -46,7 +46,16 @@ def plan(
         _check_path(path, checkout.common_dir)
     includes.patterns(checkout.root)
     return Worktree(
-        checkout.main, path, start.branch, start.commit, start.is_new, name, checkout.root, start.remote
+        checkout.main,
+        path,
+        start.branch,
+        start.commit,
+        start.is_new,
+        name,
+        checkout.root,
+        start.remote,
+        source_branch=checkout.branch or "",
+        base_name=base or "",
     )
 
 

@@ -13,6 +13,7 @@ class Worktree:
 
     `name` names the refs that its work is saved under. `source` is the checkout whose ignored files
     and submodules it gets copies of. `remote` has the branch that a new one tracks, if any.
+    `source_branch` is the branch that `source` was on, and `base_name` is `base` as it was given.
     """
 
     main: str
@@ -23,6 +24,8 @@ class Worktree:
     name: str = ""
     source: str = ""
     remote: str = ""
+    source_branch: str = ""
+    base_name: str = ""
 
     def __post_init__(self) -> None:
         self.name = self.name or os.path.basename(self.path)
@@ -34,5 +37,6 @@ class Worktree:
     @classmethod
     def from_dict(cls, values: Mapping[str, object]) -> Worktree:
         main, path, branch, base = (str(values[field]) for field in ("main", "path", "branch", "base"))
-        name, source, remote = (str(values.get(field) or "") for field in ("name", "source", "remote"))
-        return cls(main, path, branch, base, bool(values["new_branch"]), name, source, remote)
+        optional = ("name", "source", "remote", "source_branch", "base_name")
+        rest = (str(values.get(field) or "") for field in optional)
+        return cls(main, path, branch, base, bool(values["new_branch"]), *rest)
