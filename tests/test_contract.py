@@ -67,7 +67,7 @@ CASES = {
     "cyberlegion unit whoami": Case("", *BAD_FIELD, "id handle harness status spawnedBy"),
     "cyberlegion unit register": Case("--standing", "--handle boss", "handle-taken", "id handle status"),
     "cyberlegion unit read": Case("lead", *NO_UNIT, "pane text"),
-    "cyberlegion unit diff": Case("lead", *NO_UNIT, "base commits dirty files[path added removed] patch"),
+    "cyberlegion unit diff": Case("{editor}", *NO_UNIT, "base commits dirty files[path added removed] patch"),
     "cyberlegion unit focus": Case("lead", *NO_UNIT, "pane"),
     "cyberlegion unit nudge": Case("boss", *NO_UNIT, "wake why"),
     "cyberlegion unit clear": Case(NEEDS_A_HARNESS, "lead", "not-an-agent"),
@@ -183,6 +183,13 @@ class World:
     @property
     def unit(self):
         return self.lead.json(*script(LINGER))["id"]
+
+    @property
+    def editor(self):
+        unit = self.lead.json(*script(LINGER))
+        # A patch keeps its tabs.
+        Path(unit["worktree"], "notes.txt").write_text(AWKWARD.replace("\t", ""))
+        return unit["id"]
 
     @property
     def exited(self):

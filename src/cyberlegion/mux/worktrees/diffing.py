@@ -50,7 +50,7 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Work:
-    """`commit` is the last of `commits`, which leave out merges. `size` is the whole patch's, in characters."""
+    """`commit` is the last of `commits`, which leave out merges. `size` is the whole patch's length."""
 
     base: str
     commit: str
