@@ -181,7 +181,10 @@ def test_after_a_restart_the_pane_with_the_same_id_is_a_stranger(lead, legion, t
 
     assert is_nobody(seated(legion, tmux))
     assert is_nobody(legion.but(**tmux.env_of(unit["pane"])))
-    assert statuses(legion) == {"lead": "exited", "worker": "exited", "ann": "active"}
+    found = statuses(legion)
+    # The notice of the worker's exit goes on to the owner, who may have been made by now.
+    found.pop("owner", None)
+    assert found == {"lead": "exited", "worker": "exited", "ann": "active"}
     assert send(ann, "worker")["wake"] == "unreachable"
     assert legion.error("unit", "focus", "lead")["code"] == "pane-not-found"
     legion.json("unit", "close", "lead", "worker")

@@ -170,6 +170,10 @@ def set_wake_report(hub: Hub, unit: Unit, report: str) -> None:
     _set(hub, unit, wake_report=report)
 
 
+def set_usage(hub: Hub, unit: Unit, usage: str) -> None:
+    _set(hub, unit, usage=usage)
+
+
 def count_requests(hub: Hub, unit_id: str, *, asking: int, new_denials: int) -> None:
     sql = "UPDATE units SET asking = ?, denials = denials + ? WHERE id = ?"
     hub.change(sql, asking, new_denials, unit_id)

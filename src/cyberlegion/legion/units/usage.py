@@ -15,7 +15,7 @@ from cyberlegion.contract.times import instant
 from cyberlegion.legion.harnesses.usage import READERS
 from cyberlegion.legion.harnesses.usage.reading import Reader, Use
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.units import queries, roster
+from cyberlegion.legion.units import changes, queries, roster
 from cyberlegion.legion.units.record import Unit
 
 _PER_TRANSACTION = 500
@@ -80,4 +80,4 @@ def _keep(hub: Hub, unit: Unit, harness: str, uses: list[Use]) -> None:
         for use in uses:
             hub.change(_KEEP, unit.id, f"{harness} {use.key}", use.input, use.cached, use.output, use.cost)
         [sums] = hub.rows(_SUMS, unit.id)
-        hub.change("UPDATE units SET usage = ? WHERE id = ?", json.dumps(list(sums)), unit.id)
+        changes.set_usage(hub, unit, json.dumps(list(sums)))
