@@ -25,6 +25,12 @@ _IDENTITY = {
 }
 
 
+def missing_identity(git: Git) -> dict[str, str]:
+    """The variables that let git commit, if it does not know who the person is."""
+    is_known = git.ask("var", "GIT_AUTHOR_IDENT") and git.ask("var", "GIT_COMMITTER_IDENT")
+    return {} if is_known else _IDENTITY
+
+
 def edits(worktree: Worktree) -> list[str]:
     """The changed, staged and untracked paths, and the changed `.worktreeinclude` copies."""
     if not os.path.lexists(worktree.path):
@@ -112,8 +118,7 @@ def _commit_index(on_disk: OnDisk, message: str) -> str | None:
     head, tree = git.commit_of("HEAD"), git.run("write-tree", to="commit the edits")
     if head and tree == git.ask("rev-parse", f"{head}^{{tree}}"):
         return None
-    if git.ask("var", "GIT_AUTHOR_IDENT") is None or git.ask("var", "GIT_COMMITTER_IDENT") is None:
-        git = git.using(**_IDENTITY)
+    git = git.using(**missing_identity(git))
     commit = _commit_tree(git, tree, [head] if head else [], message, to="commit the edits")
     update = ["-c", f"core.hooksPath={os.devnull}", "update-ref"]
     branch = _other_branch(on_disk)

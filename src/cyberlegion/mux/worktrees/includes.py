@@ -30,7 +30,7 @@ def copy_into(on_disk: OnDisk) -> None:
     source = on_disk.worktree.source
     by_hooks = ignored_files(on_disk)
     copies = {}
-    for path in _ignored(on_disk.git, [path for path in _named(source) if _is_free(on_disk.path, path)]):
+    for path in among_ignored(on_disk.git, [path for path in named(source) if _is_free(on_disk.path, path)]):
         target = os.path.join(on_disk.path, path)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         shutil.copy2(os.path.join(source, path), target, follow_symlinks=False)
@@ -72,7 +72,7 @@ def _record(on_disk: OnDisk) -> tuple[dict[str, str], list[str]]:
     return record["copies"], record["by_hooks"]
 
 
-def _named(source: str) -> list[str]:
+def named(source: str) -> list[str]:
     """The files of that checkout that it ignores and `.worktreeinclude` matches."""
     text = patterns(source)
     if not text.strip():
@@ -85,10 +85,10 @@ def _named(source: str) -> list[str]:
         matching = ["ls-files", "-z", "--others", "--ignored", f"--exclude-from={file.name}"]
         paths = git.paths(*matching, to="match .worktreeinclude")
     # A nested repository is listed as a folder, and is not copied.
-    return _ignored(git, [path for path in paths if not path.endswith("/")])
+    return among_ignored(git, [path for path in paths if not path.endswith("/")])
 
 
-def _ignored(git: Git, paths: list[str]) -> list[str]:
+def among_ignored(git: Git, paths: list[str]) -> list[str]:
     if not paths:
         return []
     # After `./`, a leading colon is not pathspec magic.

@@ -41,7 +41,7 @@ def plan(
     with file_errors("plan the worktree"), locked(checkout.common_dir):
         # git is left to find this repository itself, so that its `safe.*` settings have their say.
         start = branches.choose(Git(checkout.root), name if branch is None else branch, base)
-        path = os.path.join(cwd, path) if path else os.path.join(_home(checkout) + PARENT_SUFFIX, name)
+        path = os.path.join(cwd, path) if path else os.path.join(home(checkout) + PARENT_SUFFIX, name)
         path = os.path.realpath(path)
         _check_path(path, checkout.common_dir)
     includes.patterns(checkout.root)
@@ -83,7 +83,7 @@ def create(worktree: Worktree) -> None:
             raise
 
 
-def _home(checkout: Checkout) -> str:
+def home(checkout: Checkout) -> str:
     """The path that the folder of worktrees is named after: the project as a person sees it."""
     main = checkout.main
     if main == checkout.common_dir:
@@ -97,7 +97,7 @@ def _home(checkout: Checkout) -> str:
     # Beside a submodule is inside its superproject, which would see the worktrees as new files.
     outer = locate(os.path.dirname(main))
     if outer and Git(main).ask("rev-parse", "--show-superproject-working-tree"):
-        return f"{_home(outer)}-{os.path.relpath(main, outer.root).replace(os.sep, '-')}"
+        return f"{home(outer)}-{os.path.relpath(main, outer.root).replace(os.sep, '-')}"
     return main
 
 
@@ -116,7 +116,7 @@ def _claim(on_disk: OnDisk) -> None:
 
 def _check_out(on_disk: OnDisk) -> None:
     worktree = on_disk.worktree
-    keys = _crypt_keys(on_disk)
+    keys = crypt_keys(on_disk)
     # Once HEAD has a log, git keeps it up whatever the setting. Removal finds abandoned commits there.
     add = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet", "--lock", "--reason", UNFINISHED]
     if keys:
@@ -139,7 +139,7 @@ def _check_out(on_disk: OnDisk) -> None:
         Git(worktree.path, env={MARK: worktree.path}).run(*checkout, to="check out the worktree")
 
 
-def _crypt_keys(on_disk: OnDisk) -> str | None:
+def crypt_keys(on_disk: OnDisk) -> str | None:
     """git-crypt's folder, if it is unlocked. It looks for keys in each worktree's private folder."""
     source = checkout_at(on_disk.worktree.source)
     for git_dir in (source.git_dir if source else on_disk.common_dir, on_disk.common_dir):

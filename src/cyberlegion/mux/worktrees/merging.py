@@ -60,10 +60,10 @@ def _was_copied(git: Git, tip: str, target: str) -> bool:
 
 
 def _has_copy(git: Git, ours: tuple[str, str], patch: str, theirs: Iterable[tuple[str, str]]) -> bool:
-    return any(text == patch and _is_same_place(git, *ours, commit) for commit, text in theirs)
+    return any(text == patch and is_same_place(git, *ours, commit) for commit, text in theirs)
 
 
-def _is_same_place(git: Git, before: str, after: str, copy: str) -> bool:
+def is_same_place(git: Git, before: str, after: str, copy: str) -> bool:
     """Like lines elsewhere in a file give the same patch. A true copy leaves the two sides as far apart
     as they were."""
     paths = _changed(git, before, after)

@@ -20,6 +20,8 @@ from cyberlegion.mux.worktrees.record import Worktree
 
 # The reason on git's lock while we make a worktree. Files missing from one are no edits.
 UNFINISHED = "cyber-mux has not finished with this worktree"
+# Begins the reason on git's lock of a bench, the worktree in which work is merged and checked.
+BENCH = "kept for landing work on "
 # Names the worktree in the environment of each git that we run for it, since one may outlive us.
 MARK = "CYBER_MUX_GIT_FOR"
 # Ends the name of the folder that we make to hold a repository's worktrees.
@@ -96,10 +98,10 @@ class OnDisk:
         name = f".cyber-mux-deleting-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:12]}"
         for folder, parent in ((self.path, os.path.dirname(self.path)), (self.private_dir, self.common_dir)):
             aside = os.path.join(parent, name)
-            _delete(aside)
+            delete(aside)
             if self.private_dir and os.path.lexists(folder):
                 os.rename(folder, aside)
-                _delete(aside)
+                delete(aside)
         if_empty = [self.path, os.path.join(self.common_dir, "worktrees")]
         if os.path.dirname(self.path).endswith(PARENT_SUFFIX):
             if_empty.append(os.path.dirname(self.path))
@@ -132,8 +134,12 @@ def file_errors(to: str) -> Iterator[None]:
         raise CodedError(code, f"failed to {to}: {reason(error)}{where}") from None
 
 
-def _delete(folder: str) -> None:
+def delete(folder: str) -> None:
+    """Whatever is at that path. A link is not followed."""
     if not os.path.lexists(folder):
+        return
+    if os.path.islink(folder) or not os.path.isdir(folder):
+        os.unlink(folder)
         return
     try:
         shutil.rmtree(folder)

@@ -31,14 +31,19 @@ def recover(worktree: Worktree) -> None:
     """Raises, and can be repeated, while a git is in the way."""
     if checkout_at(worktree.main) is None:
         return
-    if not _soon(lambda: not any(_works_for(worktree, git) for git in _gits())):
-        raise CodedError(
-            "git-failed", f"git is still at work on {worktree.path}; try again when it has ended"
-        )
+    wait_for_git(worktree)
     with file_errors("clear up after git"), locked(OnDisk(worktree).common_dir):
         on_disk = OnDisk(worktree)
         _remove_stale_locks(on_disk)
-        _remove_stub(on_disk)
+        remove_stub(on_disk)
+
+
+def wait_for_git(worktree: Worktree, patience: float | None = None) -> None:
+    """Until every git that we ran for this worktree has ended."""
+    if not _soon(lambda: not any(_works_for(worktree, git) for git in _gits()), patience):
+        raise CodedError(
+            "git-failed", f"git is still at work on {worktree.path}; try again when it has ended"
+        )
 
 
 def _remove_stale_locks(on_disk: OnDisk) -> None:
@@ -78,14 +83,10 @@ def _locks(on_disk: OnDisk) -> list[str]:
     return found
 
 
-def _remove_stub(on_disk: OnDisk) -> None:
+def remove_stub(on_disk: OnDisk, reason: str = UNFINISHED) -> None:
     """git makes the private folder first, and only then writes in it whose it is."""
     stub = os.path.join(on_disk.common_dir, "worktrees", os.path.basename(on_disk.path))
-    if (
-        not os.path.isdir(stub)
-        or read_note(stub, "gitdir")
-        or read_note(stub, "locked") not in ("", UNFINISHED)
-    ):
+    if not os.path.isdir(stub) or read_note(stub, "gitdir") or read_note(stub, "locked") not in ("", reason):
         return
     names = os.listdir(stub)
     if set(names) <= {"locked", "gitdir"}:
@@ -118,8 +119,8 @@ def _may_be_in(on_disk: OnDisk, git: Process) -> bool:
     return checkout is not None and checkout.common_dir == on_disk.common_dir
 
 
-def _soon(holds: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _PATIENCE
+def _soon(holds: Callable[[], bool], patience: float | None = None) -> bool:
+    deadline = time.monotonic() + (patience or _PATIENCE)
     while not holds():
         if time.monotonic() >= deadline:
             return False

@@ -9,48 +9,54 @@ from __future__ import annotations
 
 import os
 import shutil
+from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import Checkout, checkout_at
 
+DRAFT = ".cyber-mux-draft"
 _IMMUTABLE = ("objects", "lfs/objects")
 _COPIED = ("HEAD", "config", "refs", "packed-refs", "reftable", "shallow", "info", "hooks", "git-crypt")
 
 
 def copy_into(git: Git, git_dir: str, source: str) -> None:
     """Fill the submodules of the checkout that `git` runs in, and theirs, from the checkout `source`."""
-    declared = _declared(git)
-    if not declared:
+    paths = declared(git)
+    if not paths:
         return
-    try:
-        in_source = _declared(git.at(source))
-    except CodedError:
-        in_source = declared  # The source's file may be in the middle of a merge.
     rows = git.paths("ls-files", "-z", "--stage", to="list the submodules")
     recorded = {row.partition("\t")[2]: row.split()[1] for row in rows if row.startswith("160000 ")}
-    for name, path in declared.items():
+    for name, path in paths.items():
         folder = os.path.join(git.folder, path)
-        original = checkout_at(os.path.join(source, in_source.get(name, path)))
+        original = in_source(git, source, name, path)
         # A sparse checkout may leave the folder out, and a checkout hook may have filled it.
         if original and path in recorded and os.path.isdir(folder) and not os.listdir(folder):
             own_dir = os.path.join(git_dir, "modules", name)
-            _fill(git.at(folder, own_dir), own_dir, original, recorded[path])
+            fill(git.at(folder, own_dir), own_dir, original, recorded[path])
             copy_into(git.at(folder, own_dir), own_dir, original.root)
+
+
+def in_source(git: Git, source: str, name: str, path: str) -> Checkout | None:
+    """That submodule in the checkout `source`, where it may have another path."""
+    # The source's file may be in the middle of a merge.
+    with suppress(CodedError):
+        path = declared(git.at(source)).get(name, path)
+    return checkout_at(os.path.join(source, path))
 
 
 def reconnect(git: Git, git_dir: str) -> None:
     """Mend the links between each submodule's folder and its repository, after either has moved."""
-    for name, path in _declared(git).items():
+    for name, path in declared(git).items():
         folder, own_dir = os.path.join(git.folder, path), os.path.join(git_dir, "modules", name)
         is_inside = os.path.realpath(folder).startswith(git.folder + os.sep)
         if is_inside and os.path.isfile(os.path.join(folder, ".git")) and os.path.isdir(own_dir):
             _name_folder(git, own_dir, folder)
-            _name_repository(folder, own_dir)
+            name_repository(folder, own_dir)
             reconnect(git.at(folder, own_dir), own_dir)
 
 
-def _declared(git: Git) -> dict[str, str]:
+def declared(git: Git) -> dict[str, str]:
     """Each submodule's name and path. As in git, a name that leads out of `modules` counts for nothing."""
     file = os.path.join(git.folder, ".gitmodules")
     if not os.path.isfile(file):
@@ -64,7 +70,7 @@ def _declared(git: Git) -> dict[str, str]:
     return found
 
 
-def _fill(git: Git, own_dir: str, original: Checkout, commit: str) -> None:
+def fill(git: Git, own_dir: str, original: Checkout, commit: str) -> None:
     if git.at(original.root, original.git_dir).commit_of(commit) is None:
         raise CodedError(
             "git-failed",
@@ -72,12 +78,12 @@ def _fill(git: Git, own_dir: str, original: Checkout, commit: str) -> None:
             [command_line("git -C", original.root, "fetch")],
         )
     # Until it is renamed, a crash leaves nothing that looks like a repository with work in it.
-    draft = os.path.join(os.path.dirname(own_dir), ".cyber-mux-draft")
+    draft = os.path.join(os.path.dirname(own_dir), DRAFT)
     _copy_repository(original.common_dir, draft)
     _name_folder(git, draft, git.folder)
     _start_afresh(git.at(git.folder, draft), commit, original.root)
     os.rename(draft, own_dir)
-    _name_repository(git.folder, own_dir)
+    name_repository(git.folder, own_dir)
     path = os.path.basename(git.folder)
     git.run("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD", to=f"check out submodule {path}")
 
@@ -89,13 +95,13 @@ def _copy_repository(original: str, copy: str) -> None:
     for name in (*_COPIED, *_IMMUTABLE):
         source, target = os.path.join(original, name), os.path.join(copy, name)
         if os.path.isdir(source):
-            how = _link if name in _IMMUTABLE else shutil.copy2
+            how = link_or_copy if name in _IMMUTABLE else shutil.copy2
             shutil.copytree(source, target, symlinks=True, ignore=unfinished, copy_function=how)
         elif os.path.exists(source):
             shutil.copy2(source, target)
 
 
-def _link(source: str, target: str) -> None:
+def link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:
@@ -123,6 +129,6 @@ def _name_folder(git: Git, own_dir: str, folder: str) -> None:
     git.at("/").run("config", *setting, to="link a submodule to its folder")
 
 
-def _name_repository(folder: str, own_dir: str) -> None:
+def name_repository(folder: str, own_dir: str) -> None:
     with open(os.path.join(folder, ".git"), "wb") as file:
         file.write(os.fsencode(f"gitdir: {os.path.relpath(own_dir, folder)}\n"))

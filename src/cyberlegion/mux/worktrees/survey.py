@@ -1,6 +1,7 @@
 """The worktrees that a repository has, whoever made them, and removing those that nobody needs.
 
-Removal is `removal`'s, with one more rule: a folder in which a process works stays.
+Removal is `removal`'s, with one more rule: a folder in which a process works stays. A bench is
+nobody's work and may be in use at any moment, so it is left out.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from cyberlegion.mux.repository import checkout_at, locate, read_note
 from cyberlegion.mux.worktrees import changes, merging, removal
 from cyberlegion.mux.worktrees.history import current_branch
 from cyberlegion.mux.worktrees.index import status
-from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
+from cyberlegion.mux.worktrees.on_disk import BENCH, OnDisk, file_errors, registration
 from cyberlegion.mux.worktrees.record import Worktree
 
 FIELDS = "root branch merged dirty inUse main"
@@ -32,6 +33,7 @@ class Survey:
                 "not-a-repository", f"{cwd} is not in a git repository; run this from one", _LIST
             )
         self.main = checkout.main
+        self._common_dir = checkout.common_dir
         register = os.path.join(checkout.common_dir, "worktrees")
         names = sorted(os.listdir(register)) if os.path.isdir(register) else []
         self.linked = [found for name in names if (found := self._registered(os.path.join(register, name)))]
@@ -51,6 +53,9 @@ class Survey:
             raise CodedError(
                 "worktree-conflict", f"{path} is the main checkout, not a linked worktree", _LIST
             )
+        if (private_dir := registration(self._common_dir, real)) and _is_bench(private_dir):
+            message = f"{path} is {read_note(private_dir, 'locked')}; `cyberlegion admin gc` removes it"
+            raise CodedError("worktree-in-use", message, _LIST)
         raise CodedError("path-not-found", f"{path} is not a worktree of {self.main}", _LIST)
 
     def rows(self) -> list[Payload]:
@@ -119,11 +124,15 @@ class Survey:
 
     def _registered(self, private_dir: str) -> Worktree | None:
         dot_git = read_note(private_dir, "gitdir")
-        if not dot_git:
+        if not dot_git or _is_bench(private_dir):
             return None
         path = os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git)))
         branch = current_branch(Git(private_dir, private_dir)) or ""
         return Worktree(self.main, path, branch, "", new_branch=False)
+
+
+def _is_bench(private_dir: str) -> bool:
+    return read_note(private_dir, "locked").startswith(BENCH)
 
 
 def _can_be_forced(worktree: Worktree) -> bool:
