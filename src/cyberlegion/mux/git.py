@@ -73,12 +73,16 @@ class Git:
         name = self.ask("rev-parse", "--verify", "--quiet", revision) if ":" in revision else revision
         return self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}") if name else None
 
-    def attempt(self, *args: str, stdin: bytes = b"") -> programs.Finished:
+    def command(self, *args: str) -> tuple[list[str], dict[str, str]]:
+        """The arguments and the environment that run git here."""
         place = [f"--git-dir={self._git_dir}", f"--work-tree={self.folder}"] if self._git_dir else []
         env = {name: value for name, value in os.environ.items() if name not in REDIRECTING}
-        argv = ["git", "-C", self.folder, *place, *args]
+        return ["git", "-C", self.folder, *place, *args], env | _SETTINGS | self._env
+
+    def attempt(self, *args: str, stdin: bytes = b"") -> programs.Finished:
+        argv, env = self.command(*args)
         try:
-            return programs.run(argv, stdin, env | _SETTINGS | self._env, timeout=_TIMEOUT_SECONDS)
+            return programs.run(argv, stdin, env, timeout=_TIMEOUT_SECONDS)
         except FileNotFoundError:
             raise CodedError("git-failed", "git is not installed, or not on PATH; install it") from None
         except TimeoutError:

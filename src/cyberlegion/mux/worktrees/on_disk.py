@@ -27,7 +27,7 @@ MARK = "CYBER_MUX_GIT_FOR"
 # Ends the name of the folder that we make to hold a repository's worktrees.
 PARENT_SUFFIX = ".worktrees"
 
-_OPERATIONS = {
+OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase or patch series",
     "MERGE_HEAD": "merge",
@@ -80,7 +80,7 @@ class OnDisk:
 
     def operation(self) -> str | None:
         """What git is in the middle of there, such as a rebase."""
-        return next((operation for name, operation in _OPERATIONS.items() if self.has(name)), None)
+        return next((operation for name, operation in OPERATIONS.items() if self.has(name)), None)
 
     def foreign_files(self) -> list[str]:
         """What lies at the path although git can't say what it is."""
