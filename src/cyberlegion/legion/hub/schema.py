@@ -310,6 +310,8 @@ _LANDINGS = (
         why TEXT,
         flaky INTEGER NOT NULL,
         held_at TEXT,
+        held_as TEXT,
+        home TEXT,
         landed_as TEXT,
         paths TEXT NOT NULL,
         log TEXT

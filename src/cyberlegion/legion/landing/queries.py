@@ -25,6 +25,10 @@ def in_queue(hub: Hub, repo: str, onto: str) -> list[Landing]:
     return _select(hub, f"repo = ? AND onto = ? AND {_OPEN}", repo, onto)
 
 
+def being_checked(hub: Hub) -> set[str]:
+    return {row[0] for row in hub.rows(f"SELECT id FROM landings WHERE {_OPEN} AND state = 'checking'")}
+
+
 def _select(hub: Hub, where: str, *parameters: object) -> list[Landing]:
     found = []
     for row in hub.rows(f"SELECT * FROM landings WHERE {where} ORDER BY seq", *parameters):

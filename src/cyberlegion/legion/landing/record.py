@@ -72,6 +72,10 @@ class Landing:
     flaky: bool = False
     # The target's tip when the entry was held.
     held_at: str | None = None
+    # The merge that an overlap kept out, by which anyone can see cheaply whether it still would.
+    held_as: str | None = None
+    # The folder of the hub to which it was submitted.
+    home: str | None = None
     # The checked commit to which the target is about to move. Once `landed`, the one that it moved to.
     landed_as: str | None = None
 

@@ -12,18 +12,23 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import zip_longest
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import queries
 from cyberlegion.legion.landing.record import OPEN, Cause, Landing, State
+from cyberlegion.legion.units import copies
+from cyberlegion.legion.wake import lander_start
 
 # event: (the states that it moves from, the one that it moves to)
 MOVES: dict[str, tuple[frozenset[State] | set[State], State]] = {
     "take": ({State.QUEUED}, State.CHECKING),
     "intend": ({State.CHECKING}, State.CHECKING),
+    "retract": ({State.CHECKING}, State.CHECKING),
     "requeue": ({State.CHECKING, State.HELD}, State.QUEUED),
+    "retry": ({State.HELD}, State.QUEUED),
     "land": ({State.CHECKING}, State.LANDED),
     "conflict": ({State.CHECKING}, State.CONFLICT),
     "fail": ({State.CHECKING}, State.FAILED),
@@ -31,8 +36,13 @@ MOVES: dict[str, tuple[frozenset[State] | set[State], State]] = {
     "cancel": (OPEN, State.CANCELLED),
 }
 
-# The folder among the bells where landers, waiters and runners listen, each under its own role.
-BELL = "landings"
+BELL = lander_start.BELL
+
+_AFRESH: dict[str, object] = {
+    **dict.fromkeys(("cause", "why", "log", "held_at", "held_as", "landed_as")),
+    "paths": [],
+    "flaky": False,
+}
 
 
 def submit(hub: Hub, landings: Sequence[Landing]) -> None:
@@ -40,43 +50,65 @@ def submit(hub: Hub, landings: Sequence[Landing]) -> None:
     with hub.transaction():
         for landing in landings:
             landing.submitted_at = landing.state_at = now()
+            landing.home = copies.home(hub)
             columns = {name: _stored(value) for name, value in asdict(landing).items()}
             names = ", ".join(f'"{name}"' for name in columns)
             hub.change(
                 f"INSERT INTO landings ({names}) VALUES ({', '.join('?' * len(columns))})", *columns.values()
             )
-        hub.after_commit(lambda: bells.ring(hub, BELL))
+        hub.after_commit(lambda: _ring(hub, landings))
 
 
 def take(hub: Hub, landing: Landing) -> bool:
     return _move(hub, landing, "take")
 
 
-def intend(hub: Hub, landings: Sequence[Landing], commit: str, *, flaky: bool = False) -> bool:
+def intend(
+    hub: Hub,
+    landings: Sequence[Landing],
+    commit: str,
+    logs: Sequence[str | None] = (),
+    *,
+    flaky: bool = False,
+) -> bool:
     """The target is about to move to `commit`. False, and nothing is recorded, if one was cancelled."""
     with hub.transaction():
         if not all(_may(hub, landing, "intend") for landing in landings):
             return False
-        for landing in landings:
-            _move(hub, landing, "intend", landed_as=commit, flaky=flaky)
+        for landing, log in zip_longest(landings, logs):
+            _move(hub, landing, "intend", landed_as=commit, log=log, flaky=flaky)
     return True
 
 
+def retract(hub: Hub, landings: Sequence[Landing]) -> None:
+    """The target did not move after all."""
+    with hub.transaction():
+        for landing in landings:
+            _move(hub, landing, "retract", landed_as=None, log=None, flaky=False)
+
+
 def requeue(hub: Hub, landing: Landing) -> bool:
-    return _move(hub, landing, "requeue", cause=None, why=None, paths=[], held_at=None, landed_as=None)
+    return _move(hub, landing, "requeue", **_AFRESH)
 
 
-def land(hub: Hub, landing: Landing, log: str | None, why: str | None = None) -> bool:
+def retry(hub: Hub, landing: Landing) -> bool:
+    """Only if it is still held: a lander may have taken it since it was read."""
+    # Every look at the queue retries a fault, so a reader would otherwise never see it.
+    why = f"being tried again after this: {landing.why}" if landing.cause is Cause.FAULT else None
+    return _move(hub, landing, "retry", **_AFRESH | {"why": why})
+
+
+def land(hub: Hub, landing: Landing, log: str | None = None, why: str | None = None) -> bool:
     """git has shown that the target holds `landed_as`."""
-    return _move(hub, landing, "land", log=log, why=why)
+    return _move(hub, landing, "land", log=log or landing.log, why=why)
 
 
 def send_back(hub: Hub, landing: Landing, cause: Cause, why: str, paths: Sequence[str]) -> bool:
     return _move(hub, landing, "conflict", cause=cause, why=why, paths=list(paths))
 
 
-def fail(hub: Hub, landing: Landing, why: str, log: str) -> bool:
-    return _move(hub, landing, "fail", cause=Cause.RED, why=why, log=log)
+def fail(hub: Hub, landing: Landing, why: str, log: str, paths: Sequence[str] = ()) -> bool:
+    return _move(hub, landing, "fail", cause=Cause.RED, why=why, log=log, paths=list(paths))
 
 
 def hold(
@@ -88,8 +120,9 @@ def hold(
     *,
     paths: Sequence[str] = (),
     log: str | None = None,
+    held_as: str | None = None,
 ) -> bool:
-    columns = {"cause": cause, "why": why, "paths": list(paths), "log": log}
+    columns = {"cause": cause, "why": why, "paths": list(paths), "log": log, "held_as": held_as}
     return _move(hub, landing, "hold", held_at=tip, landed_as=None, **columns)
 
 
@@ -118,8 +151,16 @@ def _move(hub: Hub, landing: Landing, event: str, **columns: object) -> bool:
             f"UPDATE landings SET {assignments} WHERE id = ?", *map(_stored, columns.values()), landing.id
         )
         vars(landing).update(columns)
-        hub.after_commit(lambda: bells.ring(hub, BELL))
+        hub.after_commit(lambda: _ring(hub, [landing]))
     return True
+
+
+def _ring(hub: Hub, landings: Sequence[Landing]) -> None:
+    bells.ring(hub, BELL)
+    for landing in landings:
+        if landing.author:
+            # Its deadline's clock stands still while its work is queued or being checked.
+            bells.ring(hub, landing.author, bells.WATCHER)
 
 
 def _stored(value: object) -> object:

@@ -1,6 +1,7 @@
 """A spawned unit's deadline: how long its program may run. `watcher.clock` counts the time, and ends it.
 
-The clock runs only while the program does. It stops during trouble, and while any process holds it.
+The clock runs only while the program does. It stops during trouble, while a lander has the unit's work
+queued or is checking it, and while any process holds it.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.units.record import ExitCause, Unit
+from cyberlegion.legion.wake import lander_start
 
 _HOLDER = "clock"
 
@@ -35,7 +37,9 @@ def held(hub: Hub, unit_id: str) -> Iterator[bool]:
 
 
 def is_stopped(hub: Hub, unit: Unit) -> bool:
-    return bool(unit.trouble or bells.listeners(hub, unit.id, _HOLDER))
+    return bool(
+        unit.trouble or bells.listeners(hub, unit.id, _HOLDER) or lander_start.is_busy_with(hub, unit.id)
+    )
 
 
 def on_resume(unit: Unit) -> dict[str, object]:

@@ -10,6 +10,12 @@ from cyberlegion.legion.units import queries
 
 # Below the ports that Linux and macOS give to outgoing connections.
 _BLOCKS = range(20000, 30000, 10)
+_LANDERS_BLOCKS = range(30000, 32760, 10)
+
+
+def of_lander(key: int) -> int:
+    """Always the same for one target, since a set-up may write it into files that stay."""
+    return _LANDERS_BLOCKS[key % len(_LANDERS_BLOCKS)]
 
 
 def allot(hub: Hub, former: int | None = None) -> int:

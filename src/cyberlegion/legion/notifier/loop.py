@@ -5,11 +5,8 @@ All that it knows is in the hub, so it may be killed at any instant: `wake.notif
 
 from __future__ import annotations
 
-import os
-import signal
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import bells
@@ -17,7 +14,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.notifier.escalation import Escalator
 from cyberlegion.legion.notifier.running import Runner
-from cyberlegion.legion.wake import notifier_start
+from cyberlegion.legion.wake import detaching, notifier_start
 from cyberlegion.legion.wake.notifier_start import NOTIFIER
 
 # Nobody rings for an ack, for a spawner that was killed, or for a hub that was removed.
@@ -25,35 +22,24 @@ _LOOK_EVERY = 1.0
 # So that a burst of mail costs one process, and one reading of the settings for each round.
 _LINGER = 2.0
 _BETWEEN_ROUNDS = 0.02
-_MOST_DESCRIPTORS = 4096
 # A writer that was suspended, or a full disk. With every unit gone, nobody would start a successor.
 _PASSING = ("hub-busy", "hub-unwritable")
 
 
 def main(root: str) -> None:
-    with suppress(PermissionError):
-        os.setsid()
-    os.closerange(3, _MOST_DESCRIPTORS)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    detaching.arrive()
     hub = Hub(root, creates=False)
     while hub.exists():
         # Opening it fixes the generation that the bell and the lock go by.
         hub.rows("SELECT 1")
         with bells.Listener(hub, NOTIFIER, NOTIFIER) as bell, Lock(hub, NOTIFIER, NOTIFIER) as lock:
-            _drop_first_bell()
+            detaching.drop_first_bell()
             if lock.hold():
                 _serve(hub, bell)
         # Whoever stored work just now may have seen our bell, and left it to us.
         if bell.dismissed or notifier_start.is_running(hub) or not notifier_start.has_work(hub):
             return
         time.sleep(_BETWEEN_ROUNDS)
-
-
-def _drop_first_bell() -> None:
-    """The one that its starter gave it as stdin."""
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
 
 
 def _serve(hub: Hub, bell: bells.Listener) -> None:

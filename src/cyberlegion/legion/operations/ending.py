@@ -44,4 +44,9 @@ def left_open(actor: Actor, rows: Sequence[Payload]) -> list[Payload]:
 
 
 def prune(actor: Actor) -> list[Payload]:
-    return pruning.prune(actor.hub)
+    # Not at the top: a close has no use for it.
+    from cyberlegion.legion.landing import tending
+
+    rows = pruning.prune(actor.hub)
+    tending.tend(actor.hub)
+    return rows

@@ -26,12 +26,12 @@ def original_of(hub: Hub, unit: Unit) -> str | None:
     if unit.host or unit.is_standing:
         return None
     homes = [unit.home] if unit.home else _likely_homes(hub, unit)
-    return next((root for root in homes if is_another_hub(hub, root) and _has(root, unit)), None)
+    return next((root for root in homes if is_another_hub(hub, root) and has(root, "units", unit.id)), None)
 
 
 def is_elsewhere(hub: Hub, unit: Unit) -> bool:
     """Whether another hub is the unit's, be it a standing unit."""
-    return bool(unit.home and is_another_hub(hub, unit.home) and _has(unit.home, unit))
+    return bool(unit.home and is_another_hub(hub, unit.home) and has(unit.home, "units", unit.id))
 
 
 def require_control(hub: Hub, unit: Unit) -> Unit:
@@ -63,10 +63,10 @@ def _likely_homes(hub: Hub, unit: Unit) -> list[str]:
     return [hub_root(None, env, os.sep) for env in environments if env]
 
 
-def _has(root: str, unit: Unit) -> bool:
+def has(root: str, table: str, record_id: str) -> bool:
     other = Hub(root, patience=2)
     try:
-        return bool(other.value("SELECT 1 FROM units WHERE id = ?", unit.id))
+        return bool(other.value(f"SELECT 1 FROM {table} WHERE id = ?", record_id))
     except CodedError:
         return True  # Only a hub that can be read gives up its claim.
     finally:

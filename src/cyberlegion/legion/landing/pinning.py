@@ -1,0 +1,29 @@
+"""Letting go of an entry's pin when the entry ends. One that git fails to remove is left for `admin gc`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.landing.record import Landing
+from cyberlegion.mux import git, repository
+from cyberlegion.mux.landing import pins
+
+
+def drop(entries: Sequence[Landing]) -> None:
+    """Their work is held by something else. They are of one repository."""
+    with suppress(CodedError):
+        pins.unpin(entries[0].repo, [entry.pin for entry in entries])
+
+
+def release(entry: Landing, why: str) -> str:
+    """For work that has not landed. Gives `why`, with the pin's name if only that holds the work."""
+    checkout = repository.checkout_at(entry.repo)
+    if not checkout:
+        return why
+    lasting = ("refs/heads", "refs/tags", "refs/remotes")
+    if git.of_repository(checkout).ask("for-each-ref", "--count=1", "--contains", entry.commit, *lasting):
+        drop([entry])
+        return why
+    return f"{why}; no branch has this work, so it is kept as {entry.pin}"
