@@ -10,8 +10,9 @@ import pytest
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.landing import files, journal, overlap
 from cyberlegion.mux.landing.target import Obstacle, Target
+from cyberlegion.mux.repository import locate
 from tests.support.git import git, make_repo
-from tests.support.repositories import add_submodule, commit, every_repository, upstream
+from tests.support.repositories import add_submodule, build, commit, every_repository, upstream
 from tests.support.targets import candidate, leftovers, on_disk, picture, put, status
 
 BASE = {"a": "a\n", "b": "b\n", "c": "c\n", "dir/x": "x\n", ".gitignore": ".env\n*.log\n"}
@@ -50,10 +51,12 @@ def test_it_lands_beside_unrelated_edits(repo):
     put(repo, {"b": "and more\n", "c": "unstaged\n", "notes": "untracked\n", ".env": "ignored\n"})
     os.utime(repo / "a", (1, 1))
     edits, before = status(repo), on_disk(repo)
-    target = Target(str(repo), "main")
+    # A repository made with --separate-git-dir does not name its checkout.
+    main = locate(str(repo)).main
+    target = Target(str(repo) if main.endswith(".store") else main, "main")
 
     assert target.obstacle(old, new) is None and not target.contains(new)
-    assert advance(repo, old, new) is True
+    assert target.advance(old, new) is True and not leftovers(repo)
 
     assert target.tip() == new and target.contains(old)
     del before["gone"]
@@ -191,6 +194,9 @@ def test_it_moves_only_forward_from_the_commit_given_and_only_that_branch(shop):
     old, new = candidate(shop, {"a": "new"})
     theirs = commit(shop, {"b": "theirs"})
     assert advance(shop, old, new) is False
+    commit(shop, {"a": "theirs"})
+    assert Target(str(shop), "main").obstacle(old, new) is None
+    git(shop, "reset", "--hard", theirs)
     with pytest.raises(CodedError, match="only moves forward"):
         advance(shop, theirs, new)
     git(shop, "branch", "other/one", old)
@@ -215,6 +221,16 @@ def test_every_checkout_moves_and_one_that_is_gone_holds_it(shop):
     put(second, {"a": "a\n", "b": "mine"})
     assert advance(shop, old, new) is True
     assert (status(shop), status(second)) == ([], [" M b"])
+
+
+@lengthy
+def test_a_checkout_that_its_repository_does_not_name_holds_it_until_it_does(tmp_path):
+    repo = build("separate_git_dir", tmp_path / "shop")
+    old, new = candidate(repo, {"a": "new"})
+    store = locate(str(repo)).main
+    assert "git config core.worktree" in Target(store, "main").advance(old, new).why
+    git(repo, "config", "core.worktree", repo)
+    assert Target(store, "main").advance(old, new) is True and status(repo) == []
 
 
 def test_a_bare_repository_has_only_its_ref_moved(tmp_path):
@@ -243,8 +259,6 @@ def test_someone_elses_lock_is_waited_for_and_never_removed(shop, monkeypatch):
 @lengthy
 @pytest.mark.parametrize("name", ["HEAD.lock", "refs/heads/main.lock"])
 def test_someone_elses_lock_on_a_ref_holds_it(shop, name):
-    if (shop / ".git/reftable").exists():
-        name = "reftable/tables.list.lock"
     old, new = candidate(shop, {"a": "new"})
     lock = shop / ".git" / name
     lock.touch()

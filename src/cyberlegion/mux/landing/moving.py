@@ -152,6 +152,9 @@ class Mover:
             if not self._journal.lock(lock):
                 return _held(lock)
             git = self._git(place).on_index(self._journal.begin_draft(place))
+            if not git.commit_of("HEAD"):
+                # They have begun a new history from these files, which makes them theirs.
+                continue
             committed = overlap.between(git, move.old, "HEAD")
             ours = {path: change for path, change in changes.items() if path not in committed}
             files.take_back(git, ours, set(move.present[place.git_dir]), cut)

@@ -6,6 +6,7 @@ Where it is checked out, ref, index and files move together, and nothing of the 
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from cyberlegion.mux.landing.checkouts import Checkouts, Obstacle
 from cyberlegion.mux.landing.journal import Journal, Move
 from cyberlegion.mux.landing.moving import Mover, in_the_way
 from cyberlegion.mux.landing.plumbing import Plumbing
-from cyberlegion.mux.repository import locate
+from cyberlegion.mux.repository import checkout_at
 from cyberlegion.mux.worktrees.on_disk import file_errors
 
 __all__ = ["Obstacle", "Target"]
@@ -27,10 +28,10 @@ _TRIES = 5
 
 
 class Target:
-    """`repo` is any checkout of the repository, or its own folder. Commits are given as full ids."""
+    """`repo` is the top of any checkout, or a bare repository. Commits are given as full ids."""
 
     def __init__(self, repo: str, branch: str) -> None:
-        known = locate(repo)
+        known = checkout_at(os.path.realpath(repo))
         if known is None:
             raise CodedError("not-a-repository", f"{repo} is no longer a git repository")
         self.repo = known.root
@@ -58,7 +59,8 @@ class Target:
             for place in places:
                 git = Plumbing(place.root, place.git_dir, {})
                 if paths := overlap.overlap(git, self._changes(old, new), overlap.staged(git, old)):
-                    return in_the_way(place, paths)
+                    # What the person has committed since `old` is no overlap.
+                    return in_the_way(place, paths) if self.tip() == old else None
         return None
 
     def advance(self, old: str, new: str) -> Obstacle | bool:
