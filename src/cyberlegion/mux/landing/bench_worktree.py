@@ -34,10 +34,11 @@ class BenchWorktree:
     def __init__(self, repo: str, onto: str) -> None:
         self._checkout = checkout_of(repo)
         self._onto = onto
-        # The digest tells apart names that differ only in case or in punctuation.
-        digest = hashlib.sha256(os.fsencode(onto)).hexdigest()[:8]
-        name = f"landing-{re.sub(r'[^A-Za-z0-9]+', '-', onto)[:40]}-{digest}"
         home = making.home(checkout_at(self._checkout.main) or self._checkout)
+        # The digest tells apart names that differ only in case, and repositories with one home.
+        whose = f"{os.path.relpath(self._checkout.common_dir, home)} {onto}"
+        digest = hashlib.sha256(os.fsencode(whose)).hexdigest()[:8]
+        name = f"landing-{re.sub(r'[^A-Za-z0-9]+', '-', onto)[:40]}-{digest}"
         self.path = os.path.join(os.path.realpath(home + PARENT_SUFFIX), name)
         self.repository = plain_git(self._checkout).using(**{MARK: self.path})
         self.git_dir = ""
@@ -116,6 +117,7 @@ class BenchWorktree:
             self._erase(worktree)
             self.repository.run(*add, BENCH + self._onto, "--", self.path, commit, to="make the bench")
         on_disk = OnDisk(worktree)
+        restoring.note_start(on_disk.private_dir, commit)
         if keys:
             shutil.copytree(keys, os.path.join(on_disk.private_dir, "git-crypt"))
         _keep_note(os.path.join(on_disk.private_dir, _MADE), read_note(self.path, ".git"))

@@ -6,19 +6,23 @@ import os
 from collections.abc import Iterable, Mapping
 
 from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.mux.git import failure
 from cyberlegion.mux.landing.plain_git import checkout_of, plain_git
+from cyberlegion.mux.worktrees import recovery
+from cyberlegion.mux.worktrees.on_disk import file_errors
 
 PREFIX = "refs/cyberlegion/landings/"
+_UPDATE = ("update-ref", "--no-deref", "-z", "--stdin")
 
 
 def pin(repo: str, commits: Mapping[str, str]) -> None:
     """Point each ref at its commit: all of them, or none."""
-    _update(repo, [f"update {_pin(ref)}\0{commit}\0\0" for ref, commit in commits.items()], "pin the work")
+    _update(repo, {ref: f"update {_pin(ref)}\0{to}\0\0" for ref, to in commits.items()}, "pin the work")
 
 
 def unpin(repo: str, refs: Iterable[str]) -> None:
     """A ref that is gone already is no failure."""
-    _update(repo, [f"delete {_pin(ref)}\0\0" for ref in set(refs)], "let go of the pinned work")
+    _update(repo, {ref: f"delete {_pin(ref)}\0\0" for ref in refs}, "let go of the pinned work")
 
 
 def listed(repo: str) -> dict[str, str]:
@@ -34,7 +38,18 @@ def _pin(ref: str) -> str:
     return ref
 
 
-def _update(repo: str, commands: list[str], to: str) -> None:
-    if commands:
-        stdin = os.fsencode("".join(commands))
-        plain_git(checkout_of(repo)).run("update-ref", "--no-deref", "-z", "--stdin", stdin=stdin, to=to)
+def _update(repo: str, commands: dict[str, str], to: str) -> None:
+    if not commands:
+        return
+    checkout = checkout_of(repo)
+    git, stdin = plain_git(checkout), os.fsencode("".join(commands.values()))
+    finished = git.attempt(*_UPDATE, stdin=stdin)
+    if finished.status != 0 and b"File exists" in finished.stderr:
+        # An update that was killed leaves these, and one of them stops every deletion of a branch too.
+        names = [*recovery.SHARED_LOCKS, *(f"{ref}.lock" for ref in commands)]
+        locks = [os.path.join(checkout.common_dir, name) for name in names if name != "config.lock"]
+        with file_errors(to):
+            recovery.remove_stale_locks(checkout.common_dir, locks)
+        finished = git.attempt(*_UPDATE, stdin=stdin)
+    if finished.status != 0:
+        raise failure(finished, to)

@@ -17,7 +17,8 @@ from cyberlegion.mux.worktrees import submodules
 from cyberlegion.mux.worktrees.on_disk import delete
 
 _KEPT_INDEX = "cyber-mux-index"
-# Names the commit whose ignore rules the files that stay were left under.
+_RULES = frozenset({".gitignore", ".gitattributes"})
+# Names the commit under whose rules the files were written, and the ignored ones left.
 _LAST = "cyber-mux-last-prepared"
 # What an operation under way, a sparse checkout or a killed git leaves in a git folder.
 _LEFT_BY_GIT = (
@@ -57,26 +58,46 @@ def clean(git: Git, *, ignored_too: bool = False) -> None:
 
 def restore(git: Git, git_dir: str, commit: str, source: str) -> None:
     """With the submodules that the checkout `source` has. Ignored files stay, unless the rules changed."""
-    same_rules = _has_same_rules(git, read_note(git_dir, _LAST), commit)
+    changed = _changed(git, read_note(git_dir, _LAST), commit)
+    rules = _RULES if changed is None else _RULES.intersection(map(os.path.basename, changed))
+    if rules:
+        delete(os.path.join(git_dir, _LAST))
+    if ".gitattributes" in rules:
+        # Without an index git writes every file again, with its new line ends and filters.
+        delete(os.path.join(git_dir, "index"))
+    _drop_bytecode(git.folder, changed or [])
     check_out(git, commit)
     gitlinks = _tidy_folders(git, commit)
-    clean(git, ignored_too=not same_rules)
+    clean(git, ignored_too=bool(rules))
     if gitlinks:
         _restore_submodules(git, git_dir, gitlinks, source)
-    with open(os.path.join(git_dir, _LAST), "w") as file:
-        file.write(commit)
-    _keep_index(git_dir)
-
-
-def _keep_index(git_dir: str) -> None:
+    note_start(git_dir, commit)
     # git replaces its index and never writes into it, so a second name keeps this one.
     submodules.link_or_copy(os.path.join(git_dir, "index"), os.path.join(git_dir, _KEPT_INDEX))
 
 
-def _has_same_rules(git: Git, last: str, commit: str) -> bool:
-    if last in ("", commit):
-        return last == commit
-    return git.ask("diff-tree", "-r", "--name-only", last, commit, "--", ":(glob)**/.gitignore") == ""
+def note_start(git_dir: str, commit: str) -> None:
+    """Say that nothing in the checkout is older than that commit's rules."""
+    with open(os.path.join(git_dir, _LAST), "w") as file:
+        file.write(commit)
+
+
+def _changed(git: Git, last: str, commit: str) -> list[str] | None:
+    """None if there is no telling."""
+    if last == commit:
+        return []
+    names = git.ask("diff-tree", "-r", "-z", "--name-only", last, commit, "--") if last else None
+    return None if names is None else names.split("\0")[:-1]
+
+
+def _drop_bytecode(root: str, changed: list[str]) -> None:
+    """Python trusts its cache while a file has the same size and second, as two versions here may."""
+    for path in changed:
+        folder, name = os.path.split(os.path.join(root, path))
+        cache = os.path.join(folder, "__pycache__")
+        if name.endswith(".py") and os.path.realpath(cache) == cache:
+            for compiled in glob.glob(f"{glob.escape(name[:-3])}.*.pyc", root_dir=cache):
+                delete(os.path.join(cache, compiled))
 
 
 def _tidy_folders(git: Git, commit: str) -> dict[str, str]:
@@ -118,6 +139,7 @@ def _restore_submodules(git: Git, git_dir: str, gitlinks: dict[str, str], source
             if original is None:
                 continue
             submodules.fill(inner, own_dir, original, commit)
+            note_start(own_dir, commit)
             origin = original.root
         restore(inner, own_dir, commit, origin)
 

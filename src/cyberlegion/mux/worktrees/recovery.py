@@ -24,7 +24,7 @@ from cyberlegion.mux.worktrees.removal import saved_ref
 _PATIENCE = 3.0
 # Editors take these locks without running git. git itself waits this long for one.
 _BRIEFLY_HELD = 1.0
-_SHARED_LOCKS = ("packed-refs.new", "packed-refs.lock", "config.lock", "reftable/tables.list.lock")
+SHARED_LOCKS = ("packed-refs.new", "packed-refs.lock", "config.lock", "reftable/tables.list.lock")
 
 
 def recover(worktree: Worktree) -> None:
@@ -34,7 +34,7 @@ def recover(worktree: Worktree) -> None:
     wait_for_git(worktree)
     with file_errors("clear up after git"), locked(OnDisk(worktree).common_dir):
         on_disk = OnDisk(worktree)
-        _remove_stale_locks(on_disk)
+        remove_stale_locks(on_disk.common_dir, _locks(on_disk))
         remove_stub(on_disk)
 
 
@@ -46,13 +46,14 @@ def wait_for_git(worktree: Worktree, patience: float | None = None) -> None:
         )
 
 
-def _remove_stale_locks(on_disk: OnDisk) -> None:
-    found = {path: identity for path in _locks(on_disk) if (identity := _identity(path))}
+def remove_stale_locks(common_dir: str, locks: list[str]) -> None:
+    """Those of these files that exist. Raises if a git that may hold one goes on running."""
+    found = {path: identity for path in locks if (identity := _identity(path))}
     if not found:
         return
     # Listed after the locks, so whoever holds one is among them.
-    suspects = {(git.pid, git.started) for git in _gits() if _may_be_in(on_disk, git)}
-    settled_at = time.monotonic() + _BRIEFLY_HELD * any(path.endswith(_SHARED_LOCKS) for path in found)
+    suspects = {(git.pid, git.started) for git in _gits() if _may_be_in(common_dir, git)}
+    settled_at = time.monotonic() + _BRIEFLY_HELD * any(path.endswith(SHARED_LOCKS) for path in found)
 
     def unchanged() -> list[str]:
         return [path for path, identity in found.items() if _identity(path) == identity]
@@ -74,7 +75,7 @@ def _remove_stale_locks(on_disk: OnDisk) -> None:
 def _locks(on_disk: OnDisk) -> list[str]:
     """Those that the git commands which we run on a worktree can take."""
     worktree = on_disk.worktree
-    names = [*_SHARED_LOCKS, f"refs/heads/{worktree.branch}.lock"]
+    names = [*SHARED_LOCKS, f"refs/heads/{worktree.branch}.lock"]
     names += glob.glob(f"{saved_ref(worktree.name)}*.lock", root_dir=on_disk.common_dir)
     found = [os.path.join(on_disk.common_dir, name) for name in names]
     if on_disk.private_dir:
@@ -111,12 +112,12 @@ def _works_for(worktree: Worktree, git: Process) -> bool:
     return git.session != git.pid and (git.environ() or {}).get(MARK) == worktree.path
 
 
-def _may_be_in(on_disk: OnDisk, git: Process) -> bool:
+def _may_be_in(common_dir: str, git: Process) -> bool:
     folder = git.cwd()
-    if folder is None or f"{folder}/".startswith(f"{on_disk.common_dir}/"):
+    if folder is None or f"{folder}/".startswith(f"{common_dir}/"):
         return True
     checkout = locate(folder)
-    return checkout is not None and checkout.common_dir == on_disk.common_dir
+    return checkout is not None and checkout.common_dir == common_dir
 
 
 def _soon(holds: Callable[[], bool], patience: float | None = None) -> bool:
