@@ -20,7 +20,8 @@ from cyberlegion.contract.errors import CODES
 from cyberlegion.frontends.cli import main
 from cyberlegion.frontends.cli.parser import ParsedLine
 from tests.released.promises import check_payload
-from tests.support import gates
+from tests.support import gates, landing_records
+from tests.support.git import git
 from tests.support.mail import seed
 from tests.support.scripts import LINGER, script
 
@@ -45,6 +46,8 @@ BAD_MUX = ("CYBER_MUX=nonsense", "invalid-config")
 NO_UNIT = ("nobody", "unit-not-found")
 NO_MESSAGE = ("nonsense", "message-not-found")
 NO_APPROVAL = ("nonsense", "approval-not-found")
+NO_LANDING = ("nonsense", "landing-not-found")
+LANDINGS = "landings[id source commit onto state why]"
 NO_TEMPLATE = ("nonsense", "template-not-found")
 NO_AGENT = ("nobody", "agent-not-found")
 NO_PANE = ("nowhere", "pane-not-found")
@@ -89,6 +92,12 @@ CASES = {
     "cyberlegion mail search": Case("' --owner '", "", "missing-argument", MESSAGES),
     "cyberlegion mail mint": Case("", "extra", "usage-error", "thread"),
     "cyberlegion mail hook": Case(NEEDS_A_HARNESS, "--harness nonsense", "usage-error"),
+    "cyberlegion land add": Case("{editor} --commit {checked}", *NO_UNIT, LANDINGS),
+    "cyberlegion land list": Case("--all {landings}", *BAD_FIELD, LANDINGS),
+    "cyberlegion land show": Case(
+        "{landing}", *NO_LANDING, "id source commit onto state why log paths flaky"
+    ),
+    "cyberlegion land cancel": Case("{landing}", *NO_LANDING, LANDINGS),
     "cyberlegion approval list": Case("--all {denied}", *BAD_FIELD, "approvals[id unit tool input]"),
     "cyberlegion approval show": Case("{denial}", *NO_APPROVAL, "id unit tool input state"),
     "cyberlegion approval allow": Case("{request}", "{denial}", "approval-closed", "id state"),
@@ -190,6 +199,22 @@ class World:
         # A patch keeps its tabs.
         Path(unit["worktree"], "notes.txt").write_text(AWKWARD.replace("\t", ""))
         return unit["id"]
+
+    @property
+    def checked(self):
+        """No word: it only sets the check."""
+        git(self.lead.cwd, "config", "cyberlegion.check", "true")
+        return ""
+
+    @property
+    def landing(self):
+        log = AWKWARD.replace("\t", "")
+        return landing_records.recorded(self.lead, "failed", author=self.lead.id, why=log, log=log * 2).id
+
+    @property
+    def landings(self):
+        """No word: it only makes one."""
+        return self.landing[:0]
 
     @property
     def exited(self):

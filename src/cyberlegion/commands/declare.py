@@ -18,7 +18,18 @@ if TYPE_CHECKING:
     # `text` may be empty or look like a flag; a `name` may not. A `word` goes to another program untouched.
     Kind = Literal["switch", "name", "text", "word", "path", "count", "duration"]
     Effect = Literal["read", "write", "destroy"]
-    Offer = Literal["units", "recipients", "owners", "definitions", "panes", "templates", "keys"]
+    Offer = Literal[
+        "units",
+        "recipients",
+        "owners",
+        "definitions",
+        "panes",
+        "templates",
+        "keys",
+        "work",
+        "branches",
+        "landings",
+    ]
 
 _OFFERS: dict[str, Offer] = {"REF": "units", "PANE": "panes", "KEY": "keys"}
 

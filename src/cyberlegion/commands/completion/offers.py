@@ -35,6 +35,20 @@ def _recipients(values: Values) -> Candidates:
     }
 
 
+def _branches(values: Values) -> Candidates:
+    from cyberlegion.mux.git import Git
+
+    names = Git(os.getcwd()).ask("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+    return dict.fromkeys((names or "").splitlines(), "")
+
+
+def _landings(values: Values) -> Candidates:
+    from cyberlegion.legion.operations import landing
+
+    rows = landing.glance(_path(values, "space"), patience=_PATIENCE)
+    return {row["id"]: f"{row['source']}, {row['state']}" for row in rows}
+
+
 def _definitions(values: Values) -> Candidates:
     from cyberlegion.legion.operations import definitions
 
@@ -77,4 +91,7 @@ SOURCES: dict[Offer, Callable[[Values], Candidates]] = {
     "panes": _panes,
     "templates": _templates,
     "keys": _keys,
+    "work": lambda values: _branches(values) | _units(values),
+    "branches": _branches,
+    "landings": _landings,
 }

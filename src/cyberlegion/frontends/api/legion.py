@@ -17,12 +17,22 @@ from cyberlegion.frontends.api.arguments import (
     thread_of,
     words,
 )
-from cyberlegion.frontends.api.records import Approval, Closed, Diff, Message, Sent, Unit, from_payload
+from cyberlegion.frontends.api.records import (
+    Approval,
+    Closed,
+    Diff,
+    Landing,
+    Message,
+    Sent,
+    Unit,
+    from_payload,
+)
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.operations import (
     approving,
     ending,
     joining,
+    landing,
     reading,
     resuming,
     reviewing,
@@ -222,6 +232,49 @@ class Legion:
             return []
         found = {message.thread: message for message in self._wait(tokens, None, timeout, ack)}
         return [found[token] for token in tokens]
+
+    def land(
+        self,
+        *refs: str | Unit,
+        onto: str | None = None,
+        check: str | None = None,
+        no_check: bool = False,
+        commit: bool = False,
+        squash: bool = False,
+        protect: Sequence[StrPath] = (),
+        wait: bool = False,
+        timeout: float | None = None,
+    ) -> list[Landing]:
+        """Submit units' work or local branches, as `land add` does.
+
+        With `wait` it returns only if all have landed. Otherwise it raises `land-conflict`, `check-failed`,
+        `land-held` or, after `timeout` seconds, `timed-out`, with the landings in `details`.
+        """
+        rows = landing.add(
+            self._actor,
+            [id_of(ref, "ref") for ref in refs],
+            onto=onto,
+            check=check,
+            no_check=switch(no_check, "no_check"),
+            commit=switch(commit, "commit"),
+            squash=switch(squash, "squash"),
+            protect=words(protect, "protect"),
+            wait=switch(wait, "wait"),
+            timeout=seconds(timeout),
+        )
+        return [from_payload(Landing, row) for row in rows]
+
+    def landings(self, *, all: bool = False, limit: int | None = None) -> list[Landing]:
+        """This repository's open landings, oldest first. With `all`, then the rest, latest first."""
+        rows, _ = landing.listed(self._actor, everything=switch(all, "all"), limit=limit)
+        return [from_payload(Landing, row) for row in rows]
+
+    def landing(self, entry: str | Landing) -> Landing:
+        """As it is now, with its paths and its log."""
+        return from_payload(Landing, landing.show(self._actor, id_of(entry, "entry")))
+
+    def cancel_landing(self, entry: str | Landing) -> Landing:
+        return from_payload(Landing, landing.cancel(self._actor, id_of(entry, "entry")))
 
     def approvals(self, *, all: bool = False, limit: int | None = None) -> list[Approval]:
         """The requests that wait, oldest first. With `all`, then those that have ended, and every denial."""

@@ -142,6 +142,32 @@ class Approval:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Landing:
+    """One commit on its way onto the branch `onto`. `landed_as` is the commit that the branch moved to.
+
+    `landings` leaves out `check`, `paths` and `log`.
+    """
+
+    id: str
+    source: str
+    commit: str
+    onto: str
+    state: str
+    why: str | None
+    cause: str | None
+    landed_as: str | None
+    flaky: bool
+    repo: str
+    author: str | None
+    submitter: str | None
+    submitted_at: datetime
+    state_at: datetime
+    check: str | None = field(default=None, compare=False)
+    paths: tuple[str, ...] = field(default=(), compare=False)
+    log: str | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Pane:
     """A pane as it was listed. It stays that very pane, even if a restarted server reuses its id."""
 

@@ -25,13 +25,23 @@ _INSTEAD = "Go on without it, or say in your reply what you need."
 
 class Judge:
     """`folder` is the unit's. `may_commit` is whether a branch of its own is checked out there. `ours`
-    holds the first words of each of its mail commands, which nothing takes away."""
+    holds the first words of each of its mail commands, which nothing takes away. `landing` has
+    those of the commands that keep to its access by themselves."""
 
-    def __init__(self, access: Access, folder: str, *, may_commit: bool, ours: Sequence[list[str]]) -> None:
+    def __init__(
+        self,
+        access: Access,
+        folder: str,
+        *,
+        may_commit: bool,
+        ours: Sequence[list[str]],
+        landing: Sequence[list[str]] = (),
+    ) -> None:
         self._access = access
         self._folder = os.path.realpath(folder)
         self._may_commit = may_commit
         self._ours = ours
+        self._landing = landing
 
     def verdict(self, request: Request) -> Verdict:
         access = self._access
@@ -180,6 +190,8 @@ class Judge:
             return f"cd only inside {self._folder}, and name other places by their paths"
         if not words or self._is_mail(command) or programs.only_reads(words) or files.is_known(words):
             return None
+        if any(command.starts_with(prefix) for prefix in self._landing):
+            return None
         is_allowed = any(
             it[: len(prefix)] == prefix for it in (command.words, list(words)) for prefix in self._prefixes()
         )
@@ -200,7 +212,7 @@ class Judge:
 
     def _advice(self, words: Sequence[str]) -> str:
         if os.path.basename(words[0]) == "cyberlegion":
-            return "Your mail commands start with `cyberlegion --confined mail`"
+            return "Your mail commands start with `cyberlegion --confined mail`. `land` needs that flag too"
         if list(words[:2]) == ["git", "checkout"] and self._access.level == EDIT:
             return "Stay on your branch, and put files back with `git restore`"
         return self._what_it_may_run()

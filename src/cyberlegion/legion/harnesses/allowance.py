@@ -64,12 +64,15 @@ class Allowance:
 
 # One's own mail, and seeing whom to write to.
 MAIL = Allowance("allow-mail", ("mail", "send", "inbox", "who", "unit who", "unit whoami"))
+# Seeing and landing work, within `landing.confinement`. It is part of `LEAD`, and of `read` and `edit`.
+LANDING = Allowance("landing", ("unit diff", "land"))
 # The rest of what the Legate's skills run. `lifecycle.confinement` bounds it.
 LEAD = Allowance(
     "allow-lead",
     (
         *("unit spawn", "spawn", "unit close", "unit read", "unit resume", "unit register"),
         *("agent list", "agent show", "agent resolve", "agent path", "mux mode", "mux doctor"),
+        *LANDING.verbs,
     ),
 )
 BY_NAME = {MAIL.name: MAIL, LEAD.name: LEAD}

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.access.judging import Judge
 from cyberlegion.legion.access.model import Access, Request, Verdict
-from cyberlegion.legion.harnesses.allowance import FOR_UNITS
+from cyberlegion.legion.harnesses.allowance import FOR_UNITS, LANDING
 from cyberlegion.legion.harnesses.base import Harness
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import queries
@@ -89,7 +89,13 @@ def _access(unit: Unit) -> Access:
 
 def _decide(unit: Unit, access: Access, request: Request) -> Verdict:
     folder = unit.cwd or os.devnull
-    judge = Judge(access, folder, may_commit=_is_on_own_branch(unit), ours=FOR_UNITS.prefixes())
+    judge = Judge(
+        access,
+        folder,
+        may_commit=_is_on_own_branch(unit),
+        ours=FOR_UNITS.prefixes(),
+        landing=LANDING.prefixes(),
+    )
     return judge.verdict(request)
 
 

@@ -29,6 +29,26 @@ def being_checked(hub: Hub) -> set[str]:
     return {row[0] for row in hub.rows(f"SELECT id FROM landings WHERE {_OPEN} AND state = 'checking'")}
 
 
+def listed(
+    hub: Hub, repo: str | None, units: list[str] | None, *, ended: bool, limit: int | None
+) -> tuple[list[Landing], int]:
+    """The open ones, then perhaps the ended ones, latest first; and how many there are in all.
+
+    `repo` and `units`, as authors or submitters, narrow it unless they are None.
+    """
+    among = "IN (SELECT value FROM json_each(?2))"
+    scope = f"(?1 ISNULL OR repo = ?1) AND (?2 ISNULL OR author {among} OR submitter {among})"
+    values = repo, None if units is None else json.dumps(units)
+    found = _select(hub, f"{scope} AND {_OPEN}", *values)
+    count = len(found)
+    if ended:
+        rest = f"FROM landings WHERE {scope} AND NOT {_OPEN}"
+        count += hub.value(f"SELECT count(*) {rest}", *values) or 0
+        latest = _select(hub, f"seq IN (SELECT seq {rest} ORDER BY seq DESC LIMIT ?3)", *values, limit or -1)
+        found += reversed(latest)
+    return found[:limit], count
+
+
 def _select(hub: Hub, where: str, *parameters: object) -> list[Landing]:
     found = []
     for row in hub.rows(f"SELECT * FROM landings WHERE {where} ORDER BY seq", *parameters):

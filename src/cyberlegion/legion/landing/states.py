@@ -17,7 +17,7 @@ from itertools import zip_longest
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.landing import queries
+from cyberlegion.legion.landing import outcomes, queries
 from cyberlegion.legion.landing.record import OPEN, Cause, Landing, State
 from cyberlegion.legion.units import copies
 from cyberlegion.legion.wake import lander_start
@@ -151,6 +151,7 @@ def _move(hub: Hub, landing: Landing, event: str, **columns: object) -> bool:
             f"UPDATE landings SET {assignments} WHERE id = ?", *map(_stored, columns.values()), landing.id
         )
         vars(landing).update(columns)
+        outcomes.tell(hub, landing)
         hub.after_commit(lambda: _ring(hub, [landing]))
     return True
 

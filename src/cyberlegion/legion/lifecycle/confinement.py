@@ -51,7 +51,7 @@ def binds(actor: Actor) -> bool:
 
 def require_descendant(actor: Actor, unit: Unit, verb: str) -> Unit:
     if not actor.manages_any_unit:
-        me = _me(actor)
+        me = caller(actor)
         if not (me and any(me.id == each.spawned_by for each in queries.lineage(actor.hub, unit.id))):
             raise forbidden(f"{verb} {quoted(unit.handle)}, which is not among its descendants")
     return unit
@@ -61,14 +61,14 @@ def within_reach(actor: Actor) -> list[Unit]:
     """The units of this machine that are not closed, and that `require_descendant` would let pass."""
     if actor.manages_any_unit:
         return [unit for unit in queries.not_closed(actor.hub) if not unit.host]
-    me = _me(actor)
+    me = caller(actor)
     return queries.descendants(actor.hub, me.id) if me else []
 
 
 def check_register(actor: Actor) -> None:
     """Where a caller registers becomes its own repository."""
     if not actor.manages_any_unit:
-        me = _me(actor)
+        me = caller(actor)
         if me is None or liveness.has_ended(me):
             _require_own_repository(actor)
 
@@ -78,7 +78,7 @@ def _require_own_repository(actor: Actor) -> None:
 
     A caller's own is the one that it registered in; before that, the one that its harness runs in.
     """
-    me, agent = _me(actor), actor.caller.agent
+    me, agent = caller(actor), actor.caller.agent
     if me and not liveness.has_ended(me):
         folder = me.repo
     elif agent:
@@ -113,7 +113,7 @@ class Ceiling:
 
     def __init__(self, actor: Actor, settings: Settings) -> None:
         self._actor = actor
-        me = _me(actor) or _enrol(actor)
+        me = caller(actor) or _enrol(actor)
         self._parent = me if me.spawned else None
         if self._parent:
             self._most = Access(**(me.access or {}))
@@ -208,7 +208,7 @@ def _check_program(recipe: Recipe) -> None:
             raise forbidden(f"give the model or effort {quoted(value)}, which a harness may take for a flag")
 
 
-def _me(actor: Actor) -> Unit | None:
+def caller(actor: Actor) -> Unit | None:
     """Variables can make a caller look like another unit, or like none. Its processes can't."""
     me, around = actor.find_me(), _unit_around(actor)
     if around and not (me and me.id == around.id):

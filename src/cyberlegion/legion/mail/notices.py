@@ -123,16 +123,24 @@ def thread_of(unit: Unit) -> str:
 
 
 def store(
-    hub: Hub, recipient: Unit, subject: str, body: str, thread: str, about: About, escalates: bool = False
+    hub: Hub,
+    recipient: Unit,
+    subject: str,
+    body: str,
+    thread: str,
+    about: About,
+    escalates: bool = False,
+    *,
+    quiet: bool = False,
 ) -> None:
     """A standing unit gets one message for each `about.once`. Later units join that one, read or not,
-    until it has been withdrawn for all of them."""
+    until it has been withdrawn for all of them. A `quiet` one wakes nobody."""
     if recipient.is_standing or recipient.host:
         escalates = False
     with hub.transaction():
         message_id = _told_already(hub, recipient, about.once)
         if message_id is None:
-            columns = {"recipient": recipient.id, "thread": thread, "subject": subject}
+            columns = {"recipient": recipient.id, "thread": thread, "subject": subject, "quiet": quiet}
             message_id = messages.insert(hub, body, kind="notice", sender_name="cyberlegion", **columns).id
         # What has left for another machine can't be taken back.
         if not recipient.host:
@@ -170,13 +178,31 @@ def withdraw(hub: Hub, unit: Unit | None, *topics: str) -> bool:
             if hub.value(others, message_id):
                 continue
             hub.change("DELETE FROM notices WHERE message = ?", message_id)
-            message = mail_queries.header(hub, message_id)
-            if message and message.surfaced_at:
-                messages.mark_acked(hub, [message])
-            elif message and not message.acked_at:
-                bulk.erase(hub, message.seq)
-                erased = True
+            erased |= _take_back(hub, message_id)
     return erased
+
+
+def unsend(hub: Hub, unit_id: str, topic: str) -> None:
+    """As `withdraw`, for what still holds but has been learnt in another way. It stays told."""
+    for (message_id,) in hub.rows("SELECT message FROM notices WHERE unit = ? AND topic = ?", unit_id, topic):
+        with hub.transaction(durable=False):
+            _take_back(hub, message_id)
+
+
+def is_told(hub: Hub, unit_id: str, once: str) -> bool:
+    """Whether a notice to that unit, about itself, has this `once` and has not been withdrawn."""
+    return bool(hub.value("SELECT 1 FROM notices WHERE unit = ? AND once = ?", unit_id, f"{unit_id} {once}"))
+
+
+def _take_back(hub: Hub, message_id: str) -> bool:
+    """True if it was erased."""
+    message = mail_queries.header(hub, message_id)
+    if message and message.surfaced_at:
+        messages.mark_acked(hub, [message])
+    elif message and not message.acked_at:
+        bulk.erase(hub, message.seq)
+        return True
+    return False
 
 
 def escalating(hub: Hub) -> dict[str, About]:

@@ -73,13 +73,33 @@ def check_committable(worktree: Worktree, *, wholly: bool = False, stays: bool =
             return
         if copies := _changed_copies(on_disk):
             raise dirty(on_disk, "has changed .worktreeinclude copies, which are never committed", copies)
+        _refuse_what_is_left_out(on_disk)
+
+
+def uncommitted_work(worktree: Worktree) -> list[str]:
+    """`edits` without the `.worktreeinclude` copies, which belong in no commit. Raises in mid-operation."""
+    with file_errors("look for edits"):
+        on_disk = OnDisk(worktree)
+        refuse_mid_operation(on_disk)
         with candid_index(on_disk.git, on_disk.private_dir) as git:
-            changes = own_status(on_disk, git)
-        if hidden := set(changes).difference(own_status(on_disk, on_disk.git)):
-            cause = "has edits to files marked assume-unchanged or skip-worktree, which are never committed"
-            raise dirty(on_disk, cause, sorted(path for _, path in hidden))
-        if clones := [path for _, path in changes if path.endswith("/")]:
-            raise dirty(on_disk, "has untracked repositories, which are never committed", clones)
+            return sorted({path for _, path in own_status(on_disk, git)})
+
+
+def check_work_committable(worktree: Worktree) -> None:
+    """Raise unless `commit_edits` would commit all of `uncommitted_work`, and leave HEAD on its branch."""
+    check_committable(worktree, stays=True)
+    with file_errors("look for edits"):
+        _refuse_what_is_left_out(OnDisk(worktree))
+
+
+def _refuse_what_is_left_out(on_disk: OnDisk) -> None:
+    with candid_index(on_disk.git, on_disk.private_dir) as git:
+        changes = own_status(on_disk, git)
+    if hidden := set(changes).difference(own_status(on_disk, on_disk.git)):
+        cause = "has edits to files marked assume-unchanged or skip-worktree, which are never committed"
+        raise dirty(on_disk, cause, sorted(path for _, path in hidden))
+    if clones := [path for _, path in changes if path.endswith("/")]:
+        raise dirty(on_disk, "has untracked repositories, which are never committed", clones)
 
 
 def commit_edits(worktree: Worktree, message: str) -> str | None:

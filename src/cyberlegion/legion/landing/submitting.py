@@ -1,0 +1,99 @@
+"""Putting landings in their queue, and taking them out. Nothing here asks who the caller is.
+
+An open entry is never doubled. The same commit on the same terms is the entry that is there already, and
+any other commit of the same source takes the place of one that is not being checked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.landing import outcomes, queries, states
+from cyberlegion.legion.landing.record import Landing, State
+from cyberlegion.legion.wake import lander_start
+from cyberlegion.mux.landing import pins
+
+
+def submit(hub: Hub, landings: Sequence[Landing]) -> list[Landing]:
+    """`pin`, then `enqueue`."""
+    pin(landings)
+    try:
+        return enqueue(hub, landings)
+    except CodedError:
+        _unpin([each for each in landings if not queries.get(hub, each.id)])
+        raise
+
+
+def pin(landings: Sequence[Landing]) -> None:
+    """It runs git, so call it before any transaction. What a sandbox forbids is left to the lander."""
+    for repo in {each.repo for each in landings}:
+        try:
+            pins.pin(repo, {each.pin: each.commit for each in landings if each.repo == repo})
+        except CodedError as error:
+            if error.code != "sandbox-denied":
+                raise
+
+
+def enqueue(hub: Hub, landings: Sequence[Landing]) -> list[Landing]:
+    """The entry that stands for each. Their landers start once the transaction, ours or the caller's, ends.
+
+    A held entry that is submitted again is tried again.
+    """
+    entries: list[Landing] = []
+    spare: list[Landing] = []
+    with hub.transaction():
+        for landing in landings:
+            rivals = [it for it in queries.in_queue(hub, landing.repo, landing.onto) if _rivals(it, landing)]
+            if same := next((it for it in rivals if _terms(it) == _terms(landing)), None):
+                if same.state is State.HELD:
+                    states.requeue(hub, same)
+                entries.append(same)
+                spare.append(landing)
+                continue
+            spare += [it for it in rivals if _give_way(hub, it, landing)]
+            states.submit(hub, [landing])
+            entries.append(landing)
+        for repo, onto in {(each.repo, each.onto) for each in entries}:
+            hub.after_commit(partial(lander_start.ensure, hub, repo, onto))
+        hub.after_commit(lambda: _unpin(spare))
+    return entries
+
+
+def cancel(hub: Hub, landing: Landing, why: str, by: str | None = None) -> bool:
+    """False if it has ended, or its target is moving to it. The unit `by` is not told of its own act."""
+    with hub.transaction():
+        if not states.cancel(hub, landing, why):
+            return False
+        outcomes.heard(hub, by, [landing])
+        hub.after_commit(lambda: _unpin([landing]))
+    return True
+
+
+def _rivals(old: Landing, new: Landing) -> bool:
+    """Whoever submits quietly follows those very entries, so nobody else's takes their place."""
+    return old.quiet == new.quiet and (old.author or old.source) == (new.author or new.source)
+
+
+def _terms(landing: Landing) -> tuple[object, ...]:
+    return landing.commit, landing.checks, landing.own_check, landing.squash, set(landing.protect)
+
+
+def _give_way(hub: Hub, old: Landing, new: Landing) -> bool:
+    if old.state is State.CHECKING and old.commit != new.commit:
+        return False
+    if not states.cancel(hub, old, f"replaced by {new.id}"):
+        return False
+    for told in (new.submitter, new.author):
+        outcomes.heard(hub, told, [old])
+    return True
+
+
+def _unpin(landings: Sequence[Landing]) -> None:
+    """A pin that stays behind does no harm, and `admin gc` removes it."""
+    for repo in {each.repo for each in landings}:
+        with suppress(CodedError):
+            pins.unpin(repo, [each.pin for each in landings if each.repo == repo])

@@ -1,0 +1,293 @@
+"""Submitting work to the landing queue, and following it there."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+
+from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.text import check_count, check_filled, check_text
+from cyberlegion.contract.times import duration, instant
+from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.hub.location import hub_root
+from cyberlegion.legion.landing import confinement, outcomes, queries, sources, submitting, tending, waiting
+from cyberlegion.legion.landing.outcomes import log_end as log_end
+from cyberlegion.legion.landing.record import Cause, Checks, Landing, State
+from cyberlegion.legion.settings import Settings
+from cyberlegion.mux.git import Git
+from cyberlegion.mux.repository import locate
+
+FIELDS = "id source commit onto state why cause landedAs flaky repo author submitter submittedAt stateAt"
+IN_FULL = f"{FIELDS} check setup squash protect paths log"
+# The worst comes first.
+_CODES = {
+    State.CONFLICT: "land-conflict",
+    State.FAILED: "check-failed",
+    State.HELD: "land-held",
+    State.CANCELLED: "land-held",
+}
+_AT_A_GLANCE = 30
+_PATHS_IN_AN_ERROR, _LOG_IN_AN_ERROR = 50, 1500
+
+
+def add(
+    actor: Actor,
+    refs: Sequence[str],
+    *,
+    onto: str | None = None,
+    check: str | None = None,
+    no_check: bool = False,
+    commit: bool = False,
+    squash: bool = False,
+    protect: Sequence[str] = (),
+    wait: bool = False,
+    timeout: float | None = None,
+    progress: Callable[[Payload], object] | None = None,
+) -> list[Payload]:
+    """One row for each REF, in full. With `wait` all have landed, or it raises with them in `details`.
+
+    A `timeout` of 0 or None is never. `progress` gets a row each time that a waited-for state changes.
+    The `ways_out` of an error are the keywords `commit`, `check` and `no_check`, where they would help.
+    """
+    _check_arguments(refs, onto, check, no_check, protect)
+    if timeout and not wait:
+        raise CodedError("usage-error", "a timeout is only for a wait; add --wait")
+    hub, bounds = actor.hub, confinement.Bounds(actor) if actor.confined else None
+    named = [sources.find(actor, ref) for ref in refs]
+    found = list({source.unit.id if source.unit else source.name: source for source in named}.values())
+    onto = onto and onto.removeprefix("refs/heads/")
+    onto = bounds.target(found, onto) if bounds else onto or _callers_branch(actor, found[0])
+    repo = _check_target(found, onto)
+    settings, own_check = Settings(repo), None
+    if bounds:
+        check, own_check = bounds.checks(settings, check, no_check)
+    elif not no_check:
+        check = check or _configured_check(settings)
+    # With nothing to check, there is nothing to set up for.
+    checks = Checks(check, settings.setup if check else None, settings.check_timeout)
+    _check_pathspecs(repo, protect)
+    edited = [source for source in found if sources.check(source, onto, commit=commit)]
+    hub.check_writable()
+    for source in edited:
+        sources.commit_edits(source)
+
+    me = actor.find_me()
+    drafts = [
+        Landing(
+            mint(),
+            repo,
+            onto,
+            source.name,
+            source.commit,
+            checks,
+            f"Land {source.name} on {onto}\n",
+            own_check=own_check,
+            squash=squash,
+            protect=list(protect),
+            author=source.unit.id if source.unit else None,
+            submitter=me.id if me else None,
+        )
+        for source in found
+    ]
+    with ExitStack() as waits:
+        if wait and me:
+            waits.enter_context(outcomes.expect(hub, me.id, [draft.commit for draft in drafts]))
+        landings = submitting.submit(hub, drafts)
+        if wait:
+            _wait(actor, me.id if me else None, landings, timeout or 0, progress)
+        else:
+            tending.tend(hub, repo)
+    return [describe(landing, in_full=True) for landing in landings]
+
+
+def listed(actor: Actor, *, everything: bool = False, limit: int | None = None) -> tuple[list[Payload], int]:
+    """The open ones, oldest first, and their count. With `everything`, then the rest, latest first.
+
+    They are those of the caller's repository, or of all if it has none.
+    """
+    limit, repo = check_count(limit, "limit"), actor.repo()
+    tending.tend(actor.hub, repo)
+    found, count = queries.listed(
+        actor.hub, repo, confinement.seen_units(actor), ended=everything, limit=limit
+    )
+    return [describe(landing) for landing in found], count
+
+
+def glance(space: str | None, *, patience: float) -> list[Payload]:
+    """The open and the latest, as `team.glance` gives units. Nothing is tended."""
+    with closing(Hub(hub_root(space, os.environ, os.getcwd()), patience=patience)) as hub:
+        return [describe(each) for each in queries.listed(hub, None, None, ended=True, limit=_AT_A_GLANCE)[0]]
+
+
+def show(actor: Actor, landing_id: str) -> Payload:
+    landing = _find(actor, landing_id)
+    tending.tend(actor.hub, landing.repo)
+    waiting.refresh(actor.hub, [landing])
+    return describe(landing, in_full=True)
+
+
+def cancel(actor: Actor, landing_id: str) -> Payload:
+    """One that has ended without landing is left as it is."""
+    landing, me = _find(actor, landing_id), actor.find_me()
+    if actor.confined:
+        confinement.Bounds(actor).require_own(landing)
+    why = f"cancelled by {me.handle}" if me else "cancelled"
+    submitting.cancel(actor.hub, landing, why, me.id if me else None)
+    tending.tend(actor.hub, landing.repo)
+    if landing.is_open or landing.state is State.LANDED:
+        state = "has landed on" if landing.state is State.LANDED else "has passed, and is being put on"
+        message = f"{quoted(landing.source)} {state} {quoted(landing.onto)}, so it is too late to cancel"
+        help = [command_line("cyberlegion land show", landing.id)]
+        raise CodedError("landing-closed", message, help, details={"landings": [describe(landing)]})
+    return describe(landing, in_full=True)
+
+
+def describe(landing: Landing, *, in_full: bool = False) -> Payload:
+    row: Payload = {
+        "id": landing.id,
+        "source": landing.source,
+        "commit": landing.commit,
+        "onto": landing.onto,
+        "state": landing.state.value,
+        "why": landing.why,
+        "cause": landing.cause and landing.cause.value,
+        "landedAs": landing.landed_as if landing.state is State.LANDED else None,
+        "flaky": landing.flaky,
+        "repo": landing.repo,
+        "author": landing.author,
+        "submitter": landing.submitter,
+        "submittedAt": instant(landing.submitted_at),
+        "stateAt": instant(landing.state_at),
+    }
+    if in_full:
+        row |= {"check": landing.checks.check, "setup": landing.checks.setup, "squash": landing.squash}
+        row |= {"protect": landing.protect, "paths": landing.paths, "log": landing.log}
+    return row
+
+
+def _check_arguments(
+    refs: Sequence[str], onto: str | None, check: str | None, no_check: bool, protect: Sequence[str]
+) -> None:
+    if not refs:
+        raise CodedError("missing-argument", "name a unit or a branch to land")
+    check_filled(onto=onto, check=check)
+    for ref in refs:
+        check_filled(ref=check_text(ref, "ref"))
+    for pathspec in protect:
+        check_filled(protect=check_text(pathspec, "protect"))
+    if check and no_check:
+        raise CodedError("usage-error", "--check and --no-check can't be used together")
+
+
+def _callers_branch(actor: Actor, source: sources.Source) -> str:
+    checkout = locate(actor.cwd)
+    if not (checkout and checkout.main == source.repo):
+        cause = f"you are not in {source.repo}, the repository of {quoted(source.name)}"
+    elif branch := sources.branch_of(checkout):
+        return branch
+    else:
+        cause = "no branch is checked out here"
+    raise CodedError("missing-argument", f"{cause}, so name the branch to land on with --onto")
+
+
+def _check_target(found: Sequence[sources.Source], onto: str) -> str:
+    """Gives the repository."""
+    repo = found[0].repo
+    for source in found:
+        if source.repo != repo:
+            message = f"{quoted(found[0].name)} and {quoted(source.name)} are in different repositories"
+            raise CodedError("usage-error", f"{message}; submit them apart")
+        if source.branch == onto:
+            message = f"{quoted(source.name)} is on {quoted(onto)} already; name another branch with --onto"
+            raise CodedError("usage-error", message)
+    if sources.tip_of(repo, onto) is None:
+        raise CodedError("usage-error", f"{repo} has no local branch {quoted(onto)} to land on")
+    return repo
+
+
+def _configured_check(settings: Settings) -> str:
+    if check := settings.check:
+        return check
+    fix = "set one with `git config cyberlegion.check COMMAND`, give --check, or land with --no-check"
+    error = CodedError("missing-argument", f"no check is set; {fix}")
+    error.ways_out = ["check", "no_check"]
+    raise error
+
+
+def _check_pathspecs(repo: str, protect: Sequence[str]) -> None:
+    git = Git(repo)
+    if protect and git.ask("diff-tree", "--stdin", "--", *protect) is None:
+        wrong = next((it for it in protect if git.ask("diff-tree", "--stdin", "--", it) is None), protect[0])
+        message = f"git does not take {quoted(wrong)} as a pathspec; write it from the top of the repository"
+        raise CodedError("usage-error", message)
+
+
+def _find(actor: Actor, landing_id: str) -> Landing:
+    check_filled(id=check_text(landing_id, "id"))
+    landing = queries.get(actor.hub, landing_id)
+    if landing is None:
+        message = f"no landing has the id {quoted(landing_id)}"
+        raise CodedError("landing-not-found", message, ["cyberlegion land list --all"])
+    confinement.require_visible(actor, landing)
+    return landing
+
+
+def _wait(
+    actor: Actor,
+    me: str | None,
+    landings: list[Landing],
+    timeout: float,
+    progress: Callable[[Payload], object] | None,
+) -> None:
+    hub, stop = actor.hub, None
+    try:
+        tending.tend(hub, landings[0].repo)
+        if not waiting.wait(
+            hub, landings, timeout, (lambda it: progress(describe(it))) if progress else None
+        ):
+            stop = "timed-out", f"the wait ran out after {duration(timeout)}"
+    except KeyboardInterrupt:
+        stop = "interrupted", "the wait was stopped by Ctrl-C"
+    outcomes.heard(hub, me, landings)
+    if any(landing.state is not State.LANDED for landing in landings):
+        raise _unlanded(landings, stop)
+
+
+def _unlanded(landings: Sequence[Landing], stop: tuple[str, str] | None) -> CodedError:
+    going = [landing for landing in landings if waiting.is_under_way(landing)]
+    if stop and going:
+        worst, code = going[0], stop[0]
+        message = f"{stop[1]}; {_names(going)} still in the queue, and will land if the check passes"
+        help = [command_line("cyberlegion land cancel", worst.id)]
+    else:
+        worst = next(each for state in _CODES for each in landings if each.state is state)
+        code, todo = _CODES[worst.state], outcomes.advice(worst)
+        message = f"{quoted(worst.source)} did not land: {worst.why}" + (f"; {todo}" if todo else "")
+        help = []
+        if worst.cause in (Cause.CONFLICT, Cause.PROTECTED, Cause.RED) and worst.author:
+            help = [command_line("cyberlegion unit diff", worst.author)]
+    if len(landings) > 1:
+        message += f" ({sum(each.state is State.LANDED for each in landings)} of {len(landings)} landed)"
+    help.insert(0, command_line("cyberlegion land show", worst.id))
+    return CodedError(code, message, help, details={"landings": [_outcome(each) for each in landings]})
+
+
+def _names(landings: Sequence[Landing]) -> str:
+    return f"{quoted(landings[0].source)} is" if len(landings) == 1 else f"{len(landings)} are"
+
+
+def _outcome(landing: Landing) -> Payload:
+    """An error is never cut to suit its format, so this is short in any."""
+    row = describe(landing)
+    row = {name: row[name] for name in ("id", "source", "commit", "onto", "state", "why")}
+    if landing.state is State.LANDED:
+        return row | {"landedAs": landing.landed_as}
+    if landing.paths:
+        row["paths"] = landing.paths[:_PATHS_IN_AN_ERROR]
+    if landing.log and not waiting.is_under_way(landing):
+        row["log"] = log_end(landing.log, _LOG_IN_AN_ERROR)
+    return row
