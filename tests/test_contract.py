@@ -197,7 +197,7 @@ class World:
     def editor(self):
         unit = self.lead.json(*script(LINGER))
         # A patch keeps its tabs.
-        Path(unit["worktree"], "notes.txt").write_text(AWKWARD.replace("\t", ""))
+        Path(unit["worktree"], "notes.txt").write_text(unit["id"] + AWKWARD.replace("\t", ""))
         return unit["id"]
 
     @property

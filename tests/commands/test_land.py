@@ -181,7 +181,9 @@ class Told:
 
     def __init__(self, run, person, hub):
         self._person, self.hub = person, hub
-        self.ids = {name: run(person, f"unit register --standing --handle {name}")["id"] for name in ("ann", "bob")}
+        self.ids = {
+            name: run(person, f"unit register --standing --handle {name}")["id"] for name in ("ann", "bob")
+        }
 
     def entry(self, **values):
         people = {"submitter": self.ids["ann"], "author": self.ids["bob"]}
@@ -234,7 +236,10 @@ def test_a_hold_is_told_once_and_withdrawn_when_it_passes(run, person, told):
     states.requeue(told.hub, entry)
     states.take(told.hub, entry)
     states.land(told.hub, entry, None)
-    assert (told.mail("ann"), told.mail("bob")) == ([("work landed on main", 1)], [("work landed on main", 0)])
+    assert (told.mail("ann"), told.mail("bob")) == (
+        [("work landed on main", 1)],
+        [("work landed on main", 0)],
+    )
 
 
 def test_nobody_is_woken_for_what_they_wait_for_or_did(told):
@@ -281,7 +286,7 @@ def test_a_wait_that_is_cut_short_leaves_the_work_queued_and_one_outlives_its_la
 
     process, terminal = waiting()
     process.send_signal(signal.SIGINT)
-    stopped = json.loads(process.communicate()[0])["error"]
+    stopped = finish(process)["error"]
     os.close(terminal)
     assert (stopped["code"], one(stopped["details"])["id"]) == ("interrupted", one(error["details"])["id"])
 
@@ -296,7 +301,6 @@ def test_a_wait_that_is_cut_short_leaves_the_work_queued_and_one_outlives_its_la
 
 
 def landers_of(cli):
-
 
     found = psutil.process_iter(["cmdline"])
     return [it for it in found if {lander_start.ENTRY, str(cli.hub)} <= set(it.info["cmdline"] or ())]

@@ -7,12 +7,11 @@ any other commit of the same source takes the place of one that is not being che
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.landing import outcomes, queries, states
+from cyberlegion.legion.landing import outcomes, pinning, queries, states
 from cyberlegion.legion.landing.record import Landing, State
 from cyberlegion.legion.wake import lander_start
 from cyberlegion.mux.landing import pins
@@ -50,11 +49,12 @@ def enqueue(hub: Hub, landings: Sequence[Landing]) -> list[Landing]:
             rivals = [it for it in queries.in_queue(hub, landing.repo, landing.onto) if _rivals(it, landing)]
             if same := next((it for it in rivals if _terms(it) == _terms(landing)), None):
                 if same.state is State.HELD:
-                    states.requeue(hub, same)
+                    states.retry(hub, same)
                 entries.append(same)
                 spare.append(landing)
                 continue
-            spare += [it for it in rivals if _give_way(hub, it, landing)]
+            for rival in rivals:
+                _give_way(hub, rival, landing)
             states.submit(hub, [landing])
             entries.append(landing)
         for repo, onto in {(each.repo, each.onto) for each in entries}:
@@ -65,11 +65,13 @@ def enqueue(hub: Hub, landings: Sequence[Landing]) -> list[Landing]:
 
 def cancel(hub: Hub, landing: Landing, why: str, by: str | None = None) -> bool:
     """False if it has ended, or its target is moving to it. The unit `by` is not told of its own act."""
+    if not landing.is_open or landing.landed_as:
+        return False
+    why = pinning.release(landing, why)
     with hub.transaction():
         if not states.cancel(hub, landing, why):
             return False
         outcomes.heard(hub, by, [landing])
-        hub.after_commit(lambda: _unpin([landing]))
     return True
 
 
@@ -82,18 +84,14 @@ def _terms(landing: Landing) -> tuple[object, ...]:
     return landing.commit, landing.checks, landing.own_check, landing.squash, set(landing.protect)
 
 
-def _give_way(hub: Hub, old: Landing, new: Landing) -> bool:
-    if old.state is State.CHECKING and old.commit != new.commit:
-        return False
-    if not states.cancel(hub, old, f"replaced by {new.id}"):
-        return False
-    for told in (new.submitter, new.author):
-        outcomes.heard(hub, told, [old])
-    return True
+def _give_way(hub: Hub, old: Landing, new: Landing) -> None:
+    why = f"replaced by {new.id}"
+    if (old.state is not State.CHECKING or old.commit == new.commit) and states.cancel(hub, old, why):
+        for told in (new.submitter, new.author):
+            outcomes.heard(hub, told, [old])
+        hub.after_commit(lambda: pinning.release(old, why))
 
 
 def _unpin(landings: Sequence[Landing]) -> None:
-    """A pin that stays behind does no harm, and `admin gc` removes it."""
     for repo in {each.repo for each in landings}:
-        with suppress(CodedError):
-            pins.unpin(repo, [each.pin for each in landings if each.repo == repo])
+        pinning.drop([each for each in landings if each.repo == repo])
