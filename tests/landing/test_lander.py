@@ -94,6 +94,20 @@ def test_an_overlap_holds_one_entry_and_costs_no_check_until_it_is_gone(queue):
     assert (len(queue.started), queue.drain(a), queue.runs()) == (1, ["landed"], 2)
 
 
+@pytest.mark.lengthy
+def test_a_lock_left_behind_holds_the_batch_and_costs_one_check(queue):
+    a, b, lock = queue.entry("a"), queue.entry("b"), queue.repo / ".git/index.lock"
+    lock.touch()
+    assert (queue.land(a, b), a.paths, queue.runs()) == (["held", "held"], [str(lock)], 1)
+
+    tending.tend(queue.hub)
+    assert queue.started == []
+
+    lock.unlink()
+    tending.tend(queue.hub)
+    assert queue.drain(a, b) == ["landed", "landed"]
+
+
 def test_what_a_check_leaves_does_not_make_the_next_pass(queue):
     check = "[ ! -e a -o -e left ] || { touch left; false; }"
     leaver = queue.entry("b", check="true", own_check="touch more")

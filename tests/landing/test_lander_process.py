@@ -83,12 +83,13 @@ def test_it_leaves_with_its_check_when_its_hub_or_repository_goes_or_it_is_asked
 
 
 @pytest.mark.lengthy
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds the lander in /proc")
 def test_a_kill_at_each_of_its_git_calls_lands_the_work_once(queue, monkeypatch):
     """A `git` on PATH kills its caller at the call that `countdown` names, and then runs all the same."""
     shim, countdown = queue.folder / "bin/git", queue.folder / "countdown"
     shim.parent.mkdir()
     shim.write_text(
-        f'#!/bin/sh\nif [ -n "$CYBERLEGION_LANDER" ]; then\n'
+        f"#!/bin/sh\nif grep -qa frontends.lander /proc/$PPID/cmdline; then\n"
         f"n=$(cat {countdown}); echo $((n - 1)) > {countdown}\n"
         f'[ "$n" != 0 ] || kill -{signal.SIGKILL:d} $PPID; fi\nexec {shutil.which("git")} "$@"\n'
     )
@@ -115,11 +116,13 @@ def test_a_kill_at_each_of_its_git_calls_lands_the_work_once(queue, monkeypatch)
 
 
 @pytest.mark.lengthy
-def test_it_loads_none_of_our_code_late(queue):
-    a, b, bad = queue.entry("a"), queue.entry("b", {"a": "other"}), queue.entry("bad")
+def test_it_loads_none_of_our_code_late(queue, ann):
+    """Its first step loads the harnesses, to learn their variables."""
+    a, b, bad = queue.entry("a"), queue.entry("b", {"a": "other"}), queue.entry("bad", author=ann.id)
     states.submit(queue.hub, [a, b, bad])
     code = (
-        "import sys; from cyberlegion.legion.landing import lander; early = set(sys.modules); "
+        "import sys; from cyberlegion.legion.landing import lander; "
+        "lander.environment.disown({}); early = set(sys.modules); "
         "lander.main(*sys.argv[1:]); print([name for name in set(sys.modules) - early if 'cyberl' in name])"
     )
 

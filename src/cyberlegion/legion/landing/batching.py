@@ -159,8 +159,12 @@ class Batch:
         if self._most:
             self._most *= 2
         obstacle = self._world.land([layer.entry for layer in part], tip, commit, flaky=flaky)
-        if obstacle and len(part) == 1:
-            self._world.turn_down(part[0].entry, obstacle, tip, commit)
-        elif obstacle and not self._world.obstacle(tip, commit):
+        if not obstacle:
+            return
+        if len(part) > 1 and obstacle.cause is Cause.FAULT:
             # It shows only on trying, so smaller parts must tell whose it is.
             self._most = len(part) // 2
+        elif len(part) == 1 or not self._world.obstacle(tip, commit):
+            # A lock is in everyone's way. The next step finds whose an overlap is.
+            for layer in part:
+                self._world.turn_down(layer.entry, obstacle, tip, layer.commit)

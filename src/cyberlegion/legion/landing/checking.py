@@ -16,6 +16,7 @@ from cyberlegion.legion.landing.record import Cause, Checks, Landing
 from cyberlegion.mux import shell_command
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.landing.bench import Bench
+from cyberlegion.mux.landing.plain_git import checkout_of, plain_git
 
 # Of each command's output. An entry's log has at most three.
 _LOG_CHARACTERS = 16_000
@@ -29,11 +30,11 @@ class Checker:
         repo: str,
         onto: str,
         bench: Bench,
-        post: succession.Post,
+        on_start: Callable[[int], None],
         look_up: Callable[[list[Landing]], None],
     ) -> None:
         self._bench = bench
-        self._post = post
+        self._on_start = on_start
         self._look_up = look_up
         self._env = environment.for_bench(os.environ, repo, onto, bench.path)
         # By own check, and under None the set-up's and the shared check's.
@@ -91,7 +92,7 @@ class Checker:
             self._bench.path,
             self._env,
             timeout,
-            on_start=self._post.note_check,
+            on_start=self._on_start,
             is_cancelled=is_cancelled,
         )
         tail = outcome.tail if len(outcome.tail) <= _LOG_CHARACTERS else "…" + outcome.tail[-_LOG_CHARACTERS:]
@@ -102,7 +103,7 @@ class Checker:
 
     def _differences(self, commit: str) -> tuple[list[str], set[str]]:
         """The tracked paths that are no longer as in the commit, and the files that are not ignored."""
-        git = Git(self._bench.path)
+        git = plain_git(checkout_of(self._bench.path))
         options = ("-z", "--untracked-files=all", "--ignore-submodules=untracked", "--no-renames")
         records = git.paths("status", "--porcelain=v2", "--branch", *options, to="look at the checked files")
         untracked = {record[2:] for record in records if record.startswith("? ")}

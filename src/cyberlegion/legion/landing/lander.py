@@ -16,12 +16,11 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
-from cyberlegion.legion.landing import environment, states, tending
+from cyberlegion.legion.landing import environment, states, succession, tending
 from cyberlegion.legion.landing.batching import Batch, Cancelled, Setback
 from cyberlegion.legion.landing.checking import Checker
 from cyberlegion.legion.landing.record import Checks, Landing, State
 from cyberlegion.legion.landing.settling import Settler, as_fault, note_landed, turn_down
-from cyberlegion.legion.landing.succession import Post
 from cyberlegion.legion.wake import detaching, lander_start
 from cyberlegion.mux.landing.bench import Bench
 from cyberlegion.mux.landing.target import Target
@@ -84,11 +83,11 @@ class Lander:
         if not self._due():
             return False
         try:
-            with Post(self._repo, self._onto) as post:
-                bench = Bench(self._repo, self._onto)
-                post.succeed(bench.path)
-                with bench:
-                    self._work(bench, post)
+            with (
+                Bench(self._repo, self._onto) as bench,
+                succession.taking_over(self._repo, self._onto, bench.path) as note_check,
+            ):
+                self._work(bench, Checker(self._repo, self._onto, bench, note_check, self._look_up))
         except Exception as error:
             # Even after a fault of our own: a successor would only meet it again, and nobody be told.
             if isinstance(error, CodedError) and error.code.startswith("hub-"):
@@ -96,11 +95,10 @@ class Lander:
             self._hold_all(as_fault(error))
         return True
 
-    def _work(self, bench: Bench, post: Post) -> None:
+    def _work(self, bench: Bench, checker: Checker) -> None:
         target = Target(self._repo, self._onto)
         target.recover()
         self._settle_by_git(target)
-        checker = Checker(self._repo, self._onto, bench, post, self._look_up)
         bare: dict[Checks, dict[str, Setback | None]] = defaultdict(dict)
         while due := self._due():
             checks = due[0].checks

@@ -52,14 +52,14 @@ class Settler:
 
     def obstacle(self, tip: str, commit: str) -> Setback | None:
         obstacle = self._target.obstacle(tip, commit) if commit != tip else None
-        return Setback(Cause.OVERLAP, obstacle.why, obstacle.paths) if obstacle else None
+        return _as_overlap(obstacle) if obstacle else None
 
     def check(self, commit: str, entries: Sequence[Landing]) -> Setback | None:
         try:
             # The bare target is checked for the sake of the oldest.
             watched = list(entries) or self.waiting()[:1]
             return self._checker.run(commit, self._entries[0].checks, entries, watched)
-        except (CodedError, OSError) as error:
+        except (CodedError, OSError, ValueError) as error:
             if isinstance(error, CodedError) and error.code.startswith("hub-"):
                 raise
             return as_fault(error)
@@ -78,7 +78,7 @@ class Settler:
             note_landed(self._hub, entries, f"{entries[0].onto} had it already" if commit == tip else None)
             return None
         states.retract(self._hub, entries)
-        return Setback(Cause.OVERLAP, moved.why, moved.paths) if isinstance(moved, Obstacle) else setback
+        return _as_overlap(moved) if isinstance(moved, Obstacle) else setback
 
     def turn_down(self, entry: Landing, setback: Setback, tip: str, commit: str | None = None) -> None:
         turn_down(self._hub, entry, setback, tip, commit)
@@ -101,6 +101,10 @@ def turn_down(hub: Hub, entry: Landing, setback: Setback, tip: str | None, commi
         if cause is Cause.TARGET_RED:
             why = f"{entry.onto} fails without it too: {why}"
         states.hold(hub, entry, cause, why, tip, paths=paths, log=setback.log, held_as=commit)
+
+
+def _as_overlap(obstacle: Obstacle) -> Setback:
+    return Setback(Cause.OVERLAP, obstacle.why, [obstacle.lock] if obstacle.lock else obstacle.paths)
 
 
 def as_fault(error: Exception) -> Setback:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from cyberlegion.contract.errors import CodedError
@@ -45,6 +46,9 @@ def _worth_retrying(repo: str, onto: str, held: Sequence[Landing]) -> list[Landi
 
 def _may_have_cleared(target: Target, entry: Landing) -> bool:
     if entry.cause is Cause.OVERLAP and entry.held_at and entry.held_as:
+        # A lock of git's is the only path that is given whole.
+        if any(os.path.isabs(path) and os.path.lexists(path) for path in entry.paths):
+            return False
         try:
             return not target.obstacle(entry.held_at, entry.held_as)
         except CodedError:

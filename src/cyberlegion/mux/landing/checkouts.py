@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from cyberlegion.mux.git import Git
@@ -17,6 +17,8 @@ class Obstacle:
 
     why: str
     paths: tuple[str, ...] = ()
+    # The file of git's that stopped a move, if one did.
+    lock: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

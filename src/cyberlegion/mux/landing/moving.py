@@ -200,4 +200,6 @@ class Mover:
 
 
 def _held(lock: str) -> Obstacle:
-    return Obstacle(f"another git process holds {lock}; let it finish or, if none runs, delete that file")
+    return Obstacle(
+        f"another git process holds {lock}; let it finish or, if none runs, delete that file", lock=lock
+    )
