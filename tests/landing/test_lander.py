@@ -8,10 +8,11 @@ import pytest
 
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import states, tending
+from cyberlegion.legion.landing.record import Checks
 from cyberlegion.legion.wake import lander_start
 from tests.support.git import git
 from tests.support.landing_queue import Queue
-from tests.support.repositories import commit
+from tests.support.repositories import commit, every_repository_if_thorough
 
 AS_PERSON = 'git -C "$CYBERLEGION_MAIN" -c user.name=P -c user.email=p@example.invalid'
 
@@ -51,6 +52,31 @@ def test_the_pinned_commit_lands_and_a_pin_that_alone_holds_work_stays(queue):
 
     assert queue.land(good, bad) == ["landed", "failed"]
     assert (queue.pins(), bad.pin in bad.why) == ([bad.pin], True)
+
+
+def test_work_that_a_sandbox_could_not_pin_is_pinned(queue):
+    bad = queue.entry("bad")
+    git(queue.repo, "update-ref", "-d", bad.pin)
+    git(queue.repo, "branch", "--delete", "--force", "bad")
+
+    assert (queue.land(bad), queue.pins()) == (["failed"], [bad.pin])
+
+
+def test_a_set_up_that_fails_on_the_bare_target_blames_nobody_even_with_no_shared_check(queue):
+    entry = queue.entry("a", own_check="true")
+    entry.checks = Checks(None, "false", 60)
+
+    assert (queue.land(entry), entry.cause) == (["held"], "target-red")
+
+
+@every_repository_if_thorough
+def test_files_that_the_check_left_alone_do_not_count_as_changed(queue):
+    commit(queue.repo, {"dos.txt": "line\r\n"})
+    entry = queue.entry("a", check="touch dos.txt README.md")
+    (queue.repo / git(queue.repo, "rev-parse", "--git-path", "info")).mkdir(exist_ok=True)
+    (queue.repo / git(queue.repo, "rev-parse", "--git-path", "info/attributes")).write_text("*.txt text\n")
+
+    assert (queue.land(entry), entry.why) == (["landed"], None)
 
 
 def test_a_commit_by_the_person_during_the_check_means_another_check(queue):

@@ -45,7 +45,7 @@ class Checker:
     ) -> Setback | None:
         self._logs = {}
         own_checks = dict.fromkeys(entry.own_check for entry in entries if entry.own_check)
-        if not (checks.check or own_checks):
+        if entries and not (checks.check or own_checks):
             return None
         steps: list[tuple[str, str | None, str | None]] = [
             ("the set-up", checks.setup, None),

@@ -16,7 +16,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.locks import Lock
-from cyberlegion.legion.landing import environment, states, succession, tending
+from cyberlegion.legion.landing import environment, pinning, states, succession, tending
 from cyberlegion.legion.landing.batching import Batch, Cancelled, Setback
 from cyberlegion.legion.landing.checking import Checker
 from cyberlegion.legion.landing.record import Checks, Landing, State
@@ -101,6 +101,7 @@ class Lander:
         self._settle_by_git(target)
         bare: dict[Checks, dict[str, Setback | None]] = defaultdict(dict)
         while due := self._due():
+            pinning.make_sure(due)
             checks = due[0].checks
             with self._hub.transaction(durable=False):
                 taken = [entry for entry in due if entry.checks == checks and states.take(self._hub, entry)]

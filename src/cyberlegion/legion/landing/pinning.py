@@ -1,4 +1,4 @@
-"""Letting go of an entry's pin when the entry ends. One that git fails to remove is left for `admin gc`."""
+"""An entry has a pin until it ends. One that git fails to remove is left for `admin gc`."""
 
 from __future__ import annotations
 
@@ -9,6 +9,12 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.landing.record import Landing
 from cyberlegion.mux import git, repository
 from cyberlegion.mux.landing import pins
+
+
+def make_sure(entries: Sequence[Landing]) -> None:
+    """A submitter in a sandbox can't write refs. A commit that has gone is reported when it is merged."""
+    with suppress(CodedError):
+        pins.pin(entries[0].repo, {entry.pin: entry.commit for entry in entries})
 
 
 def drop(entries: Sequence[Landing]) -> None:
