@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,13 +11,17 @@ import yaml
 import cyberlegion
 from cyberlegion.legion.harnesses.allowance import FOR_UNITS, LEAD
 from cyberlegion.legion.hooks import surfacing
+from cyberlegion.legion.landing.record import State
 from cyberlegion.legion.lifecycle.recipe import first_prompt
 from cyberlegion.legion.settings import Settings
 from tests.plugin.recipes import APOSTROPHE, ROOT, SKILLS, command_lines, fill, recipe, run
+from tests.support.git import git
+from tests.support.scripts import LINGER, script
 from tests.test_contract import parse
 
-DELEGATE, WORK, SET_UP, INBOX = (
+DELEGATE, LAND, WORK, SET_UP, INBOX = (
     "delegate-work-to-agents",
+    "land-an-agents-work",
     "work-on-a-mailed-brief",
     "set-up-cyberlegion",
     "review-owner-inbox",
@@ -48,7 +53,7 @@ def test_a_workers_and_a_leads_commands_and_all_confined_ones_are_allowed(name):
     text = 'Done: it\'s in `cart.py`.\n\nSee "$total"; 1 > 0!'
     lines = [line for line in command_lines(SKILLS[name]) if name in (WORK, DELEGATE) or "--confined" in line]
     filled = [re.sub("'[A-Z]+'", fill("'TEXT'", TEXT=text), line) for line in lines]
-    allowances = [FOR_UNITS, LEAD] if name == DELEGATE else [FOR_UNITS]
+    allowances = [FOR_UNITS, LEAD] if name in (DELEGATE, LAND) else [FOR_UNITS]
 
     prompted = [line.split()[1:3] for line in filled if not any(each.covers(line) for each in allowances)]
     # The first is a subagent's command, and the second the user's.
@@ -122,3 +127,27 @@ def test_a_report_with_nobody_to_collect_it_is_answered_from_the_owners_inbox(le
 
     assert run(lead, inbox, OWNER="owner")["count"] == 0
     assert [mail["body"] for mail in ann.json("inbox")["messages"]] == ["Yes"]
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("how", ["", " --squash"])
+def test_a_lead_reviews_and_lands_work_and_the_close_leaves_no_branch(lead, repo, how):
+    git(repo, "config", "cyberlegion.check", "test -f fix.txt")
+    unit = lead.json(*script(LINGER))
+    Path(unit["worktree"], "fix.txt").write_text("fixed\n")
+    git(repo, "commit", "--allow-empty", "-m", "Meanwhile")
+    add, show = recipe(LAND, "Land")
+
+    work = run(lead, *recipe(LAND, "Review"), UNIT=unit["id"])
+    [landing] = run(lead, f"{add} --commit{how}", UNIT=unit["id"])["landings"]
+
+    assert work["dirty"] and "+fixed" in work["patch"]
+    assert run(lead, show, ID=landing["id"])["state"] == "landed"
+    assert (repo / "fix.txt").read_text() == "fixed\n"
+    assert lead.json("unit", "close", unit["id"])["closed"][0]["kept"] == []
+    assert git(repo, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    assert lead.json("admin", "check")["ok"]
+
+
+def test_the_lead_is_told_what_to_do_in_every_state_of_a_landing():
+    assert [state for state in State if f"`{state}`" not in SKILLS[LAND]] == []
