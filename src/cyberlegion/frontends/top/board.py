@@ -24,14 +24,15 @@ from cyberlegion.frontends.top.deciding import Deciding
 from cyberlegion.frontends.top.details import Details
 from cyberlegion.frontends.top.dialogs import Closing, Quitting, Writing
 from cyberlegion.frontends.top.jobs import Jobs
+from cyberlegion.frontends.top.landing import Queue, Submitting
+from cyberlegion.frontends.top.reviewing import Reviewing
 from cyberlegion.frontends.top.tree import Node, arrange
-from cyberlegion.frontends.top.widgets import Picker
+from cyberlegion.frontends.top.widgets import FAR, Picker
 from cyberlegion.legion.mail.messages import Message
 from cyberlegion.legion.operations.supervising import Overview
 from cyberlegion.legion.units.record import Unit
 
 _REGISTER = "cyberlegion unit register --standing --handle owner"
-_FAR = 1_000_000
 
 
 def _key(keys: str, action: str, label: str = "") -> Binding:
@@ -48,6 +49,9 @@ class Board(Screen[None], inherit_bindings=False):
         _key("m", "mail", "mail"),
         _key("r", "reply", "reply"),
         _key("a", "ack", "ack"),
+        _key("d", "diff", "diff"),
+        _key("l", "land"),
+        _key("u", "queue", "queue"),
         _key("x", "close", "close"),
         _key("t", "threads", "threads"),
         _key("z", "zoom", "zoom"),
@@ -58,8 +62,8 @@ class Board(Screen[None], inherit_bindings=False):
         _key("down,j", "move(1)"),
         _key("pageup", "move(-10)"),
         _key("pagedown", "move(10)"),
-        _key("home", f"move(-{_FAR})"),
-        _key("end", f"move({_FAR})"),
+        _key("home", f"move(-{FAR})"),
+        _key("end", f"move({FAR})"),
         _key("space", "page(1)"),
         _key("b", "page(-1)"),
     ]
@@ -98,13 +102,13 @@ class Board(Screen[None], inherit_bindings=False):
         self._follow()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """None greys a key out: nothing acts on a selection in another list."""
+        """Nothing acts on a selection in another list, and the footer has room only for keys that act."""
         if action == "decide":
             return bool(self.requests.items)
         if action in ("reply", "ack"):
-            return self._in_inbox or None
-        if action in ("mail", "close", "threads"):
-            return self._list is self.units or None
+            return self._in_inbox
+        if action in ("mail", "diff", "land", "close", "threads"):
+            return self._list is self.units
         return True
 
     def action_switch(self) -> None:
@@ -159,6 +163,17 @@ class Board(Screen[None], inherit_bindings=False):
     async def action_close(self) -> None:
         if node := self.units.selected:
             await self.app.push_screen(Closing(self._jobs, node.member), self._done)
+
+    async def action_diff(self) -> None:
+        if node := self.units.selected:
+            await self.app.push_screen(Reviewing(self._jobs, node.member.unit), self._done)
+
+    async def action_land(self) -> None:
+        if node := self.units.selected:
+            await self.app.push_screen(Submitting(self._jobs, node.member.unit), self._done)
+
+    async def action_queue(self) -> None:
+        await self.app.push_screen(Queue(self._jobs, self._interval))
 
     async def action_quit(self) -> None:
         if any(text.strip() for text in self._drafts.values()):

@@ -136,6 +136,14 @@ def request_row(request: Payload, width: int) -> Text:
     )
 
 
+def tally(work: Payload) -> str:
+    """A unit's diff in one line."""
+    commits = "1 commit" if work["commits"] == 1 else f"{work['commits']} commits"
+    files = "1 file" if work["count"] == 1 else f"{work['count']} files"
+    edits = " and uncommitted edits" if work["dirty"] else ""
+    return f"{commits}{edits} since {work['base'][:10]}, in {files}"
+
+
 def letter(message: Message, whole: str) -> Text:
     """`whole` is the command that prints a body too long to show."""
     text = Text(f"{line(message.subject)}\n" if message.subject else "", "bold")

@@ -1,7 +1,7 @@
 """All that the dashboard asks of the hub and the multiplexer.
 
 Each job runs off the UI's thread, on a connection of its own, and fails only with a `CodedError`.
-Looks, screens and actions have separate threads, so one that hangs holds up no other kind. A look
+Looks, screens, diffs and actions have separate threads, so one that hangs holds up no other kind. A look
 changes nothing.
 """
 
@@ -18,7 +18,16 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.mail.messages import Message
-from cyberlegion.legion.operations import approving, ending, reading, screens, sending, supervising
+from cyberlegion.legion.operations import (
+    approving,
+    ending,
+    landing,
+    reading,
+    reviewing,
+    screens,
+    sending,
+    supervising,
+)
 from cyberlegion.legion.units.record import Unit
 
 T = TypeVar("T")
@@ -26,6 +35,8 @@ T = TypeVar("T")
 INBOX_LIMIT = 200
 THREAD_MESSAGES = 30
 PREVIEW_CHARS = 400
+PATCH_CHARS = 500_000
+QUEUE_LIMIT = 200
 
 
 class Jobs:
@@ -39,13 +50,14 @@ class Jobs:
         self._owner = owner
         self._looks = ThreadPoolExecutor(1)
         self._screens = ThreadPoolExecutor(2)
+        self._reviews = ThreadPoolExecutor(2)
         self._actions = ThreadPoolExecutor(4)
         # What ends this very process, once the unit that it runs in has been closed.
         self.last_acts: list[Callable[[], object]] = []
 
     def finish(self) -> None:
         """See through every action that was asked for."""
-        for pool in (self._looks, self._screens):
+        for pool in (self._looks, self._screens, self._reviews):
             pool.shutdown(wait=False, cancel_futures=True)
         self._actions.shutdown()
         for act in self.last_acts:
@@ -100,6 +112,30 @@ class Jobs:
         return await self._run(
             self._actions, lambda it: ending.close(it, [unit_id], self.last_acts.append, **chosen)[0]
         )
+
+    async def diff(self, unit: Unit) -> Payload:
+        return await self._run(self._reviews, lambda it: reviewing.diff(it, unit.id, PATCH_CHARS))
+
+    async def landing_terms(self, unit: Unit) -> Payload:
+        return await self._run(self._reviews, lambda it: landing.terms(it, unit.id))
+
+    async def land(self, unit: Unit, terms: Payload, *, commit: bool) -> Payload:
+        """On those terms, as the one whose inbox is on show, which then gets the outcome."""
+        chosen = {"onto": terms["onto"], "check": terms["check"], "no_check": not terms["check"]}
+        me = (await self.look()).me
+        return await self._run(
+            self._actions, lambda it: landing.add(it, [unit.id], commit=commit, **chosen)[0], me
+        )
+
+    async def landings(self) -> list[Payload]:
+        return await self._run(self._looks, lambda it: landing.everyones(it, QUEUE_LIMIT))
+
+    async def landing(self, landing_id: str) -> Payload:
+        return await self._run(self._looks, lambda it: landing.as_recorded(it, landing_id))
+
+    async def cancel_landing(self, landing_id: str) -> Payload:
+        me = (await self.look()).me
+        return await self._run(self._actions, lambda it: landing.cancel(it, landing_id), me)
 
     async def _run(self, pool: ThreadPoolExecutor, job: Callable[[Actor], T], me: Unit | None = None) -> T:
         def work() -> T:

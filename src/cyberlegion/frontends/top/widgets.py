@@ -14,6 +14,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 T = TypeVar("T")
+# More rows than any list has.
+FAR = 1_000_000
 
 
 class Picker(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
@@ -73,7 +75,7 @@ class Picker(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
                 text = Text(text.plain, f"{row.style} bold reverse")
         elif not self._ids and index < len(self._instead):
             text = Text(f"  {self._instead[index]}")
-        return _strip(self, text, width)
+        return strip(self, text, width)
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
@@ -106,10 +108,10 @@ class Tail(Widget):
         if len(lines) > height:
             # Blank rows would push a dialog's question out of a short panel.
             lines = tuple(line for line in lines if line)[-height:]
-        return _strip(self, lines[y].copy() if y < len(lines) else Text(), self.size.width)
+        return strip(self, lines[y].copy() if y < len(lines) else Text(), self.size.width)
 
 
-def _strip(widget: Widget, text: Text, width: int) -> Strip:
+def strip(widget: Widget, text: Text, width: int) -> Strip:
     text.truncate(max(width, 1), overflow="ellipsis", pad=True)
     segments = Text.assemble(text).render(widget.app.console)
     return Strip(segments).apply_style(widget.rich_style)

@@ -130,6 +130,25 @@ def show(actor: Actor, landing_id: str) -> Payload:
     return describe(landing, in_full=True)
 
 
+def everyones(actor: Actor, limit: int) -> list[Payload]:
+    """As `listed` with `everything`, but of every repository. Nothing is tended."""
+    found, _ = queries.listed(actor.hub, None, confinement.seen_units(actor), ended=True, limit=limit)
+    return [describe(landing) for landing in found]
+
+
+def as_recorded(actor: Actor, landing_id: str) -> Payload:
+    """As `show`, but nothing is tended."""
+    return describe(_find(actor, landing_id), in_full=True)
+
+
+def terms(actor: Actor, ref: str) -> Payload:
+    """Where `add` would land it by default, and what it would run. `check` is None if none is set."""
+    source = sources.find(actor, ref)
+    onto = _callers_branch(actor, source)
+    settings = Settings(_check_target([source], onto))
+    return {"repo": source.repo, "onto": onto, "check": settings.check, "setup": settings.setup}
+
+
 def cancel(actor: Actor, landing_id: str) -> Payload:
     """One that has ended without landing is left as it is."""
     landing, me = _find(actor, landing_id), actor.find_me()
