@@ -6,7 +6,7 @@ import os
 
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
-from cyberlegion.legion.admin import checking
+from cyberlegion.legion.admin import checking, landings
 from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub import turns
 from cyberlegion.legion.hub.database import Hub
@@ -33,6 +33,7 @@ def back_up(hub: Hub, folder: str) -> Payload:
         turns.clear_log(hub)
         states.leave_to_original(copy, hub)
         approvals.close_all(copy, None, "the hub is a backup, made while it waited")
+        landings.cancel_all(copy)
         state.forget_identity(copy)
         counts = {table: copy.value(f"SELECT count(*) FROM {table}") for table in ("units", "messages")}
     finally:

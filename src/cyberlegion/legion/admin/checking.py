@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant, now
+from cyberlegion.legion.admin import landings
 from cyberlegion.legion.approvals import queries as approval_queries
 from cyberlegion.legion.hub import bells, holders, turns
 from cyberlegion.legion.hub.database import Hub
@@ -40,6 +41,7 @@ def problems(hub: Hub) -> list[Payload]:
     for unit_id in bulk.unfinished_handovers(hub):
         found.append(_finding("unfinished-adoption", f"some mail of {unit_id} has yet to move", _PRUNE))
     found += _of_notifier(hub)
+    found += [_finding(*each) for each in landings.problems(hub)]
     if (holder := holders.find(hub.path)) and holder.is_suspended:
         found.append(_finding("suspended-writer", f"{holder} holds the hub", f"kill -CONT {holder.pid}"))
     link = link_state.describe(hub)
@@ -68,6 +70,7 @@ def leftovers(hub: Hub) -> list[Payload]:
             by_path = command_line("cyber-mux worktree remove", path)
             fix = by_path if unit.is_closed else command_line("cyberlegion unit close", unit.id)
             found.append(_finding("worktree", path, fix))
+    found += [_finding(*each) for each in landings.leftovers(hub)]
     if (link := link_state.describe(hub)) and link["setAside"]:
         folder = os.path.join(hub.root, SET_ASIDE)
         found.append(_finding("set-aside", folder, command_line("rm -r", folder)))

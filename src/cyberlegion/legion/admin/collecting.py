@@ -1,4 +1,4 @@
-"""`admin gc`: delete acked mail that is done with, ended approvals, and closed units that nothing refers to.
+"""`admin gc`: delete acked mail that is done with, ended approvals and landings, and forgotten units.
 
 A thread is finished when its last message is old enough, no open mailbox has any of it unread, and
 no running unit was briefed on it. That is worked out once, without the write lock. Under the lock it
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
+from cyberlegion.legion.admin import landings
 from cyberlegion.legion.approvals import queries as approval_queries
 from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub.database import Hub
@@ -21,6 +22,7 @@ from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.notifier import queue
 
 _RUNNING = "status NOT IN ('exited', 'closed')"
+_OPEN_LANDING = "state IN ('queued', 'checking', 'held')"
 # The subquery names no outer row, so SQLite runs it once.
 _SPENT = f"""acked_at NOTNULL AND +thread NOT IN (
     SELECT thread FROM messages AS other
@@ -33,13 +35,14 @@ _STILL_SPENT = f"""SELECT 1 FROM messages WHERE seq = ?1
 
 
 def collect(hub: Hub, older_than: float, *, apply: bool) -> Payload:
-    """The numbers of messages, units and approvals that were deleted, or without `apply` would be."""
+    """How many of each kind were deleted, or without `apply` would be."""
     cutoff = now() - round(older_than * 1000)
     ended = approval_queries.ended_before(hub, cutoff)
+    of_landing = landings.collect(hub, cutoff, apply=apply)
     if not apply or not hub.exists():
         spent = hub.value(f"SELECT count(*) FROM messages WHERE {_SPENT}", cutoff) or 0
         units = len(_forgotten(hub, cutoff, staying=f"NOT ({_SPENT})"))
-        return {"messages": spent, "units": units, "approvals": len(ended)}
+        return {"messages": spent, "units": units, "approvals": len(ended), **of_landing}
     turns = Turns(hub)
     deleted = _delete_spent(hub, turns, cutoff)
     if ended:
@@ -48,7 +51,7 @@ def collect(hub: Hub, older_than: float, *, apply: bool) -> Payload:
         turns.run(unit_ids, lambda unit_id: states.forget(hub, unit_id))
     notices.tidy(hub)
     queue.drop_read_failures(hub)
-    return {"messages": deleted, "units": len(unit_ids), "approvals": len(ended)}
+    return {"messages": deleted, "units": len(unit_ids), "approvals": len(ended), **of_landing}
 
 
 def _delete_spent(hub: Hub, turns: Turns, cutoff: int) -> int:
@@ -83,6 +86,8 @@ def _forgotten(hub: Hub, cutoff: int, *, staying: str) -> list[str]:
     sql = f"""SELECT id FROM units WHERE status = 'closed' AND status_at <= ?1
         AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient = units.id AND {staying})
         AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = units.id AND {staying})
+        AND id NOT IN (SELECT author FROM landings WHERE {_OPEN_LANDING} AND author NOTNULL)
+        AND id NOT IN (SELECT submitter FROM landings WHERE {_OPEN_LANDING} AND submitter NOTNULL)
         AND id NOT IN (SELECT report_to FROM units WHERE status != 'closed' AND report_to NOTNULL)
         AND id NOT IN (SELECT spawned_by FROM units WHERE status != 'closed' AND spawned_by NOTNULL)"""
     return [unit_id for (unit_id,) in hub.rows(sql, cutoff)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sqlite3
 from dataclasses import fields
 
 from cyberlegion.legion.hub.database import Hub
@@ -18,6 +19,21 @@ def get(hub: Hub, landing_id: str) -> Landing | None:
 def open_ones(hub: Hub) -> list[Landing]:
     """Oldest first, as every list here is."""
     return _select(hub, _OPEN)
+
+
+def repositories(hub: Hub) -> list[str]:
+    return [repo for (repo,) in hub.rows("SELECT DISTINCT repo FROM landings")]
+
+
+def homes(hub: Hub) -> list[sqlite3.Row]:
+    """The `repo`, `id` and `home` of one landing for each repository and home."""
+    return hub.rows("SELECT repo, max(id), home FROM landings GROUP BY repo, home")
+
+
+def outlines(hub: Hub, repo: str) -> list[sqlite3.Row]:
+    """All of a repository's, without their logs."""
+    columns = 'id, onto, source, "commit", state, state_at, landed_as, home'
+    return hub.rows(f"SELECT {columns} FROM landings WHERE repo = ? ORDER BY seq", repo)
 
 
 def in_queue(hub: Hub, repo: str, onto: str) -> list[Landing]:

@@ -51,11 +51,7 @@ def submit(hub: Hub, landings: Sequence[Landing]) -> None:
         for landing in landings:
             landing.submitted_at = landing.state_at = now()
             landing.home = copies.home(hub)
-            columns = {name: _stored(value) for name, value in asdict(landing).items()}
-            names = ", ".join(f'"{name}"' for name in columns)
-            hub.change(
-                f"INSERT INTO landings ({names}) VALUES ({', '.join('?' * len(columns))})", *columns.values()
-            )
+            _insert(hub, landing)
         hub.after_commit(lambda: _ring(hub, landings))
 
 
@@ -131,6 +127,27 @@ def cancel(hub: Hub, landing: Landing, why: str) -> bool:
         if not _may(hub, landing, "cancel") or landing.landed_as:
             return False
         return _move(hub, landing, "cancel", cause=None, why=why)
+
+
+def import_(hub: Hub, landing: Landing) -> bool:
+    """The record of one that ended in another hub. False if it is here already."""
+    assert not landing.is_open
+    with hub.transaction():
+        if queries.get(hub, landing.id):
+            return False
+        _insert(hub, landing)
+    return True
+
+
+def forget(hub: Hub, landing_id: str) -> None:
+    """It has ended, and its pin has been dealt with."""
+    hub.change("DELETE FROM landings WHERE id = ?", landing_id)
+
+
+def _insert(hub: Hub, landing: Landing) -> None:
+    columns = {name: _stored(value) for name, value in asdict(landing).items()}
+    names = ", ".join(f'"{name}"' for name in columns)
+    hub.change(f"INSERT INTO landings ({names}) VALUES ({', '.join('?' * len(columns))})", *columns.values())
 
 
 def _may(hub: Hub, landing: Landing, event: str) -> bool:

@@ -26,6 +26,8 @@ from cyberlegion.legion.admin.migrating.records import (
 from cyberlegion.legion.hub import bells, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.turns import CHARS_PER_ROW, Turns
+from cyberlegion.legion.landing import states as landing_states
+from cyberlegion.legion.landing.record import Landing
 from cyberlegion.legion.lifecycle import handles, states
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
@@ -33,7 +35,7 @@ from cyberlegion.legion.notifier import queue
 from cyberlegion.legion.units import changes, queries
 from cyberlegion.legion.units.record import HANDLE_LIMIT, Status, Unit, check_name
 
-_Record = TypeVar("_Record", UnitRecord, MessageRecord)
+_Record = TypeVar("_Record", UnitRecord, MessageRecord, Landing)
 _BATCH_RECORDS = 500
 _BATCH_TEXT = 8 * MIB
 
@@ -43,6 +45,7 @@ def merge(hub: Hub, source: Source, report: Report) -> None:
     merger.apply(merger.add_unit, source.units)
     merger.apply(merger.link_unit, [unit for unit in source.units if unit.spawned_by or unit.report_to])
     merger.apply(merger.add_message, source.messages)
+    merger.apply(merger.add_landing, source.landings)
 
 
 class _Merger:
@@ -67,11 +70,11 @@ class _Merger:
 
     def _take_turn(self, step: Callable[[_Record], int | None], records: Iterator[_Record]) -> bool:
         report = self._report
-        committed = report.units, report.messages
+        committed = report.units, report.messages, report.landings
         try:
             more = self._turns.take(records, step)
         except BaseException:
-            report.units, report.messages = committed
+            report.units, report.messages, report.landings = committed
             raise
         while self._mailed:
             bells.ring(self._hub, self._mailed.pop())
@@ -119,6 +122,16 @@ class _Merger:
             messages.mark_acked(self._hub, [stored], record.acked_at)
             self._report.acked += 1
         return 1 + len(record.body) // CHARS_PER_ROW
+
+    def add_landing(self, record: Landing) -> int:
+        """It keeps its home, so its pin stays the source's for as long as that has the record."""
+        key = _key("landing", record.id, record.submitted_at)
+        if values.get(self._hub, key) is None:
+            record.author, record.submitter = map(self._unit_ids.get, (record.author, record.submitter))
+            if landing_states.import_(self._hub, record):
+                self._report.landings += 1
+            values.put(self._hub, key, record.id)
+        return 1 + len(record.log or "") // CHARS_PER_ROW
 
     def _place(self, record: UnitRecord, earlier: Unit | None) -> str:
         """The id here of a unit that has not been imported before."""
@@ -226,6 +239,7 @@ def _batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
     for record in records:
         batch.append(record)
         text += len(record.body) if isinstance(record, MessageRecord) else 0
+        text += len(record.log or "") if isinstance(record, Landing) else 0
         if len(batch) == _BATCH_RECORDS or text >= _BATCH_TEXT:
             yield batch
             batch, text = [], 0

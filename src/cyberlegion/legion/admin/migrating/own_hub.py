@@ -12,6 +12,8 @@ from cyberlegion.legion.admin.migrating.records import MessageRecord, Report, So
 from cyberlegion.legion.admin.migrating.snapshots import corrupt, snapshot
 from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.landing import queries as landing_queries
+from cyberlegion.legion.landing.record import Landing
 
 _UNITS = f"""SELECT {", ".join(field.name for field in fields(UnitRecord))} FROM units
              ORDER BY status IN ('exited', 'closed'), named_at DESC, rowid DESC"""
@@ -47,7 +49,22 @@ def read(folder: str, report: Report) -> Iterator[Source]:
             elif unit.status not in ("standing", "closed"):
                 unit.status = "exited"
         units += [UnitRecord(unit_id, "") for (unit_id,) in _rows(copy, folder, _ORPHANS)]
-        yield Source(folder, units, _messages(copy, folder, report))
+        yield Source(folder, units, _messages(copy, folder, report), _landings(copy, folder, report))
+
+
+def _landings(copy: Hub, folder: str, report: Report) -> Iterator[Landing]:
+    """An open one stays behind, or two hubs would land it."""
+    for (landing_id,) in _rows(copy, folder, "SELECT id FROM landings ORDER BY seq"):
+        try:
+            landing = landing_queries.get(copy, landing_id)
+        except (ValueError, TypeError, sqlite3.OperationalError):
+            report.skip(Hub(folder).path, "hub-corrupt", f"landing {landing_id} can't be read")
+            continue
+        if landing and landing.is_open:
+            why = f"landing {landing.id} of {landing.source} is {landing.state}, and stays in that hub"
+            report.skip(folder, "land-held", f"{why}; let it end there, or submit it again here")
+        elif landing:
+            yield landing
 
 
 def _messages(copy: Hub, folder: str, report: Report) -> Iterator[MessageRecord]:

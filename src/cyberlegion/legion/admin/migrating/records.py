@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.landing.record import Landing
 
 RESOLVED_FIELDS = "kind id was now"
 SKIPPED_FIELDS = "file code why"
@@ -61,6 +62,8 @@ class Source:
     root: str
     units: list[UnitRecord]
     messages: Iterable[MessageRecord]
+    # Only those that have ended.
+    landings: Iterable[Landing] = ()
 
 
 @dataclass
@@ -68,6 +71,7 @@ class Report:
     units: int = 0
     messages: int = 0
     acked: int = 0
+    landings: int = 0
     resolved: list[Payload] = field(default_factory=list)
     skipped: list[Payload] = field(default_factory=list)
 
