@@ -1,10 +1,12 @@
 """`unit diff`: a unit's own work, whatever its files and the user's settings, with nothing changed."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
 
+from cyberlegion import Legion
 from cyberlegion.mux import worktrees
 from cyberlegion.mux.worktrees import diffing
 from tests.support.git import git
@@ -80,6 +82,18 @@ def test_every_kind_of_change_is_shown_whatever_the_settings_and_nothing_is_writ
     assert "+caf\\xe9\n" in work.patch
 
 
+def test_an_edit_to_a_file_in_lfs_is_not_filed_in_the_repository(repo, tmp_path):
+    git(repo, "lfs", "install", "--local")
+    commit(repo, ".gitattributes", "*.bin filter=lfs -text\n")
+    commit(repo, "model.bin", "one\n")
+    worktree, there = made(repo)
+    (there / "model.bin").write_text("two\n")
+    before = contents(tmp_path)
+
+    assert list(counts(work_of(worktree))) == ["model.bin"]
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize("how", ["merge", "rebase"])
 def test_what_it_took_from_its_origin_is_left_out_wherever_the_person_is_now(repo, how):
     worktree, there = made(repo)
@@ -107,7 +121,7 @@ def test_the_work_of_the_branch_that_it_was_based_on_is_not_its_own(repo):
     assert counts(work_of(worktree)) == {"mine.txt": (1, 0)}
 
 
-def test_a_units_diff_from_spawn_to_close(lead, ann, repo):
+def test_a_units_diff_from_spawn_to_close(lead, ann, repo, monkeypatch):
     git(repo, "config", "cyberlegion.setup", "echo built > built.txt; echo more >> README.md")
     unit = lead.json(*script(LINGER, "--handle", "fixer"))
     there = Path(unit["worktree"])
@@ -124,6 +138,12 @@ def test_a_units_diff_from_spawn_to_close(lead, ann, repo):
     assert shown.count("+a line\n") == 5000 and "+\\x1b[2J\\r\\x9b fixed" in shown
     assert ann.error("--confined", "unit", "diff", "fixer")["code"] == "confined"
     assert ann.error("unit", "diff", "ann")["code"] == "not-a-repository"
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "environ", dict(lead.env))
+        with Legion(cwd=repo) as api:
+            whole = api.diff("fixer")
+    assert (whole.dirty, whole.truncated, whole.files[1].added) == (True, False, 5000)
 
     lead.json("unit", "close", "fixer", "--force")
     closed = lead.json("unit", "diff", "fixer")

@@ -34,6 +34,10 @@ _CONFIG = {
     "diff.suppressBlankEmpty": "false",
     "index.sparse": "false",
 }
+_DIFF = (
+    *("-c", f"core.attributesFile={os.devnull}"),
+    *("diff-tree", "-r", "-M", "-l1000", "--ignore-submodules=none"),
+)
 # The codes of `status` for a path that the work no longer has.
 _GONE = ("D ", " D", "AD", "MD", "TD", "DD")
 
@@ -63,9 +67,9 @@ class Work:
 
 def of_worktree(worktree: Worktree, most_chars: int) -> Work:
     """Once the folder has gone, the branch alone. Without what a set-up wrote, or included copies."""
-    with file_errors(_TO):
+    with file_errors(_TO), tempfile.TemporaryDirectory(prefix="cyber-mux-") as scratch:
         on_disk = OnDisk(worktree)
-        git = on_disk.git if on_disk.present else on_disk.repository
+        git = _configured(on_disk.git if on_disk.present else on_disk.repository, scratch)
         tip = git.commit_of("HEAD" if on_disk.present else f"refs/heads/{worktree.branch}")
         if tip is None and on_disk.present:
             raise _no_commit(worktree.path)
@@ -77,13 +81,14 @@ def of_worktree(worktree: Worktree, most_chars: int) -> Work:
             with candid_index(git, on_disk.private_dir) as candid:
                 edits = changes.own_status(on_disk, candid)
         base = _base(git, tip, worktree.base, _origins(on_disk))
-        return _compare(git, on_disk.common_dir, base, tip, edits, most_chars)
+        git = _writing_aside(git, on_disk.common_dir, scratch)
+        return _compare(git, scratch, base, tip, edits, most_chars)
 
 
 def of_checkout(checkout: Checkout, most_chars: int) -> Work:
     """Of one that we did not make: its edits, and the commits that the main checkout lacks."""
-    with file_errors(_TO):
-        git, main = of_repository(checkout), checkout_at(checkout.main)
+    with file_errors(_TO), tempfile.TemporaryDirectory(prefix="cyber-mux-") as scratch:
+        git, main = _configured(of_repository(checkout), scratch), checkout_at(checkout.main)
         tip = git.commit_of("HEAD")
         if tip is None or checkout.root == checkout.git_dir:
             raise _no_commit(checkout.root)
@@ -91,7 +96,8 @@ def of_checkout(checkout: Checkout, most_chars: int) -> Work:
             edits = status(candid)
         home = of_repository(main).commit_of("HEAD") if main else None
         base = git.ask("merge-base", tip, home or tip) or tip
-        return _compare(git, checkout.common_dir, base, tip, edits, most_chars)
+        git = _writing_aside(git, checkout.common_dir, scratch)
+        return _compare(git, scratch, base, tip, edits, most_chars)
 
 
 def _no_commit(folder: str) -> CodedError:
@@ -120,30 +126,28 @@ def _base(git: Git, tip: str, start: str, origins: list[str]) -> str:
 
 
 def _compare(
-    git: Git, common_dir: str, base: str, tip: str, edits: list[tuple[str, str]], most_chars: int
+    git: Git, scratch: str, base: str, tip: str, edits: list[tuple[str, str]], most_chars: int
 ) -> Work:
     commits = int(git.run("rev-list", "--count", "--no-merges", f"{base}..{tip}", "--", to=_TO))
-    with tempfile.TemporaryDirectory(prefix="cyber-mux-") as scratch:
-        # git-lfs would otherwise file each edited version in the repository.
-        settings = _CONFIG | {"lfs.storage": os.path.join(scratch, "lfs")}
-        config = [word for name, value in settings.items() for word in ("-c", f"{name}={value}")]
-        tree = tip
-        if edits:
-            git = _writing_aside(git, common_dir, scratch)
-            tree = _tree_with(git, config, tip, edits)
-        git = git.using(GIT_DIFF_OPTS="")
-        diff = [*config, "-c", f"core.attributesFile={os.devnull}", "diff-tree", "-r", "-M", "-l1000"]
-        diff.append("--ignore-submodules=none")
-        files = _files(git.paths(*diff, "--numstat", "-z", base, tree, "--", to=_TO))
-        output = os.path.join(scratch, "patch")
-        git.run(*diff, "-p", f"--output={output}", base, tree, "--", to=_TO)
-        with open(output, encoding="utf-8", errors="backslashreplace", newline="") as file:
-            patch = file.read(most_chars)
-            size = len(patch)
-            while rest := file.read(MIB):
-                size += len(rest)
+    tree = _tree_with(git, tip, edits) if edits else tip
+    files = _files(git.paths(*_DIFF, "--numstat", "-z", base, tree, "--", to=_TO))
     files += [FileChange(path, None, None) for _, path in edits if path.endswith("/")]
+    output = os.path.join(scratch, "patch")
+    git.run(*_DIFF, "-p", f"--output={output}", base, tree, "--", to=_TO)
+    with open(output, encoding="utf-8", errors="backslashreplace", newline="") as file:
+        patch = file.read(most_chars)
+        size = len(patch)
+        while rest := file.read(MIB):
+            size += len(rest)
     return Work(base, tip, commits, bool(edits), files, patch, size)
+
+
+def _configured(git: Git, scratch: str) -> Git:
+    # git-lfs files each edited version that it is shown, even for `git status`.
+    settings = _CONFIG | {"lfs.storage": os.path.join(scratch, "lfs")}
+    words = [f"{name}={value}".replace("'", "'\\''") for name, value in settings.items()]
+    parameters = [os.environ.get("GIT_CONFIG_PARAMETERS", ""), *(f"'{word}'" for word in words)]
+    return git.using(GIT_CONFIG_PARAMETERS=" ".join(parameters).lstrip(), GIT_DIFF_OPTS="")
 
 
 def _writing_aside(git: Git, common_dir: str, scratch: str) -> Git:
@@ -157,14 +161,14 @@ def _writing_aside(git: Git, common_dir: str, scratch: str) -> Git:
     return git.using(GIT_OBJECT_DIRECTORY=objects, GIT_INDEX_FILE=os.path.join(scratch, "index"))
 
 
-def _tree_with(git: Git, config: list[str], tip: str, edits: list[tuple[str, str]]) -> str:
-    git.run(*config, "read-tree", tip, to=_TO)
+def _tree_with(git: Git, tip: str, edits: list[tuple[str, str]]) -> str:
+    git.run("read-tree", tip, to=_TO)
     gone = [path for code, path in edits if code in _GONE]
     there = [path for code, path in edits if code not in _GONE and not path.endswith("/")]
     for flags, paths in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], there)):
         if paths:
-            git.run(*config, "update-index", *flags, "-z", "--stdin", stdin=records(paths), to=_TO)
-    return git.run(*config, "write-tree", "--missing-ok", to=_TO)
+            git.run("update-index", *flags, "-z", "--stdin", stdin=records(paths), to=_TO)
+    return git.run("write-tree", "--missing-ok", to=_TO)
 
 
 def _files(numstat: list[str]) -> list[FileChange]:
