@@ -74,10 +74,17 @@ class Journal:
     def read(self) -> Move | None:
         if not self.pending():
             return None
-        with open(self._record) as file:
-            fields = json.load(file)
+        try:
+            fields = json.loads(read_note(f"{self._record}.new"))
+        except ValueError:
+            fields = json.loads(read_note(self._record))
         fields.update(places=[Place(**place) for place in fields["places"]], step=Step(fields["step"]))
         return Move(**fields)
+
+    def jot(self, move: Move) -> None:
+        """Record it at once, in a way that outlasts our death but perhaps not the machine's."""
+        with open(f"{self._record}.new", "w") as file:
+            json.dump(asdict(move), file)
 
     def write(self, move: Move) -> None:
         _write_through(f"{self._record}.new", json.dumps(asdict(move)))
@@ -89,7 +96,8 @@ class Journal:
             os.close(folder)
 
     def forget(self) -> None:
-        for name in os.listdir(self._folder):
+        # In this order the record never outlives a newer one that was jotted.
+        for name in sorted(os.listdir(self._folder)):
             if name not in ("turn", "signature"):
                 os.unlink(os.path.join(self._folder, name))
 

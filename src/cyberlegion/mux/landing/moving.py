@@ -82,9 +82,10 @@ class Mover:
                 if lock := next(filter(os.path.exists, self._ref_locks(move)), None):
                     return _held(lock)
                 raise update.failure()
+            move.ref_locks = {path: identity(path) for path in self._ref_locks(move)}
+            self._journal.jot(move)
             if self._checkouts.find() != move.places:
                 return False
-            move.ref_locks = {path: identity(path) for path in self._ref_locks(move)}
             if move.step is Step.LOCKING:
                 for place in move.places:
                     if refusal := self._write(move, place, changes, in_index[place]):
