@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import heavy, peer
+from benchmarks import heavy, landing, peer
 from benchmarks.hubs import BODY, LEGION, Bench
 from benchmarks.linked import Linked
 from benchmarks.timing import Case, execute, medians, peak_megabytes
@@ -209,21 +209,25 @@ def main():
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--messages", type=int, default=1_000_000, help="in the large hub")
     parser.add_argument("--folder", help="where the scratch hubs go; its disk decides what a commit costs")
-    parser.add_argument("--part", choices=["speed", "heavy"], help="only this part")
+    parser.add_argument("--part", choices=["speed", "heavy", "landing"], help="only this part")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
         folder = Path(scratch)
         env = scratch_env(folder)
-        if options.part != "heavy":
+        if options.part in (None, "speed"):
             with ExitStack() as stack:
                 report_speed(folder, env, options, stack)
             print()
-        if options.part != "speed":
+        if options.part in (None, "heavy"):
             heavy.report(folder, env)
+            print()
+        if options.part in (None, "landing"):
+            landing.report(folder / "landing", env)
+            print()
     machine = (
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}"
     )
-    print(f"\n{machine}; Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
+    print(f"{machine}; Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
 
 
 if __name__ == "__main__":
