@@ -12,6 +12,7 @@ import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
@@ -65,7 +66,12 @@ def run(
             on_start(shell.pid)
             # The exit ends the wait, not the end of output: a job in the background may hold the pipe.
             while (status := shell.poll()) is None and time.monotonic() < deadline and not is_cancelled():
-                output.read(_LOOK_EVERY)
+                if output.is_open:
+                    output.read(_LOOK_EVERY)
+                else:
+                    # The pipe closes just before the exit can be seen, and that must not cost a whole pause.
+                    with suppress(subprocess.TimeoutExpired):
+                        shell.wait(_LOOK_EVERY)
             timed_out = status is None and time.monotonic() >= deadline
         finally:
             # The second pass catches whatever was started while the first was under way.
@@ -83,6 +89,10 @@ class _Output:
         self._open = [pipe]
         self._on_output = on_output
         self._tail = b""
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._open)
 
     def read(self, seconds: float) -> None:
         for pipe in select.select(self._open, [], [], seconds)[0]:
