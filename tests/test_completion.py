@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from cyberlegion.commands.completion import SHELLS
+from tests.support import landing_records
 from tests.support.waiting import until
 
 # Each starts differently, so that its first two characters complete it.
@@ -59,6 +60,15 @@ def test_handles_come_from_the_hub_that_the_line_names(legion, ann, tmp_path):
     assert offered(legion, "--owner ") == {"boss"}
     for line in ("--space ~/other unit read ", "unit read --space=$HOME/other "):
         assert offered(legion, line) == {"far"}
+
+
+def test_branches_and_landings_are_offered(legion, ann, repo):
+    person = legion.but(cwd=repo)
+    entry = landing_records.recorded(person, "failed")
+
+    assert offered(person, "land add ") == {"ann", "main"}
+    assert offered(person, "land add ann --onto ") == {"main"}
+    assert offered(person, "land show ") == {entry.id}
 
 
 def test_definitions_templates_and_panes_are_offered(lead, tmux):

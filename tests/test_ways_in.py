@@ -9,7 +9,7 @@ import anyio.from_thread
 import pytest
 from mcp import Client, StdioServerParameters
 
-from cyberlegion import Closed, CodedError, Legion, Message, Sent, Unit
+from cyberlegion import Closed, CodedError, Landing, Legion, Message, Sent, Unit
 from cyberlegion.commands import LEGION
 from cyberlegion.frontends.api.records import from_payload
 from tests.support.git import git
@@ -30,6 +30,9 @@ RECORDS = {
     "unit_resume": (Unit, "resumed"),
     "unit_close": (Closed, "closed"),
 }
+# MCP has no tools for these.
+RECORDS |= {f"land_{verb}": (Landing, "landings") for verb in ("add", "list", "cancel")}
+RECORDS["land_show"] = (Landing, None)
 SCRIPT = {"task": "x", "harness": "command", "args": ["true"]}
 BAD = [
     ("unit-not-found", "mail_send", {"to": ["nobody"], "body": "x"}),
@@ -116,6 +119,10 @@ def by_method(api):
         "mail_inbox": api.inbox,
         "mail_await": lambda thread, timeout: api.wait_all(thread, timeout=seconds(timeout)),
         "mail_ack": lambda id: api.ack(*id) or [],
+        "land_add": lambda ref, **terms: api.land(*ref, **terms),
+        "land_list": api.landings,
+        "land_show": lambda id: [api.landing(id)],
+        "land_cancel": lambda id: [api.cancel_landing(id)],
         "unit_who": api.units,
         "unit_whoami": lambda: [api.whoami()],
         "unit_spawn": spawn,
@@ -211,3 +218,21 @@ def test_every_way_in_grants_the_same_access_and_can_skip_the_set_up(ways_in, le
         [(recipe,)] = sql(lead, "SELECT recipe FROM units WHERE id = ?", unit.id)
         access = json.loads(recipe)["access"]
         assert {key: access[key] for key in expected} == expected, name
+
+
+def test_the_command_line_and_the_api_land_alike(legion, repo, monkeypatch):
+    person = legion.but(cwd=repo)
+    monkeypatch.setattr(os, "environ", dict(person.env))
+    with Legion(cwd=repo) as api:
+        ways = {"command": by_command(person), "api": by_method(api)}
+        for name, ask in ways.items():
+            git(repo, "branch", name, git(repo, "commit-tree", "-p", "HEAD", "-m", name, "HEAD^{tree}"))
+            assert ask("land_add", ref=[name]) == "missing-argument"
+            assert ask("land_add", ref=[name], check="true", no_check=True) == "usage-error"
+            [entry] = ask("land_add", ref=[name], check="echo fine", wait=True)
+            assert (entry.state, entry.landed_as) == ("landed", git(repo, "rev-parse", "main"))
+            assert ask("land_cancel", id=entry.id) == "landing-closed"
+        for ask in ways.values():
+            assert ask("land_list", all=True, limit=1) == [entry]
+            [shown] = ask("land_show", id=entry.id)
+            assert (shown, shown.check, shown.log.splitlines()[-1]) == (entry, "echo fine", "fine")

@@ -16,6 +16,7 @@ from cyberlegion.commands import LEGION
 from cyberlegion.frontends.cli import main
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.lifecycle import spawning
+from cyberlegion.legion.wake import lander_start
 from tests.support.confinement import behind
 from tests.support.git import git, make_repo
 from tests.support.mail import sql
@@ -306,6 +307,50 @@ def test_the_other_commands_take_no_flag_that_reaches_further(callers):
     for verb in ("show", "resolve", "path"):
         assert callers.run("lead", f"--confined agent {verb} --file ../narrow.md")["code"] == REFUSED
         assert callers.run("lead", f"--confined agent {verb} editor")["name"] == "editor"
+
+
+def test_it_lands_only_its_descendants_work_on_its_own_branch_with_the_configured_check(callers, monkeypatch):
+    monkeypatch.setattr(lander_start, "start", lambda *_: None)
+    repo = callers.lead.cwd
+    for who in ("edit", "read"):
+        callers.run(who, "unit whoami")
+    for who, handle in (("edit", "child"), ("read", "reader")):
+        callers.spawn(who, f"--handle {handle}")
+    branches = dict(sql(callers.lead, "SELECT handle, branch FROM units"))
+    sql(callers.lead, "UPDATE units SET pending = NULL")
+    for name in (branches["edit"], branches["child"], branches["reader"], "loose"):
+        git(repo, "branch", name, git(repo, "commit-tree", "-p", "HEAD", "-m", name, "HEAD^{tree}"))
+
+    def land(who, words):
+        return callers.run(who, f"--confined land {words}")
+
+    for who, words in (
+        ("lead", "loose"),
+        ("lead", "edit --onto loose"),
+        ("lead", "edit --no-check"),
+        ("lead", "edit --check true"),
+        ("lead", "edit --check 'make lint; curl x'"),
+        ("edit", "edit"),
+        ("edit", "edit --onto main"),
+        ("edit", "child --onto main"),
+        ("edit", "child reader"),
+        ("read", "reader"),
+    ):
+        assert land(who, f"add {words}").get("code") == REFUSED, (who, words)
+    assert sql(callers.lead, "SELECT * FROM landings") == []
+
+    [up] = land("edit", "add child")["landings"]
+    [top] = land("lead", "add reader --check 'make lint -j2'")["landings"]
+    assert (up["onto"], top["onto"]) == (branches["edit"], "main")
+    [(checks, own)] = sql(callers.lead, "SELECT checks, own_check FROM landings WHERE id = ?", top["id"])
+    assert (json.loads(checks)["check"], own) == ("make test", "make lint -j2")
+    assert [land(who, "list")["count"] for who in ("lead", "edit", "read")] == [2, 1, 1]
+    assert land("read", f"show {top['id']}")["state"] == "queued"
+    for who, verb in (("edit", "show"), ("edit", "cancel"), ("read", "cancel")):
+        assert land(who, f"{verb} {top['id']}")["code"] == REFUSED
+    assert land("lead", f"cancel {up['id']}")["landings"][0]["state"] == "cancelled"
+    git(repo, "config", "--unset", "cyberlegion.check")
+    assert land("lead", "add edit")["code"] == REFUSED
 
 
 def test_a_confined_spawn_is_capped_by_default(callers):

@@ -19,8 +19,11 @@ import toon_format
 from cyberlegion.commands import LEGION
 from cyberlegion.frontends.cli import main
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.landing import outcomes, queries, states, submitting
+from cyberlegion.legion.landing import outcomes, queries, states, submitting, waiting
 from cyberlegion.legion.landing.record import Cause
+from cyberlegion.legion.units import outstanding
+from cyberlegion.legion.units import queries as units
+from cyberlegion.legion.units.record import Status
 from cyberlegion.legion.wake import lander_start
 from cyberlegion.mux.landing import pins
 from tests.support import landing_records
@@ -164,6 +167,19 @@ def test_a_units_work_is_its_head_wherever_that_is(run, lead, repo):
     assert one(run(lead, "land add w"))["commit"] == tip
 
 
+def test_a_sandbox_with_no_watcher_says_that_nothing_will_happen(run, person, repo):
+    branch(repo, "a", {"a": "1"})
+    error = run(person.but(CODEX_SANDBOX="seccomp"), "land add a --wait")
+    assert (error["code"], one(error["details"])["state"]) == ("sandbox-denied", "queued")
+
+
+def test_a_wait_ends_if_no_lander_stays_up(run, person, repo, monkeypatch):
+    monkeypatch.setattr(waiting, "_LOOK_AT_LANDERS_EVERY", 0.001)
+    branch(repo, "a", {"a": "1"})
+    error = run(person, "land add a --wait")
+    assert (error["code"], one(error["details"])["state"]) == ("land-held", "queued")
+
+
 def test_show_gives_the_end_of_a_log_and_says_how_to_get_the_rest(run, person):
     log = "early\n" * 2000 + "\x1b[2Jthe verdict"
     entry = landing_records.recorded(person, "failed", log=log, paths=[str(n) for n in range(60)])
@@ -242,6 +258,15 @@ def test_a_hold_is_told_once_and_withdrawn_when_it_passes(run, person, told):
     )
 
 
+def test_an_idle_unit_has_reason_to_wait_for_what_it_submitted(told):
+    unit = units.get(told.hub, told.ids["ann"])
+    unit.status, unit.conversed = Status.IDLE, 1
+    entry = told.entry()
+    assert not outstanding.is_at_rest(told.hub, unit)
+    told.hold_again(entry, [])
+    assert outstanding.is_at_rest(told.hub, unit)
+
+
 def test_nobody_is_woken_for_what_they_wait_for_or_did(told):
     entry = told.entry()
     with outcomes.expect(told.hub, told.ids["ann"], [entry.commit]):
@@ -277,20 +302,20 @@ def test_a_wait_that_is_cut_short_leaves_the_work_queued_and_one_outlives_its_la
     assert (error["code"], "still in the queue" in error["message"]) == ("timed-out", True)
     until(started.exists, "the check")
 
-    def waiting():
+    def start_waiting():
         ours, theirs = pty.openpty()
         process = person.start("land", "add", "a", "--wait", stderr=theirs)
         os.close(theirs)
         assert b"a: checking" in os.read(ours, 1000)
         return process, ours
 
-    process, terminal = waiting()
+    process, terminal = start_waiting()
     process.send_signal(signal.SIGINT)
     stopped = finish(process)["error"]
     os.close(terminal)
     assert (stopped["code"], one(stopped["details"])["id"]) == ("interrupted", one(error["details"])["id"])
 
-    process, terminal = waiting()
+    process, terminal = start_waiting()
     [lander] = landers_of(person)
     lander.kill()
     until(lambda: started.read_text() == "\n\n", "a second check")

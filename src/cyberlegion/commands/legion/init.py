@@ -41,7 +41,10 @@ COMMAND = Command(
         Arg("--dir DIR", "The project (default: this repository)", "path"),
         Arg("--user", "Use your own settings, for every project"),
         Arg("--allow-mail", "Also let it run `cyberlegion --confined mail` and `who` unprompted"),
-        Arg("--allow-lead", "As --allow-mail, and let it spawn, read, resume and close its own agents"),
+        Arg(
+            "--allow-lead",
+            "As --allow-mail, and let it spawn, read, resume and close its own agents, and land their work",
+        ),
         Arg("--no-skills", "Leave the skills alone, as when the plugin gives them"),
         Arg("--dry-run", "Only say what would change"),
         Arg("--remove", "Take out everything that init added"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 
+from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import queries, states, tending
@@ -15,6 +16,8 @@ from cyberlegion.mux.landing.target import Target
 Progress = Callable[[Landing], object]
 
 _LOOK_AT_LANDERS_EVERY = 1.0
+# Looks in a row that find no lander, and no move by the one that was started last.
+_FRUITLESS_STARTS = 10
 
 
 def is_under_way(landing: Landing) -> bool:
@@ -22,9 +25,13 @@ def is_under_way(landing: Landing) -> bool:
 
 
 def wait(hub: Hub, landings: Sequence[Landing], timeout: float, progress: Progress | None = None) -> bool:
-    """Keeps `landings` up to date until none is under way. False if `timeout` ran out; 0 is never."""
+    """Keeps `landings` up to date until none is under way. False if `timeout` ran out; 0 is never.
+
+    Raises `land-held` if no lander stays up.
+    """
     started = looked = time.monotonic()
     shown: dict[str, State] = {}
+    fruitless, last_move = 0, 0
     with bells.Listener(hub, states.BELL, bells.WAITER) as bell:
         while True:
             refresh(hub, landings)
@@ -43,8 +50,13 @@ def wait(hub: Hub, landings: Sequence[Landing], timeout: float, progress: Progre
                 return False
             if now - looked >= _LOOK_AT_LANDERS_EVERY:
                 looked = now
-                for repo, onto in targets:
-                    lander_start.ensure(hub, repo, onto)
+                missing = [target for target in targets if not lander_start.is_running(hub, *target)]
+                latest = max(landing.state_at for landing in landings)
+                fruitless, last_move = (fruitless + 1 if missing and latest == last_move else 0), latest
+                if fruitless == _FRUITLESS_STARTS:
+                    raise CodedError("land-held", "no lander could be kept running")
+                for target in missing:
+                    lander_start.ensure(hub, *target)
             bell.wait(min(_LOOK_AT_LANDERS_EVERY, started + timeout - now if timeout else float("inf")))
 
 

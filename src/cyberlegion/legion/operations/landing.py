@@ -9,29 +9,23 @@ from contextlib import ExitStack, closing
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_count, check_filled, check_text
-from cyberlegion.contract.times import duration, instant
+from cyberlegion.contract.times import duration
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.hub.location import hub_root
 from cyberlegion.legion.landing import confinement, outcomes, queries, sources, submitting, tending, waiting
 from cyberlegion.legion.landing.outcomes import log_end as log_end
-from cyberlegion.legion.landing.record import Cause, Checks, Landing, State
+from cyberlegion.legion.landing.record import Checks, Landing, State
+from cyberlegion.legion.landing.reporting import FIELDS as FIELDS
+from cyberlegion.legion.landing.reporting import IN_FULL as IN_FULL
+from cyberlegion.legion.landing.reporting import describe, out_of_reach, unlanded
 from cyberlegion.legion.settings import Settings
+from cyberlegion.legion.wake import lander_start
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import locate
 
-FIELDS = "id source commit onto state why cause landedAs flaky repo author submitter submittedAt stateAt"
-IN_FULL = f"{FIELDS} check setup squash protect paths log"
-# The worst comes first.
-_CODES = {
-    State.CONFLICT: "land-conflict",
-    State.FAILED: "check-failed",
-    State.HELD: "land-held",
-    State.CANCELLED: "land-held",
-}
 _AT_A_GLANCE = 30
-_PATHS_IN_AN_ERROR, _LOG_IN_AN_ERROR = 50, 1500
 
 
 def add(
@@ -97,6 +91,8 @@ def add(
         if wait and me:
             waits.enter_context(outcomes.expect(hub, me.id, [draft.commit for draft in drafts]))
         landings = submitting.submit(hub, drafts)
+        if lander_start.is_out_of_reach(hub, repo, onto):
+            raise out_of_reach(landings)
         if wait:
             _wait(actor, me.id if me else None, landings, timeout or 0, progress)
         else:
@@ -163,29 +159,6 @@ def cancel(actor: Actor, landing_id: str) -> Payload:
         help = [command_line("cyberlegion land show", landing.id)]
         raise CodedError("landing-closed", message, help, details={"landings": [describe(landing)]})
     return describe(landing, in_full=True)
-
-
-def describe(landing: Landing, *, in_full: bool = False) -> Payload:
-    row: Payload = {
-        "id": landing.id,
-        "source": landing.source,
-        "commit": landing.commit,
-        "onto": landing.onto,
-        "state": landing.state.value,
-        "why": landing.why,
-        "cause": landing.cause and landing.cause.value,
-        "landedAs": landing.landed_as if landing.state is State.LANDED else None,
-        "flaky": landing.flaky,
-        "repo": landing.repo,
-        "author": landing.author,
-        "submitter": landing.submitter,
-        "submittedAt": instant(landing.submitted_at),
-        "stateAt": instant(landing.state_at),
-    }
-    if in_full:
-        row |= {"check": landing.checks.check, "setup": landing.checks.setup, "squash": landing.squash}
-        row |= {"protect": landing.protect, "paths": landing.paths, "log": landing.log}
-    return row
 
 
 def _check_arguments(
@@ -269,44 +242,12 @@ def _wait(
             hub, landings, timeout, (lambda it: progress(describe(it))) if progress else None
         ):
             stop = "timed-out", f"the wait ran out after {duration(timeout)}"
+    except CodedError as error:
+        if error.code != "land-held":
+            raise
+        stop = error.code, error.message
     except KeyboardInterrupt:
         stop = "interrupted", "the wait was stopped by Ctrl-C"
     outcomes.heard(hub, me, landings)
     if any(landing.state is not State.LANDED for landing in landings):
-        raise _unlanded(landings, stop)
-
-
-def _unlanded(landings: Sequence[Landing], stop: tuple[str, str] | None) -> CodedError:
-    going = [landing for landing in landings if waiting.is_under_way(landing)]
-    if stop and going:
-        worst, code = going[0], stop[0]
-        message = f"{stop[1]}; {_names(going)} still in the queue, and will land if the check passes"
-        help = [command_line("cyberlegion land cancel", worst.id)]
-    else:
-        worst = next(each for state in _CODES for each in landings if each.state is state)
-        code, todo = _CODES[worst.state], outcomes.advice(worst)
-        message = f"{quoted(worst.source)} did not land: {worst.why}" + (f"; {todo}" if todo else "")
-        help = []
-        if worst.cause in (Cause.CONFLICT, Cause.PROTECTED, Cause.RED) and worst.author:
-            help = [command_line("cyberlegion unit diff", worst.author)]
-    if len(landings) > 1:
-        message += f" ({sum(each.state is State.LANDED for each in landings)} of {len(landings)} landed)"
-    help.insert(0, command_line("cyberlegion land show", worst.id))
-    return CodedError(code, message, help, details={"landings": [_outcome(each) for each in landings]})
-
-
-def _names(landings: Sequence[Landing]) -> str:
-    return f"{quoted(landings[0].source)} is" if len(landings) == 1 else f"{len(landings)} are"
-
-
-def _outcome(landing: Landing) -> Payload:
-    """An error is never cut to suit its format, so this is short in any."""
-    row = describe(landing)
-    row = {name: row[name] for name in ("id", "source", "commit", "onto", "state", "why")}
-    if landing.state is State.LANDED:
-        return row | {"landedAs": landing.landed_as}
-    if landing.paths:
-        row["paths"] = landing.paths[:_PATHS_IN_AN_ERROR]
-    if landing.log and not waiting.is_under_way(landing):
-        row["log"] = log_end(landing.log, _LOG_IN_AN_ERROR)
-    return row
+        raise unlanded(landings, stop)

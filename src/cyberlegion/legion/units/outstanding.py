@@ -8,13 +8,18 @@ from cyberlegion.legion.units.record import Status, Unit
 
 
 def is_at_rest(hub: Hub, unit: Unit) -> bool:
-    """Its turn has ended, and nothing is outstanding: no retry, no background work, no child's reply.
+    """Its turn has ended, and nothing is outstanding: no retry, no background work, no child's reply, no
+    landing that it submitted.
 
     Work that no hook lists is known once the unit has been idle for `watcher.rules.SETTLE`.
     """
     if unit.status is not Status.IDLE or not unit.conversed:
         return False
     if unit.trouble or unit.background:
+        return False
+    landing = """SELECT 1 FROM landings WHERE state IN ('queued', 'checking', 'held') AND state != 'held'
+                 AND submitter = ? AND NOT quiet"""
+    if hub.value(landing, unit.id):
         return False
     helpers = [child for child in queries.children(hub, unit.id) if child.report_to == unit.id]
     return not any(child.owed_thread and not liveness.has_ended(child) for child in helpers)

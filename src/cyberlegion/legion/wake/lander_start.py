@@ -64,6 +64,13 @@ def ensure(hub: Hub, repo: str, onto: str) -> None:
         raise CodedError("land-held", message, ["cyberlegion land list"]) from None
 
 
+def is_out_of_reach(hub: Hub, repo: str, onto: str) -> bool:
+    """Whether none runs, and we are in a sandbox with no watcher to ask."""
+    if not detaching.is_sandboxed(hub) or is_running(hub, repo, onto):
+        return False
+    return not any(bells.listeners(hub, unit.id, bells.WATCHER) for unit in queries.not_closed(hub))
+
+
 def ensure_all(hub: Hub) -> None:
     for repo, onto in hub.rows(f"SELECT DISTINCT repo, onto FROM landings WHERE {_DUE}"):
         ensure(hub, repo, onto)

@@ -43,7 +43,7 @@ def _next_steps(call: Call, error: CodedError) -> list[str]:
     if "no_check" in error.ways_out:
         return [call.again(check="COMMAND"), call.again(no_check=True)]
     rows = error.details.get("landings")
-    if not isinstance(rows, list):
+    if not isinstance(rows, list) or error.code == "sandbox-denied":
         return []
     # The rest again, which takes up the wait, or submits what has been mended since.
     landed = [row["source"] for row in rows if row["state"] == "landed"]
