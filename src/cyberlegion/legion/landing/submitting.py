@@ -13,13 +13,13 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import outcomes, pinning, queries, states
 from cyberlegion.legion.landing.record import Landing, State
-from cyberlegion.legion.wake import lander_start
+from cyberlegion.legion.wake import detaching, lander_start
 from cyberlegion.mux.landing import pins
 
 
 def submit(hub: Hub, landings: Sequence[Landing]) -> list[Landing]:
     """`pin`, then `enqueue`."""
-    pin(landings)
+    pin(hub, landings)
     try:
         return enqueue(hub, landings)
     except CodedError:
@@ -27,13 +27,13 @@ def submit(hub: Hub, landings: Sequence[Landing]) -> list[Landing]:
         raise
 
 
-def pin(landings: Sequence[Landing]) -> None:
+def pin(hub: Hub, landings: Sequence[Landing]) -> None:
     """It runs git, so call it before any transaction. What a sandbox forbids is left to the lander."""
     for repo in {each.repo for each in landings}:
         try:
             pins.pin(repo, {each.pin: each.commit for each in landings if each.repo == repo})
-        except CodedError as error:
-            if error.code != "sandbox-denied":
+        except CodedError:
+            if not detaching.is_sandboxed(hub):
                 raise
 
 
