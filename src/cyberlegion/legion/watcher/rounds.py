@@ -24,7 +24,7 @@ from cyberlegion.legion.lifecycle import handles, states
 from cyberlegion.legion.units import changes, exits, liveness, queries, usage
 from cyberlegion.legion.units.caller import session_alias
 from cyberlegion.legion.units.record import ExitCause, Status, Unit
-from cyberlegion.legion.wake import attachment, notifier_start, watcher_start
+from cyberlegion.legion.wake import attachment, lander_start, notifier_start, watcher_start
 from cyberlegion.legion.watcher import faults, terminal
 from cyberlegion.legion.watcher.clock import Clock
 from cyberlegion.legion.watcher.tracking import Tracker
@@ -177,6 +177,7 @@ class Rounds:
             self._count_tokens()
         # For a sender in a sandbox, and in place of one that was killed.
         faults.guard(hub, lambda: notifier_start.ensure(hub))
+        faults.guard(hub, lambda: lander_start.ensure_all(hub))
         if unit.status.has_ended or unit.pending:
             return AFTER_A_FAULT
         bell.follow_hub()
