@@ -25,6 +25,8 @@ from tests.support.waiting import until
 
 KILLS = 200 if FULL else 12
 LANDER = "cyberlegion.frontends.lander"
+# The one step that changes the person's checkout. It is brief, and comes once in a batch.
+WRITES_THE_FILES = "read-tree"
 
 # The real git, after a note of its subcommand. A kill is aimed at one of these notes.
 _NOTING_GIT = """#!/bin/sh
@@ -107,13 +109,15 @@ class Trial:
         self.cli.json(*args)
 
     def _kill_lander(self):
-        """At a step drawn evenly from those seen, however brief or rare it is. False if no work is left."""
+        """At a step drawn from the kinds seen so far, and often at the riskiest. False if no work is left."""
         steps = self._following()
         if not self._landers():
             self.cli.json(*self._chance.choice([("land", "list"), ("unit", "prune")]))
             steps = self._following()
         aim = self._chance.choice(sorted(self._known_steps))
         passes, pause = self._chance.choice([0, 0, 1, 2]), self._chance.random() ** 2 * 0.02
+        if self._chance.random() < 0.25:
+            aim, passes, pause = WRITES_THE_FILES, 0, pause / 3
         with_children, person_first = self._chance.random() < 0.5, self._chance.random() < 0.3
         if person_first:
             self.shop.person_acts()
@@ -221,7 +225,7 @@ def test_landing(tmp_path):
     report("landing", kills=kills.total(), **dict(sorted(counts.items())))
     report("landing, killed in or after", **dict(kills.most_common()))
     if FULL:
-        assert {"land add", "check", "merge"} <= set(kills)
+        assert {"land add", "check", "merge", WRITES_THE_FILES} <= set(kills)
         assert {"good", "red", "conflicting", "jointly_red", "overlap", "commits_by_the_person"} <= set(
             counts
         )
