@@ -150,6 +150,32 @@ def test_work_that_was_undone_in_part_or_in_steps_is_not_there(repo, bench):
 
 
 @lengthy
+def test_an_undoing_is_seen_past_a_rename_and_among_other_edits(repo, bench):
+    fork = commit(repo, {"f": LINES})
+    work = at(repo, fork, {"f": LINES.replace("line 5\n", "five\n") + "a\nb\n"})
+    squashed = bench.merge(fork, work, "Land", squash=True).commit
+    renamed = at(repo, at(repo, squashed, run=["mv", "f", "g"]), {"g": LINES})
+    assert "five" in text(repo, bench.merge(renamed, work, "Land"), "g")
+    beside = LINES.replace("line 6\n", "six\n") + "a\nb\n"
+    in_part = LINES.replace("line 5\n", "five\n") + "a\n"
+    for undone in (beside, in_part):
+        assert bench.merge(at(repo, squashed, {"f": undone}), work, "Land") == Refused(["f"])
+
+
+@lengthy
+def test_merged_work_that_was_reverted_is_not_there_until_it_is_made_again(repo, bench):
+    work = at(repo, "main", {"a": "a\n"})
+    merged = bench.merge(at(repo, "main", {"b": "b\n"}), work, "Land").commit
+    for landed in (work, merged):
+        git(repo, "checkout", "--quiet", "--detach", landed)
+        git(repo, "revert", "--no-edit", "--mainline=1", landed)
+        base = git(repo, "rev-parse", "HEAD")
+        assert f"had it as {landed[:12]} and reverted" in bench.merge(base, work, "Land").why
+        again = at(repo, base, {"a": "a\n"})
+        assert bench.merge(again, work, "Land") == Merged(again)
+
+
+@lengthy
 def test_picked_commits_are_there_and_like_lines_elsewhere_are_not(repo, bench):
     fork = commit(repo, {"f": LINES})
     one = at(repo, fork, {"f": LINES + "a\n"})

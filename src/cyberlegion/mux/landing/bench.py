@@ -117,6 +117,9 @@ class Bench:
             raise failure(finished, "find where the work began")
         fork = finished.stdout.decode().strip()
         if fork == commit:
+            if commit != base and (undone := copied_work.reverted(self._git, commit, base)):
+                why = f"the target had it as {undone[:12]} and reverted that; submit a revert of the revert"
+                return Refused([], why=why)
             return base
         if fork == base and not squash:
             return commit

@@ -5,12 +5,15 @@ and would overlook that the branch has since taken a change back.
 
 A doubt means that nothing was copied, which leaves the verdict to an ordinary merge. So does any sign
 that the target undid a part of the copy.
+
+git also takes a merged commit to be there after it has been reverted, so that is looked for here too.
 """
 
 from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from cyberlegion.mux.git import Git
@@ -26,12 +29,14 @@ _COMMIT = re.compile(r"^[0-9a-f]{40,64}$", re.MULTILINE)
 _FILE = re.compile(r"^diff --git ", re.MULTILINE)
 _HUNK = re.compile(r"^@@ .*\n", re.MULTILINE)
 _BLOBS = re.compile(r"^index (\w+)\.\.(\w+)", re.MULTILINE)
+_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
 
 
 class _Edit(NamedTuple):
     """Some lines of a file, its mode, or the whole of a binary file."""
 
-    file: str
+    old_name: str
+    new_name: str
     before: str
     after: str
 
@@ -58,6 +63,22 @@ def last_copied(git: Git, fork: str, tip: str, target: str) -> str | None:
     if not copies or _was_undone(git, copies, their_edits, target):
         return None
     return reached
+
+
+def reverted(git: Git, commit: str, target: str) -> str | None:
+    """That ancestor of `target`, or its merge, if a revert names it and it has not been made again."""
+    span = f"{commit}..{target}"
+    search = ["log", "--format=%B", "--no-color", "--fixed-strings", "--grep=This reverts commit"]
+    named = tuple(_REVERTS.findall(git.run(*search, span, "--", to=_TO)))
+    if not named:
+        return None
+    merges = map(str.split, git.run("rev-list", "--merges", "--parents", span, "--", to=_TO).splitlines())
+    for each in (commit, *(ids[0] for ids in merges if commit in ids[2:])):
+        if each.startswith(named) and (parent := git.commit_of(f"{each}^")):
+            made, since = _edits(git, [f"{each} {parent}", f"{target} {each}"])
+            if any(_undoes(later, edit) for edit in made for later in since):
+                return each
+    return None
 
 
 def _commits_and_paths(git: Git, fork: str, tip: str) -> tuple[list[str], list[str]]:
@@ -92,10 +113,31 @@ def _was_undone(git: Git, copies: list[str], theirs: dict[str, Counter[_Edit]], 
         # What the branch itself took back, in a later copy, was not undone by the target.
         later = set(in_all) - by_copies
         later.update(*(theirs[each] for each in order[order.index(copy) :] if each not in copies))
-        if any(_Edit(edit.file, edit.after, edit.before) in later for edit in theirs[copy]):
+        if any(_undoes(each, edit, by_copies) for edit in theirs[copy] for each in later):
             return True
         by_copies.update(theirs[copy])
     return False
+
+
+def _undoes(later: _Edit, edit: _Edit, own: Collection[_Edit] = ()) -> bool:
+    """Whether it puts back lines that `edit` replaced, or drops lines that it added and `own` left alone."""
+    if later.old_name != edit.new_name:
+        return False
+    if (later.before, later.after) == (edit.after, edit.before):
+        return True
+    if not edit.after:
+        return f"\n{edit.before}" in f"\n{later.after}"
+    added = _telling_lines(edit.after) - _telling_lines(edit.before)
+    added = added.difference(*(_telling_lines(each.before) for each in own if each.old_name == edit.new_name))
+    if added.isdisjoint(_telling_lines(later.before)):
+        return False
+    puts_back = (_telling_lines(edit.before) - _telling_lines(edit.after)) & _telling_lines(later.after)
+    return bool(puts_back) or len(later.after.splitlines()) < len(later.before.splitlines())
+
+
+def _telling_lines(text: str) -> set[str]:
+    """Its lines, without those that are only brackets or blank, which any code has."""
+    return {line for line in text.splitlines() if re.search(r"\w", line)}
 
 
 def _edits(git: Git, commits: list[str]) -> list[Counter[_Edit]]:
@@ -115,15 +157,18 @@ def _file_edits(patch: str) -> list[_Edit]:
     def fact(*starts: str) -> str:
         return next((line.split(" ")[-1] for line in facts if line.startswith(starts)), "")
 
-    edits = [_Edit(file, _side(hunk, "-"), _side(hunk, "+")) for hunk in hunks]
+    moved = [line.split(" ", 2)[2].strip('"') for line in facts if line.startswith("rename ")]
+    # Without a rename, the line is `a/NAME b/NAME`.
+    name = file[: len(file) // 2].strip('"').removeprefix("a/")
+    old, new = moved or (name, name)
+    edits = [_Edit(old, new, _side(hunk, "-"), _side(hunk, "+")) for hunk in hunks]
     modes = fact("old mode ", "deleted file mode "), fact("new mode ", "new file mode ")
     if any(modes):
-        edits.append(_Edit(file, *modes))
+        edits.append(_Edit(old, new, *modes))
     if not hunks and (blobs := _BLOBS.search(header)):
-        edits.append(_Edit(file, blobs[1], blobs[2]))
-    if fact("rename from "):
-        names = [line.split(" ", 2)[2] for line in facts if line.startswith("rename ")]
-        edits.append(_Edit("", *names))
+        edits.append(_Edit(old, new, blobs[1], blobs[2]))
+    if moved:
+        edits.append(_Edit("", "", old, new))
     return edits
 
 
