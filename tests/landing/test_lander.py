@@ -45,6 +45,26 @@ def test_a_conflict_counts_only_with_work_that_landed(queue):
     assert (second.paths, guarded.cause, guarded.paths) == (["same"], "protected", ["tests/t"])
 
 
+@pytest.mark.lengthy
+@pytest.mark.parametrize("check", ["true", None])
+def test_work_that_cannot_be_checked_out_holds_no_other_and_leaves_nothing(queue, check):
+    long, entries = "x" * 300, []
+    blob = git(queue.repo, "rev-parse", "main:README.md")
+    for number, path in enumerate((f"{long}/f", f"folder/{long}/f", f"folder/{long}")):
+        git(queue.repo, "update-index", "--add", "--cacheinfo", f"100644,{blob},{path}")
+        work = git(queue.repo, "commit-tree", "-p", "main", "-m", "Work", git(queue.repo, "write-tree"))
+        git(queue.repo, "read-tree", "--reset", "main")
+        git(queue.repo, "branch", f"long{number}", work)
+        entries.append(queue.entry(f"long{number}"))
+    entries.append(queue.entry("good"))
+    for entry in entries:
+        entry.checks = Checks(check, None, 60)
+
+    assert queue.land(*entries) == ["held", "held", "held", "landed"]
+    assert set(os.listdir(queue.repo)) == {".git", "README.md", "good"}
+    assert git(queue.repo, "status", "--porcelain") == ""
+
+
 def test_the_pinned_commit_lands_and_a_pin_that_alone_holds_work_stays(queue):
     good, bad = queue.entry("a"), queue.entry("bad")
     git(queue.repo, "branch", "--delete", "--force", "a", "bad")

@@ -51,7 +51,11 @@ class Settler:
         return Setback(Cause.PROTECTED if result.protected else Cause.CONFLICT, result.why, result.paths)
 
     def obstacle(self, tip: str, commit: str) -> Setback | None:
-        obstacle = self._target.obstacle(tip, commit) if commit != tip else None
+        try:
+            obstacle = self._target.obstacle(tip, commit) if commit != tip else None
+        except CodedError as error:
+            # It may come of one entry's paths, and must then hold no other.
+            return as_fault(error)
         return _as_overlap(obstacle) if obstacle else None
 
     def check(self, commit: str, entries: Sequence[Landing]) -> Setback | None:

@@ -5,6 +5,7 @@ It only reads. What it does itself grows with the move and with what is staged, 
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 import tempfile
@@ -125,7 +126,10 @@ def file_above(root: str, path: str) -> str | None:
         try:
             if not stat.S_ISDIR(os.lstat(os.path.join(root, parent)).st_mode):
                 return parent
-        except FileNotFoundError:
+        except OSError as error:
+            # A commit may have a name that is too long for this file system.
+            if error.errno not in (errno.ENOENT, errno.ENAMETOOLONG):
+                raise
             break
     return None
 
