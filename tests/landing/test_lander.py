@@ -65,6 +65,15 @@ def test_work_that_cannot_be_checked_out_holds_no_other_and_leaves_nothing(queue
     assert git(queue.repo, "status", "--porcelain") == ""
 
 
+@pytest.mark.lengthy
+def test_the_checkout_gets_the_files_that_passed_despite_a_replacement_ref(queue):
+    good, bad = queue.entry("a"), queue.entry("bad")
+    git(queue.repo, "replace", good.commit, bad.commit)
+
+    assert queue.land(good) == ["landed"]
+    assert set(os.listdir(queue.repo)) == {".git", "README.md", "a"}
+
+
 def test_the_pinned_commit_lands_and_a_pin_that_alone_holds_work_stays(queue):
     good, bad = queue.entry("a"), queue.entry("bad")
     git(queue.repo, "branch", "--delete", "--force", "a", "bad")

@@ -17,6 +17,8 @@ from cyberlegion.mux.programs import Finished
 _SETTINGS = (
     *("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "core.useBuiltinFSMonitor=false"),
     *("-c", "submodule.recurse=false", "-c", "core.ignoreStat=false"),
+    # A replacement ref would write other files than those that were checked.
+    "--no-replace-objects",
 )
 _TIMEOUT_SECONDS = 30 * 60
 

@@ -38,7 +38,7 @@ class Target:
         self.branch = branch
         self._ref = f"refs/heads/{branch}"
         self._common_dir = known.common_dir
-        self._git = Git(known.common_dir, env={"GIT_DIR": known.common_dir})
+        self._git = Git(known.common_dir, env={"GIT_DIR": known.common_dir, "GIT_NO_REPLACE_OBJECTS": "1"})
         self._checkouts = Checkouts(known, branch)
         self._journal = Journal(known.common_dir, branch)
         self._compared: tuple[str, str, dict[str, overlap.Change]] | None = None
