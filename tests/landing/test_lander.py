@@ -91,6 +91,15 @@ def test_work_that_a_sandbox_could_not_pin_is_pinned(queue):
     assert (queue.land(bad), queue.pins()) == (["failed"], [bad.pin])
 
 
+@pytest.mark.lengthy
+def test_a_landing_that_ran_nothing_does_not_vouch_for_the_set_up(queue):
+    entries = queue.entry("a"), queue.entry("b", own_check="true")
+    for entry in entries:
+        entry.checks = Checks(None, "false", 60)
+
+    assert queue.land(*entries) == ["landed", "held"]
+
+
 def test_a_set_up_that_fails_on_the_bare_target_blames_nobody_even_with_no_shared_check(queue):
     entry = queue.entry("a", own_check="true")
     entry.checks = Checks(None, "false", 60)

@@ -64,7 +64,7 @@ class Batch:
         self._bare = bare
         self._merges: dict[tuple[str, str], str | Setback] = {}
         self._red: dict[str, Setback] = {}
-        self._landed: str | None = None
+        self._passed: str | None = None
         # Halving is dear where most entries are red. Then they go singly, and in larger parts as they pass.
         self._most: int | None = None
         self._reds_in_a_row = 0
@@ -144,7 +144,7 @@ class Batch:
                 self._most = 1
 
     def _fault_of_target(self, tip: str) -> Setback | None:
-        if tip not in self._bare and tip != self._landed:
+        if tip not in self._bare and tip != self._passed:
             verdict = self._world.check(tip, [])
             if verdict and verdict.cause is Cause.FAULT:
                 return verdict
@@ -153,7 +153,10 @@ class Batch:
         return red and Setback(Cause.TARGET_RED, red.why, red.paths, red.log)
 
     def _land(self, tip: str, part: Sequence[_Layer], *, flaky: bool = False) -> None:
-        commit = self._landed = part[-1].commit
+        commit = part[-1].commit
+        # With no check to run, the set-up was not tried either.
+        if any(layer.entry.checks.check or layer.entry.own_check for layer in part):
+            self._passed = commit
         self._bare.pop(commit, None)
         self._reds_in_a_row = 0
         if self._most:
