@@ -87,6 +87,8 @@ def test_every_argument_is_checked_before_anything_is_queued(run, legion, repo):
         ("a --no-check --timeout 1s", "usage-error"),
         ("a --no-check --protect ':(nonsense)x'", "usage-error"),
         ("a --no-check --protect ../outside", "usage-error"),
+        ("a --no-check --protect ':(attr:x)a'", "usage-error"),
+        (f"a --no-check --protect {repo}/a", "usage-error"),
     ):
         assert run(person, f"land add {line}").get("code") == code, line
     assert run(legion, "land add a --no-check")["code"] == "unit-not-found"
@@ -165,6 +167,40 @@ def test_a_units_work_is_its_head_wherever_that_is(run, lead, repo):
     assert run(lead, "land add w")["code"] == "nothing-to-land"
     tip = branch(repo, "w", {"other": "x"})
     assert one(run(lead, "land add w"))["commit"] == tip
+
+
+def test_a_pathspec_that_matches_only_from_the_callers_folder_is_refused(run, person, repo):
+    commit(repo, {"tests/test_a.py": ""})
+    branch(repo, "a", {"a": "1"})
+    below = person.but(cwd=repo / "tests")
+    for pathspec in ("test_a.py", "test_*.py"):
+        assert "'tests/" in run(below, f"land add a --protect {pathspec}")["message"]
+    assert one(run(below, "land add a --protect tests --protect not-yet"))["state"] == "queued"
+
+
+def test_a_squash_keeps_the_messages_of_its_commits(run, person, repo):
+    git(repo, "checkout", "-q", "-b", "a")
+    commit(repo, {"a": "1"}, "Add a\n\nIt was missing.")
+    commit(repo, {"a": "2"}, "Mend a")
+    git(repo, "checkout", "-q", "main")
+    run(person, "land add a --squash")
+    [[message]] = sql(person, "SELECT message FROM landings")
+    assert message == "Land a on main\n\n* Add a\n\nIt was missing.\n\n* Mend a\n"
+
+
+def test_an_outcome_that_comes_as_the_wait_runs_out_is_reported(run, person, repo, monkeypatch):
+    """Its notice wakes nobody, so the wait is the only one to tell."""
+
+    def wait(hub, landings, *_):
+        entry = queries.get(hub, landings[0].id)
+        states.take(hub, entry)
+        states.fail(hub, entry, "its check failed", "")
+        return False
+
+    monkeypatch.setattr(waiting, "wait", wait)
+    branch(repo, "a", {"a": "1"})
+    run(person, "unit register --standing --handle ann")
+    assert run(person, "--owner ann land add a --wait --timeout 1s")["code"] == "check-failed"
 
 
 def test_a_sandbox_with_no_watcher_says_that_nothing_will_happen(run, person, repo):

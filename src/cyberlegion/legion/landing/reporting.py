@@ -62,7 +62,10 @@ def unlanded(landings: Sequence[Landing], stop: tuple[str, str] | None) -> Coded
     else:
         worst = next(each for state in _CODES for each in landings if each.state is state)
         code, todo = _CODES[worst.state], outcomes.advice(worst)
-        message = f"{quoted(worst.source)} did not land: {worst.why}" + (f"; {todo}" if todo else "")
+        message = f"{quoted(worst.source)} did not land: {worst.why}"
+        # An overlap's own words say what to do.
+        if todo and worst.cause is not Cause.OVERLAP:
+            message += f"; {todo}"
         help = []
         if worst.cause in (Cause.CONFLICT, Cause.PROTECTED, Cause.RED) and worst.author:
             help = [command_line("cyberlegion unit diff", worst.author)]

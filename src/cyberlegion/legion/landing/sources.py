@@ -19,6 +19,8 @@ from cyberlegion.mux.worktrees.history import History, current_branch
 from cyberlegion.mux.worktrees.index import status
 from cyberlegion.mux.worktrees.on_disk import OnDisk
 
+_MOST_MESSAGES = 200
+
 
 @dataclass
 class Source:
@@ -57,9 +59,7 @@ def find(actor: Actor, ref: str) -> Source:
 
 def tip_of(repo: str, branch: str) -> str | None:
     """Of exactly that local branch: `main~1` names none."""
-    checkout = locate(repo)
-    git = of_repository(checkout) if checkout else Git(repo)
-    return git.ask("show-ref", "--verify", "--hash", f"refs/heads/{branch}")
+    return _git(repo).ask("show-ref", "--verify", "--hash", f"refs/heads/{branch}")
 
 
 def branch_of(checkout: Checkout) -> str | None:
@@ -102,6 +102,22 @@ def commit_edits(source: Source) -> None:
     source.commit = (
         worktrees.commit_edits(source.worktree, f"Edits left by {source.unit.handle}\n") or source.commit
     )
+
+
+def message(source: Source, onto: str, *, squash: bool) -> str:
+    """Of the commit that lands it. A squash keeps what its commits said, since their branch will go."""
+    subject = f"Land {source.name} on {onto}\n"
+    if not squash:
+        return subject
+    options = ("--reverse", "--no-merges", "--no-show-signature", "--encoding=UTF-8", "--format=* %B")
+    commits = (f"--max-count={_MOST_MESSAGES}", f"refs/heads/{onto}..{source.commit}", "--")
+    said = _git(source.repo).run("log", *options, *commits, to="read the messages of the work")
+    return f"{subject}\n{said.encode(errors='replace').decode().strip()}\n"
+
+
+def _git(repo: str) -> Git:
+    checkout = locate(repo)
+    return of_repository(checkout) if checkout else Git(repo)
 
 
 def _unit_or_fail(actor: Actor, ref: str) -> Unit:

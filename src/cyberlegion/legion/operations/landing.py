@@ -23,6 +23,7 @@ from cyberlegion.legion.landing.reporting import describe, out_of_reach, unlande
 from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.wake import lander_start
 from cyberlegion.mux.git import Git
+from cyberlegion.mux.landing import protection
 from cyberlegion.mux.repository import locate
 
 _AT_A_GLANCE = 30
@@ -63,7 +64,7 @@ def add(
         check = check or _configured_check(settings)
     # With nothing to check, there is nothing to set up for.
     checks = Checks(check, settings.setup if check else None, settings.check_timeout)
-    _check_pathspecs(repo, protect)
+    _check_pathspecs(repo, actor.cwd, protect)
     edited = [source for source in found if sources.check(source, onto, commit=commit)]
     hub.check_writable()
     for source in edited:
@@ -78,7 +79,7 @@ def add(
             source.name,
             source.commit,
             checks,
-            f"Land {source.name} on {onto}\n",
+            sources.message(source, onto, squash=squash),
             own_check=own_check,
             squash=squash,
             protect=list(protect),
@@ -94,9 +95,11 @@ def add(
         if lander_start.is_out_of_reach(hub, repo, onto):
             raise out_of_reach(landings)
         if wait:
-            _wait(actor, me.id if me else None, landings, timeout or 0, progress)
+            stop = _wait(hub, landings, timeout or 0, progress)
         else:
             tending.tend(hub, repo)
+    if wait:
+        _conclude(hub, me.id if me else None, landings, stop)
     return [describe(landing, in_full=True) for landing in landings]
 
 
@@ -210,12 +213,18 @@ def _configured_check(settings: Settings) -> str:
     raise error
 
 
-def _check_pathspecs(repo: str, protect: Sequence[str]) -> None:
-    git = Git(repo)
-    if protect and git.ask("diff-tree", "--stdin", "--", *protect) is None:
-        wrong = next((it for it in protect if git.ask("diff-tree", "--stdin", "--", it) is None), protect[0])
-        message = f"git does not take {quoted(wrong)} as a pathspec; write it from the top of the repository"
-        raise CodedError("usage-error", message)
+def _check_pathspecs(repo: str, cwd: str, protect: Sequence[str]) -> None:
+    """git's own commands read a pathspec from the caller's folder. One written so would protect nothing."""
+    protection.validate(repo, protect)
+    checkout = locate(cwd) if protect else None
+    if not checkout or checkout.main != repo or os.path.samefile(cwd, checkout.root):
+        return
+    for pathspec in protect:
+        matches = Git(cwd).ask("ls-files", "-z", "--full-name", "--", pathspec)
+        if matches and not Git(checkout.root).ask("ls-files", "--", pathspec):
+            example = quoted(matches.partition("\0")[0])
+            cause = f"{quoted(pathspec)} matches nothing from the top of the repository"
+            raise CodedError("usage-error", f"{cause}; write it from there, as in {example}")
 
 
 def _find(actor: Actor, landing_id: str) -> Landing:
@@ -229,13 +238,10 @@ def _find(actor: Actor, landing_id: str) -> Landing:
 
 
 def _wait(
-    actor: Actor,
-    me: str | None,
-    landings: list[Landing],
-    timeout: float,
-    progress: Callable[[Payload], object] | None,
-) -> None:
-    hub, stop = actor.hub, None
+    hub: Hub, landings: list[Landing], timeout: float, progress: Callable[[Payload], object] | None
+) -> tuple[str, str] | None:
+    """The code and the words for what cut it short, if anything did."""
+    stop = None
     try:
         tending.tend(hub, landings[0].repo)
         if not waiting.wait(
@@ -248,6 +254,14 @@ def _wait(
         stop = error.code, error.message
     except KeyboardInterrupt:
         stop = "interrupted", "the wait was stopped by Ctrl-C"
+    return stop
+
+
+def _conclude(hub: Hub, me: str | None, landings: list[Landing], stop: tuple[str, str] | None) -> None:
+    """Once the wait is over. A move that was made or begun before that woke nobody, so it is read here."""
+    if stop and me:
+        with hub.transaction(durable=False):
+            waiting.refresh(hub, landings)
     outcomes.heard(hub, me, landings)
     if any(landing.state is not State.LANDED for landing in landings):
         raise unlanded(landings, stop)

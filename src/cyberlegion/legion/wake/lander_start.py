@@ -14,6 +14,8 @@ from cyberlegion.legion.wake import detaching
 BELL = "landings"
 ENTRY = "cyberlegion.frontends.lander"
 _DUE = "state IN ('queued', 'checking', 'held') AND state != 'held'"
+# A file in that folder, which a sandboxed caller leaves for the watchers.
+_REQUEST = ".wanted"
 _PRIME = 2**128 - 159
 
 
@@ -53,12 +55,11 @@ def ensure(hub: Hub, repo: str, onto: str) -> None:
     """
     if is_running(hub, repo, onto) or not has_work(hub, repo, onto):
         return
-    if detaching.is_sandboxed(hub):
-        for unit in queries.not_closed(hub):
-            bells.ring(hub, unit.id, bells.WATCHER)
-        return
     try:
-        start(hub, repo, onto)
+        if detaching.is_sandboxed(hub):
+            _ask_watchers(hub)
+        else:
+            start(hub, repo, onto)
     except OSError as error:
         message = f"the lander could not start: {error.strerror}; its entries stay queued, so try again"
         raise CodedError("land-held", message, ["cyberlegion land list"]) from None
@@ -71,10 +72,25 @@ def is_out_of_reach(hub: Hub, repo: str, onto: str) -> bool:
     return not any(bells.listeners(hub, unit.id, bells.WATCHER) for unit in queries.not_closed(hub))
 
 
-def ensure_all(hub: Hub) -> None:
+def start_if_asked(hub: Hub) -> None:
+    """For a watcher, which is outside any sandbox.
+
+    A check has the environment of whoever starts its lander, so a watcher must not outrun a caller who can.
+    """
+    try:
+        os.unlink(os.path.join(hub.root, "bells", BELL, _REQUEST))
+    except FileNotFoundError:
+        return
     for repo, onto in hub.rows(f"SELECT DISTINCT repo, onto FROM landings WHERE {_DUE}"):
-        ensure(hub, repo, onto)
+        if not is_running(hub, repo, onto) and has_work(hub, repo, onto):
+            start(hub, repo, onto)
 
 
 def start(hub: Hub, repo: str, onto: str) -> None:
     detaching.start(bells.Listener(hub, BELL, role(repo, onto)), ENTRY, hub.root, repo, onto)
+
+
+def _ask_watchers(hub: Hub) -> None:
+    open(os.path.join(hub.folder("bells", BELL), _REQUEST), "w").close()
+    for unit in queries.not_closed(hub):
+        bells.ring(hub, unit.id, bells.WATCHER)

@@ -177,7 +177,7 @@ class Rounds:
             self._count_tokens()
         # For a sender in a sandbox, and in place of one that was killed.
         faults.guard(hub, lambda: notifier_start.ensure(hub))
-        faults.guard(hub, lambda: lander_start.ensure_all(hub))
+        faults.guard(hub, lambda: lander_start.start_if_asked(hub))
         if unit.status.has_ended or unit.pending:
             return AFTER_A_FAULT
         bell.follow_hub()
