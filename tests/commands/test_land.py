@@ -274,6 +274,12 @@ def test_a_failure_wakes_both_with_a_short_notice_that_is_no_reply(run, person, 
     assert sql(person, "SELECT owed_thread FROM units WHERE handle = 'bob'")[0][0] == "t"
 
 
+def test_work_that_was_reverted_is_not_to_be_mended_by_a_merge(run, person, told):
+    states.send_back(told.hub, told.entry(), Cause.CONFLICT, "the target reverted it", [])
+    [message] = run(person, "--owner bob inbox")["messages"]
+    assert "To do: commit the changes anew on top of main." in message["body"]
+
+
 def test_a_hold_is_told_once_and_withdrawn_when_it_passes(run, person, told):
     entry, held = told.entry(), "work is held back from main"
     told.hold_again(entry, ["a"])

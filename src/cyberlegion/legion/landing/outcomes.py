@@ -72,6 +72,9 @@ def advice(landing: Landing) -> str | None:
     """What has to happen before it can land."""
     if landing.state is State.CONFLICT and landing.cause is Cause.PROTECTED:
         return "undo the changes to the protected paths, and commit"
+    if landing.state is State.CONFLICT and not landing.paths:
+        # It was reverted, or shares no history. Merging the target into it would drop the work, or fail.
+        return f"commit the changes anew on top of {landing.onto}"
     if landing.state is State.CONFLICT:
         return f"merge {landing.onto} into the work, resolve the conflicts, and commit"
     if landing.state is State.FAILED:
