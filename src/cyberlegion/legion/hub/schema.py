@@ -321,6 +321,73 @@ _LANDINGS = (
     "CREATE INDEX landings_by_author ON landings (author) WHERE author NOTNULL",
 )
 
+# The columns are explained in tasks.record.
+_TASKS = (
+    """CREATE TABLE plans (
+        id TEXT PRIMARY KEY,
+        repo TEXT NOT NULL,
+        name TEXT NOT NULL,
+        onto TEXT NOT NULL,
+        base TEXT NOT NULL,
+        "check" TEXT,
+        setup TEXT,
+        timeout REAL NOT NULL,
+        protect TEXT NOT NULL,
+        squash INTEGER NOT NULL,
+        made_by TEXT,
+        owner TEXT,
+        created_at INTEGER NOT NULL,
+        UNIQUE (repo, name)
+    )""",
+    """CREATE TABLE tasks (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        plan TEXT NOT NULL,
+        key TEXT NOT NULL,
+        state TEXT NOT NULL,
+        state_at INTEGER NOT NULL,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        last_attempt INTEGER NOT NULL,
+        attempt INTEGER,
+        unit TEXT,
+        why TEXT,
+        "commit" TEXT,
+        branch TEXT,
+        summary TEXT,
+        note TEXT,
+        spec TEXT NOT NULL,
+        UNIQUE (plan, key)
+    )""",
+    "CREATE INDEX tasks_by_plan ON tasks (plan)",
+    "CREATE INDEX tasks_by_state ON tasks (plan, state)",
+    "CREATE INDEX tasks_by_unit ON tasks (unit) WHERE unit NOTNULL",
+    """CREATE TABLE task_needs (
+        task INTEGER NOT NULL, needs INTEGER NOT NULL, PRIMARY KEY (task, needs)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX task_needs_by_need ON task_needs (needs)",
+    """CREATE TABLE attempts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        task INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        unit TEXT,
+        base TEXT NOT NULL,
+        started_at INTEGER NOT NULL,
+        reminded_at INTEGER,
+        landing TEXT,
+        ended_at INTEGER,
+        outcome TEXT,
+        why TEXT,
+        detail TEXT
+    )""",
+    "CREATE INDEX attempts_by_task ON attempts (task)",
+    "CREATE INDEX attempts_by_unit ON attempts (unit) WHERE unit NOTNULL",
+    """CREATE TABLE task_events (
+        seq INTEGER PRIMARY KEY, plan TEXT NOT NULL, task INTEGER, at INTEGER NOT NULL,
+        event TEXT NOT NULL, why TEXT
+    )""",
+    "CREATE INDEX task_events_by_plan ON task_events (plan)",
+    "CREATE INDEX task_events_by_task ON task_events (task) WHERE task NOTNULL",
+)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -335,4 +402,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _USAGE,
     _LIMITS,
     _LANDINGS,
+    _TASKS,
 )

@@ -1,0 +1,1 @@
+"""The runner: it starts what a plan names, and sees each task through to landed or parked."""

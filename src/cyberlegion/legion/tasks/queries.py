@@ -1,0 +1,105 @@
+"""Reading plans, tasks, attempts and history. Nothing here reads a whole plan unless it is asked for."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.tasks.record import Attempt, Event, Outcome, Plan, Spec, State, Task
+
+
+def plan(hub: Hub, plan_id: str) -> Plan | None:
+    return next(iter(_plans(hub, "id = ?", plan_id)), None)
+
+
+def plan_named(hub: Hub, repo: str, name: str) -> Plan | None:
+    return next(iter(_plans(hub, "repo = ? AND name = ?", repo, name)), None)
+
+
+def plans_of(hub: Hub, repo: str) -> list[Plan]:
+    """Oldest first."""
+    return _plans(hub, "repo = ?", repo)
+
+
+def is_finished(hub: Hub, plan_id: str) -> bool:
+    sql = """SELECT 1 FROM tasks WHERE plan = ?
+             AND state IN ('waiting', 'ready', 'running', 'landing', 'parked') LIMIT 1"""
+    return not hub.value(sql, plan_id)
+
+
+def get(hub: Hub, task_id: int) -> Task | None:
+    return next(iter(_tasks(hub, "id = ?", task_id)), None)
+
+
+def by_key(hub: Hub, plan_id: str, key: str) -> Task | None:
+    return next(iter(_tasks(hub, "plan = ? AND key = ?", plan_id, key)), None)
+
+
+def of_unit(hub: Hub, unit_id: str) -> list[Task]:
+    """Those that it has now."""
+    return _tasks(hub, "unit = ? AND attempt NOTNULL", unit_id)
+
+
+def of_plan(hub: Hub, plan_id: str, states: Collection[State] = (), limit: int | None = None) -> list[Task]:
+    """In the order in which they were added."""
+    among = f" AND state IN ({', '.join('?' * len(states))})" if states else ""
+    return _tasks(hub, f"plan = ?{among}", plan_id, *states, limit=limit)
+
+
+def counts(hub: Hub, plan_id: str) -> dict[State, int]:
+    rows = hub.rows("SELECT state, count(*) FROM tasks WHERE plan = ? GROUP BY state", plan_id)
+    return {State(state): count for state, count in rows}
+
+
+def dependencies(hub: Hub, task: Task) -> list[Task]:
+    return _tasks(hub, "id IN (SELECT needs FROM task_needs WHERE task = ?)", task.id)
+
+
+def dependants(hub: Hub, task: Task) -> list[Task]:
+    return _tasks(hub, "id IN (SELECT task FROM task_needs WHERE needs = ?)", task.id)
+
+
+def is_unblocked(hub: Hub, task_id: int) -> bool:
+    sql = "SELECT 1 FROM task_needs JOIN tasks ON id = needs WHERE task = ? AND state != 'done' LIMIT 1"
+    return not hub.value(sql, task_id)
+
+
+def attempts(hub: Hub, task: Task) -> list[Attempt]:
+    """Oldest first."""
+    found = []
+    for row in hub.rows("SELECT * FROM attempts WHERE task = ? ORDER BY id", task.id):
+        values = _values(Attempt, row)
+        values["outcome"] = row["outcome"] and Outcome(row["outcome"])
+        found.append(Attempt(**values))
+    return found
+
+
+def history(hub: Hub, plan_id: str, task: Task | None = None) -> list[Event]:
+    where, key = ("task = ?", task.id) if task else ("plan = ?", plan_id)
+    rows = hub.rows(f"SELECT * FROM task_events WHERE {where} ORDER BY seq", key)
+    return [Event(**_values(Event, row)) for row in rows]
+
+
+def _plans(hub: Hub, where: str, *parameters: object) -> list[Plan]:
+    found = []
+    for row in hub.rows(f"SELECT * FROM plans WHERE {where} ORDER BY created_at", *parameters):
+        values = _values(Plan, row)
+        values |= {"protect": json.loads(row["protect"]), "squash": bool(row["squash"])}
+        found.append(Plan(**values))
+    return found
+
+
+def _tasks(hub: Hub, where: str, *parameters: object, limit: int | None = None) -> list[Task]:
+    found = []
+    for row in hub.rows(f"SELECT * FROM tasks WHERE {where} ORDER BY id LIMIT ?", *parameters, limit or -1):
+        values = _values(Task, row)
+        values |= {"spec": Spec(**json.loads(row["spec"])), "state": State(row["state"])}
+        found.append(Task(**values))
+    return found
+
+
+def _values(record: type, row: Any) -> dict[str, Any]:
+    return {each.name: row[each.name] for each in fields(record)}
