@@ -24,6 +24,10 @@ class Caps:
         if confined and self._depth is None:
             self._depth = _CONFINED_DEPTH
 
+    @property
+    def most_units(self) -> int | None:
+        return self._units
+
     def require_room(self, hub: Hub, spawner_id: str | None) -> None:
         """For one more running unit, a child of that spawner."""
         if self._depth is not None:

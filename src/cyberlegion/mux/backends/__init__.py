@@ -12,6 +12,10 @@ from cyberlegion.mux.backends.base import DOCTOR, Backend
 from cyberlegion.mux.detect import Surroundings
 from cyberlegion.mux.panes import PaneRef
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cyberlegion.mux.backends.tmux.backend import Tmux
+
 _NAMES = ("tmux", "herdr")
 
 
@@ -38,7 +42,7 @@ def backend_of(ref: PaneRef) -> Backend:
     return _connect(ref.mux, ref.socket)
 
 
-def default_backend(unset: Sequence[str] = ()) -> Backend:
+def default_backend(unset: Sequence[str] = ()) -> Tmux:
     """The default tmux server. If opening a workspace starts it, it inherits no variable in `unset`."""
     from cyberlegion.mux.backends import tmux
 

@@ -7,6 +7,7 @@ So does the check that it takes input: a paste into a dead pane crashes tmux 3.3
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
@@ -55,6 +56,7 @@ _ENDS_WHEN_LEFT = (
     "?#{m/r:^(1|on|keep-group)$,#{destroy-unattached}},#{?session_grouped,#{==:#{session_group_size},1},1},0"
 )
 _SPLIT_ATTEMPTS = 20
+_HOST_RETRIES, _HOST_RETRY_SECONDS = 40, 0.05
 
 
 class Tmux(Backend):
@@ -107,7 +109,25 @@ class Tmux(Backend):
             printed = self._client.run(opening.tab(beside, title or label, words), pane=beside, inside=beside)
         else:
             printed = self._split(at, beside, ratio, words)
+        return self._opened(printed, cwd, label, argv)
 
+    def open_hosted(self, session: str, *, cwd: str, label: str | None, argv: Sequence[str]) -> Pane:
+        """Open a tab in the session of that name. The session is made, and the server started, if need be."""
+        check_opening(cwd, label, {}, argv)
+        cwd = os.path.realpath(cwd)
+        words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, {}, argv)]
+        commands = opening.hosted(session, label, {}, words)
+        for _ in range(_HOST_RETRIES):
+            try:
+                return self._opened(self._client.run(commands, start=True), cwd, label, argv)
+            except CodedError as error:
+                # A server whose last pane has just closed drops whoever connects as it leaves.
+                if error.code != "no-mux":
+                    raise
+                time.sleep(_HOST_RETRY_SECONDS)
+        return self._opened(self._client.run(commands, start=True), cwd, label, argv)
+
+    def _opened(self, printed: str, cwd: str, label: str | None, argv: Sequence[str]) -> Pane:
         pane = self._parse(printed)[0]
         # tmux printed these before the new process had changed folder or started its program.
         pane.cwd, pane.command = cwd, os.path.basename(argv[0]) if argv else None

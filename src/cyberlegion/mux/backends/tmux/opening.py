@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 
 from cyberlegion.mux.backends.opening_checks import check_room
 from cyberlegion.mux.backends.tmux import geometry
 from cyberlegion.mux.backends.tmux.client import DONE
 from cyberlegion.mux.backends.tmux.hooks import IS_3_2
-from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable, when
+from cyberlegion.mux.backends.tmux.syntax import Command, line, literal, printable, when
 
 # A program can overwrite a pane's title, but not an option.
 LABEL_OPTION = "@cyber_mux_label"
@@ -97,9 +98,24 @@ def workspace(label: str | None, env: Mapping[str, str], words: Sequence[str]) -
     """A session under a unique name, which it gives up for the label unless another session has that."""
     name = printable(label or "").translate(_UNFIT_IN_NAME).strip()[:100]
     unique = f"{name or 'cyber-mux'}-{os.urandom(3).hex()}"
-    target = f"={unique}:"
     return [
-        ["new-session", "-d", "-s", unique, *_SIZE, *_window_name(label), *words],
+        *_session(unique, label, env, words),
+        *([["rename-session", "-t", f"={unique}:", "--", name]] if name else []),
+    ]
+
+
+def hosted(session: str, label: str | None, env: Mapping[str, str], words: Sequence[str]) -> list[Command]:
+    """A window in that session, which is made if it is not there. The server decides, so racers agree."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", session)
+    exists = "#{S:#{?#{==:#{session_name}," + name + "},1,}}"
+    window = [["new-window", "-d", "-t", f"={name}:", *_window_name(label), *words], DONE]
+    return [["if-shell", "-F", exists, line(window), line(_session(name, label, env, words))]]
+
+
+def _session(name: str, label: str | None, env: Mapping[str, str], words: Sequence[str]) -> list[Command]:
+    target = f"={name}:"
+    return [
+        ["new-session", "-d", "-s", name, *_SIZE, *_window_name(label), *words],
         # Nobody is attached to it, and by these options it would end as soon as this call does.
         ["set-option", "-t", target, "destroy-unattached", "off"],
         when(target, _WOULD_EXIT, [["set-option", "-s", "exit-unattached", "off"]]),
@@ -112,7 +128,6 @@ def workspace(label: str | None, env: Mapping[str, str], words: Sequence[str]) -
         # Here `-e` sets a variable for the whole session, and later windows would inherit it.
         *(["set-environment", "-u", "-t", target, "--", variable] for variable in env),
         DONE,
-        *([["rename-session", "-t", target, "--", name]] if name else []),
     ]
 
 
