@@ -15,7 +15,7 @@ from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import record
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.harnesses.allowance import BY_NAME, LEAD, MAIL, Allowance
+from cyberlegion.legion.harnesses.allowance import BY_NAME, FOR_UNITS, LEAD, MAIL, Allowance
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.wiring.wiring_up import Plan
 from tests.support.approvers import copilot_approves, copilot_request, opencode_approves
@@ -170,7 +170,15 @@ def test_allow_lead_grants_what_its_users_agreed_to():
     units = {f"unit {verb}" for verb in ("spawn", "close", "read", "resume", "register")}
     agents = {f"agent {verb}" for verb in ("list", "show", "resolve", "path")}
 
-    assert reached(LEAD) == {*units, *agents, "spawn", "mux mode", "mux doctor"}
+    landing = {"unit diff", *(f"land {verb}" for verb in ("add", "list", "show", "cancel"))}
+    verbs = ("import", "add", "run", "list", "show", "claim", "done", "stuck", "retry", "cancel", "stop")
+    plans = {"run", "task report", *(f"task {verb}" for verb in verbs)}
+
+    assert reached(LEAD) == {*units, *agents, *landing, *plans, "spawn", "mux mode", "mux doctor"}
+
+
+def test_a_spawned_unit_gets_its_mail_and_only_the_verbs_for_its_own_task():
+    assert reached(FOR_UNITS) - reached(MAIL) == {"task done", "task stuck", "task show"}
 
 
 @pytest.mark.parametrize("name", harnesses.AGENTS)

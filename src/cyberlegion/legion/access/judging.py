@@ -25,8 +25,8 @@ _INSTEAD = "Go on without it, or say in your reply what you need."
 
 class Judge:
     """`folder` is the unit's. `may_commit` is whether a branch of its own is checked out there. `ours`
-    holds the first words of each of its mail commands, which nothing takes away. `landing` has
-    those of the commands that keep to its access by themselves."""
+    holds the first words of each of its mail and task commands, which nothing takes away. `landing`
+    has those of the commands that keep to its access by themselves."""
 
     def __init__(
         self,
@@ -212,7 +212,10 @@ class Judge:
 
     def _advice(self, words: Sequence[str]) -> str:
         if os.path.basename(words[0]) == "cyberlegion":
-            return "Your mail commands start with `cyberlegion --confined mail`. `land` needs that flag too"
+            return (
+                "Your mail commands start with `cyberlegion --confined mail`. "
+                "`land`, `task done`, `task stuck` and `task show` need that flag too"
+            )
         if list(words[:2]) == ["git", "checkout"] and self._access.level == EDIT:
             return "Stay on your branch, and put files back with `git restore`"
         return self._what_it_may_run()

@@ -73,8 +73,9 @@ LEAD = Allowance(
         *("unit spawn", "spawn", "unit close", "unit read", "unit resume", "unit register"),
         *("agent list", "agent show", "agent resolve", "agent path", "mux mode", "mux doctor"),
         *LANDING.verbs,
+        *("task", "run"),
     ),
 )
 BY_NAME = {MAIL.name: MAIL, LEAD.name: LEAD}
-# What a spawned agent gets for its launch.
-FOR_UNITS = MAIL
+# What a spawned agent gets for its launch, whatever its access: its mail, and ending the task that it has.
+FOR_UNITS = Allowance("for-units", (*MAIL.verbs, "task done", "task stuck", "task show"))

@@ -176,7 +176,8 @@ class Copilot(Harness):
         from cyberlegion.legion.harnesses import allowance
 
         # The hooks that 0.1.0 installed give Copilot's name for the event.
-        granted = allowance.MAIL if name == _CONSENT else allowance.BY_NAME.get(name or "")
+        others = {_CONSENT: allowance.MAIL, allowance.FOR_UNITS.name: allowance.FOR_UNITS}
+        granted = (allowance.BY_NAME | others).get(name or "")
         if granted and granted.covers(text_at(asked, "command") or ""):
             return as_json({"behavior": "allow"})
         return None

@@ -186,7 +186,8 @@ def _take_mail(hub: Hub, unit: Unit, event: Event, starts: bool) -> tuple[str, l
     elif not in_turn and any(not message.quiet for message in fresh):
         # Context given at a start wakes nobody. If a turn follows anyway, its next hook undoes this.
         changes.set_nudge(hub, unit, unit.primed_at)
-    return "\n".join(filter(None, [surfacing.primer(reader) if starts else "", text])), fresh
+    primer = surfacing.primer(reader, queries.open_work(hub, unit.id)) if starts else ""
+    return "\n".join(filter(None, [primer, text])), fresh
 
 
 def _is_taken(hub: Hub, message: Message) -> bool:

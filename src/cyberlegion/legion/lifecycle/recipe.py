@@ -193,12 +193,22 @@ def find_program(launch: Launch, harness: str, folders: Sequence[str]) -> None:
     raise CodedError("harness-not-found", f"can't find {quoted(program)}; {fix}", ["cyberlegion mux doctor"])
 
 
-def first_prompt(handle: str, brief: str) -> str:
-    mail = f"{installation.absolute()} --confined mail"
-    return (
+def first_prompt(handle: str, brief: str, *, has_task: bool = False) -> str:
+    ours = f"{installation.absolute()} --confined"
+    opening = (
         f"You are {handle}, a member of a cyberlegion team. Read your brief and do what it asks:\n"
-        f"{mail} read {brief} --ack --full\n"
-        "Then send your result, or what failed or is unclear. Only this reaches the sender:\n"
-        f"{mail} reply {brief} --body 'TEXT'\n"
+        f"{ours} mail read {brief} --ack --full\n"
+    )
+    if has_task:
+        return (
+            f"{opening}It is a task of a plan, and nobody reads a reply. When it is finished, or if you "
+            "can't finish it, run one of these and end your turn:\n"
+            f"{ours} task done --summary 'TEXT'\n"
+            f"{ours} task stuck --why 'TEXT'\n"
+            "Write an apostrophe as '\"'\"'."
+        )
+    return (
+        f"{opening}Then send your result, or what failed or is unclear. Only this reaches the sender:\n"
+        f"{ours} mail reply {brief} --body 'TEXT'\n"
         "Write an apostrophe as '\"'\"'. For long text, use --body-file with a file in your folder."
     )

@@ -41,7 +41,7 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
     brief = mail_queries.header(hub, unit.brief)
     prompt = None
     if brief and brief.acked_at is None and not conversation:
-        prompt = recipes.first_prompt(handle, brief.id)
+        prompt = recipes.first_prompt(handle, brief.id, has_task=queries.has_task(hub, unit.id))
     launch = recipe.launch(hub, actor.env, unit.id, unit.cwd, handle, unit.brief, prompt, conversation)
     if unit.worktree and launch.with_own_worktree:
         launch.with_own_worktree()

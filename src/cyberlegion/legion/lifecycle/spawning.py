@@ -85,7 +85,8 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
     unit_id, brief_id = mint(), mint()
     handle = request.handle or handles.free(hub, request.agent or harness.name, unit_id)
     handles.check_free(hub, handle)
-    prompt = recipes.first_prompt(handle, brief_id) if request.wake else None
+    has_task = queries.has_task(hub, unit_id)
+    prompt = recipes.first_prompt(handle, brief_id, has_task=has_task) if request.wake else None
     worktree = _plan_worktree(actor, request, unit_id)
     cwd = worktree.path if worktree else _existing_folder(actor.path(request.cwd or "."))
     launch = recipe.launch(

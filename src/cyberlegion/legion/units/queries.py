@@ -13,6 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    # A plan's name, and the key of a task in it or None.
+    OpenWork = tuple[str, str | None]
+
 _ENDED = "status IN ('exited', 'closed')"
 
 
@@ -178,6 +181,23 @@ def resolve(hub: Hub, ref: str, repo: Callable[[], str | None]) -> Unit:
         f"no unit has the id, handle or branch {quoted(ref)}",
         ["cyberlegion unit who --all" if "@" in ref else "cyberlegion unit who"],
     )
+
+
+def open_work(hub: Hub, unit_id: str) -> OpenWork | None:
+    """The task that it has, or else its latest unfinished plan. Hooks ask, so this is not in `tasks`."""
+    sql = """SELECT name, key, 0 AS rank, state_at AS since FROM tasks JOIN plans ON plans.id = plan
+             WHERE unit = ? AND attempt NOTNULL
+             UNION ALL
+             SELECT name, NULL, 1, created_at FROM plans WHERE made_by = ? AND EXISTS (
+                 SELECT 1 FROM tasks WHERE plan = plans.id
+                 AND state IN ('waiting', 'ready', 'running', 'landing', 'parked'))
+             ORDER BY rank, since DESC LIMIT 1"""
+    return next(((row["name"], row["key"]) for row in hub.rows(sql, unit_id, unit_id)), None)
+
+
+def has_task(hub: Hub, unit_id: str) -> bool:
+    """A task is claimed for a unit before that is spawned."""
+    return bool(hub.value("SELECT 1 FROM tasks WHERE unit = ? AND attempt NOTNULL LIMIT 1", unit_id))
 
 
 def require_open(unit: Unit) -> Unit:
