@@ -69,12 +69,22 @@ def is_unblocked(hub: Hub, task_id: int) -> bool:
 
 def attempts(hub: Hub, task: Task) -> list[Attempt]:
     """Oldest first."""
-    found = []
-    for row in hub.rows("SELECT * FROM attempts WHERE task = ? ORDER BY id", task.id):
-        values = _values(Attempt, row)
-        values["outcome"] = row["outcome"] and Outcome(row["outcome"])
-        found.append(Attempt(**values))
-    return found
+    return _attempts(hub, "task = ?", task.id)
+
+
+def attempts_of_plan(hub: Hub, plan_id: str) -> list[Attempt]:
+    return _attempts(hub, "task IN (SELECT id FROM tasks WHERE plan = ?)", plan_id)
+
+
+def edges(hub: Hub, plan_id: str) -> list[tuple[int, int]]:
+    """The ids of each task and of one that it comes after."""
+    sql = "SELECT task, needs FROM task_needs JOIN tasks ON id = task WHERE plan = ?"
+    return [(task, needs) for task, needs in hub.rows(sql, plan_id)]
+
+
+def last_run_event(hub: Hub, plan_id: str) -> Event | None:
+    sql = "SELECT * FROM task_events WHERE plan = ? AND task ISNULL ORDER BY seq DESC LIMIT 1"
+    return next((Event(**_values(Event, row)) for row in hub.rows(sql, plan_id)), None)
 
 
 def history(hub: Hub, plan_id: str, task: Task | None = None) -> list[Event]:
@@ -98,6 +108,15 @@ def _tasks(hub: Hub, where: str, *parameters: object, limit: int | None = None) 
         values = _values(Task, row)
         values |= {"spec": Spec(**json.loads(row["spec"])), "state": State(row["state"])}
         found.append(Task(**values))
+    return found
+
+
+def _attempts(hub: Hub, where: str, *parameters: object) -> list[Attempt]:
+    found = []
+    for row in hub.rows(f"SELECT * FROM attempts WHERE {where} ORDER BY id", *parameters):
+        values = _values(Attempt, row)
+        values["outcome"] = row["outcome"] and Outcome(row["outcome"])
+        found.append(Attempt(**values))
     return found
 
 

@@ -5,13 +5,15 @@ A handle belongs to at most one running or standing unit; the table's index hold
 
 from __future__ import annotations
 
+import json
+
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units.record import Status, Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
 
     # A plan's name, and the key of a task in it or None.
     OpenWork = tuple[str, str | None]
@@ -43,6 +45,10 @@ def by_name(hub: Hub, name: str) -> Unit | None:
 
 def by_alias(hub: Hub, name: str) -> Unit | None:
     return get(hub, hub.value("SELECT unit FROM aliases WHERE name = ?", name))
+
+
+def among(hub: Hub, ids: Iterable[str]) -> list[Unit]:
+    return _select(hub, "id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
 
 
 def not_closed(hub: Hub) -> list[Unit]:

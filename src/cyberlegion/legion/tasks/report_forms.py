@@ -1,0 +1,157 @@
+"""A report's shorter forms: for an agent to read, for a person, and for mail."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from cyberlegion.contract.errors import command_line
+from cyberlegion.contract.render import render
+from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.tasks.record import Outcome, State
+
+_STATES = [State.DONE, *(state for state in State if state is not State.DONE)]
+_COMMIT, _PROSE, _NEED = 8, 60, 240
+_IN_MAIL = 5
+_BAR = 24
+# How an attempt is drawn, by its outcome.
+_LANDED, _FAILED, _GOING, _STOPPED, _IDLE = "█", "░", "▶", "-", "·"
+_MARKS = {Outcome.DONE: _LANDED, None: _GOING, Outcome.STOPPED: _STOPPED, Outcome.CANCELLED: _STOPPED}
+_LEGEND = {_LANDED: "done", _FAILED: "failed", _GOING: "under way", _STOPPED: "stopped"}
+
+
+def headline(report: Payload) -> str:
+    """Such as "6 of 8 done, 1 parked, 1 waiting"."""
+    totals = report["totals"]
+    others = [f"{totals[state]} {state}" for state in _STATES[1:] if totals[state]]
+    return ", ".join([f"{totals['done']} of {report['count']} done", *others])
+
+
+def brief(report: Payload, *, full: bool = False) -> Payload:
+    """Without the columns that no task fills. Unless it is `full`, long texts are cut."""
+    told = {need["task"] for need in report["needsYou"] if need["kind"] == "parked"}
+    rows = []
+    for task in report["tasks"]:
+        row = {name: task[name] for name in ("key", "state", "attempts")}
+        row |= {"commit": _commit(task), "lost": task["lost"]}
+        row |= {name: task[name] for name in ("denials", "seconds", "tokens", "branch")}
+        why = None if task["key"] in told else task["why"]
+        rows.append(row | {"why": _cut(why, _PROSE, full), "summary": _cut(task["summary"], _PROSE, full)})
+    return _frame(report, full, {"tasks": _filled(rows)})
+
+
+def for_people(report: Payload, *, full: bool = False) -> Payload:
+    """A table that fits 80 columns, with a timeline, and the longer texts below it."""
+    bars, scale = _timeline(report["tasks"])
+    told = {need["task"] for need in report["needsYou"] if need["kind"] == "parked"}
+    rows, notes = [], []
+    for task, bar in zip(report["tasks"], bars, strict=True):
+        row = {"key": task["key"], "state": "LOST" if task["lost"] else task["state"]}
+        row |= {"tries": task["attempts"] or None, "commit": _commit(task), "denied": task["denials"] or None}
+        row["time"] = _time(task["seconds"]) if task["timeline"] else None
+        rows.append(row | {"tokens": task["tokens"] and _number(task["tokens"]), "timeline": bar})
+        said = [task["summary"] and f'"{_cut(task["summary"], _NEED, full)}"']
+        said.append(None if task["key"] in told else _cut(task["why"], _NEED, full))
+        said.append(task["branch"] and f"its work is on {task['branch']}")
+        if any(said):
+            notes.append(f"{task['key']}: {'; '.join(filter(None, said))}")
+    middle = {"tasks": _filled(rows), "timeline": scale, "notes": notes}
+    return _frame(report, full, {name: value for name, value in middle.items() if value})
+
+
+def as_mail(report: Payload) -> tuple[str, str]:
+    """A subject and a body, which names no task but those that need a person."""
+    short = _frame(report | {"needsYou": report["needsYou"][:_IN_MAIL]}, False, {})
+    short.pop("shown", None)
+    short["help"] = [command_line("cyberlegion task report --plan", report["plan"])]
+    return f"plan {report['plan']}: {headline(report)}", render(short, "toon")
+
+
+def _frame(report: Payload, full: bool, middle: Payload) -> Payload:
+    outcome = headline(report) + ("; the run goes on" if report["hasRunner"] else "")
+    shown = {"plan": report["plan"], "onto": report["onto"], "outcome": outcome}
+    shown["needsYou"] = [
+        {"task": need["task"], "what": _cut(need["what"], _NEED, full), "command": need["command"]}
+        for need in report["needsYou"]
+    ]
+    if (more := report["needsYouCount"] - len(report["needsYou"])) > 0:
+        shown["moreNeeds"] = more
+    shown |= middle
+    if len(report["tasks"]) < report["count"]:
+        shown["shown"] = f"{len(report['tasks'])} of {report['count']} tasks"
+    shown["totals"] = _totals(report["totals"])
+    if report["review"]:
+        shown["review"] = report["review"]
+    return shown
+
+
+def _totals(totals: Payload) -> str:
+    parts = [f"{_counted(totals['attempts'], 'attempt')} in {_time(totals['seconds'])}"]
+    if totals["denials"]:
+        parts.append(_counted(totals["denials"], "denial"))
+    if totals["tokens"] is not None:
+        parts.append(f"{_number(totals['tokens'])} tokens")
+    return ", ".join(parts)
+
+
+def _timeline(tasks: Sequence[Payload]) -> tuple[list[str | None], str | None]:
+    """A bar for each task, and the words that explain them. The shortest attempt still gets a mark."""
+    at = time.time()
+    periods = [
+        [(_epoch(it["startedAt"], at), _epoch(it["endedAt"], at), it["outcome"]) for it in task["timeline"]]
+        for task in tasks
+    ]
+    instants = [moment for own in periods for start, end, _ in own for moment in (start, end)]
+    if not instants:
+        return [None] * len(tasks), None
+    first, last = min(instants), max(instants)
+    step = max(last - first, 0.001) / _BAR
+    bars = []
+    for own in periods:
+        cells, free = [_IDLE] * _BAR, 0
+        for start, end, outcome in own:
+            begin = min(max(round((start - first) / step), free), _BAR - 1)
+            free = min(max(round((end - first) / step), begin + 1), _BAR)
+            cells[begin:free] = _MARKS.get(outcome, _FAILED) * (free - begin)
+        bars.append("".join(cells))
+    legend = ", ".join(f"{mark} {word}" for mark, word in _LEGEND.items() if mark in "".join(bars))
+    form = "%a %H:%M" if last - first < 6 * 86400 else "%Y-%m-%d %H:%M"
+    start_text, end_text = (time.strftime(form, time.localtime(each)) for each in (first, last))
+    return list(bars), f"{start_text} to {end_text}; {legend}"
+
+
+def _epoch(text: str | None, default: float) -> float:
+    return datetime.fromisoformat(text).timestamp() if text else default
+
+
+def _filled(rows: list[Payload]) -> list[Payload]:
+    used = {name for row in rows for name, value in row.items() if value}
+    return [{name: value for name, value in row.items() if name in used} for row in rows]
+
+
+def _commit(task: Payload) -> str | None:
+    return task["commit"][:_COMMIT] if task["commit"] else None
+
+
+def _cut(text: str | None, width: int, full: bool) -> str | None:
+    if text is None or full or len(text) <= width + 20:
+        return text
+    return f"{text[:width]}… ({len(text)} chars)"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _time(seconds: int) -> str:
+    minutes = seconds // 60
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{seconds % 60:02}s" if minutes else f"{seconds}s"
+
+
+def _number(count: int) -> str:
+    if count >= 999_500:
+        return f"{count / 1e6:.1f}M"
+    return f"{count / 1000:.0f}k" if count >= 10_000 else str(count)
