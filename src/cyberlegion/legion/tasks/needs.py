@@ -85,9 +85,9 @@ def _standing_still(hub: Hub, plan: Plan, tasks: Sequence[Task]) -> Iterator[Nee
     """A task that only waits behind another is named with that one."""
     waiting = {task.id: task for task in tasks if task.state is State.WAITING}
     dependants = defaultdict(list)
-    for task, needed in queries.edges(hub, plan.id) if waiting else []:
-        if task in waiting:
-            dependants[needed].append(task)
+    for task_id, needed in queries.edges(hub, plan.id) if waiting else []:
+        if task_id in waiting:
+            dependants[needed].append(task_id)
 
     def need(kind: str, task: Task, what: str, verb: str) -> Need:
         if behind := [waiting[each] for each in _reached(task.id, dependants)]:
