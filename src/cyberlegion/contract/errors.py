@@ -54,6 +54,8 @@ CODES: dict[str, tuple[int, str]] = {
     "land-held": (1, "The work has not landed, through no fault of its own: it is held, or was cancelled."),
     "landing-not-found": (1, "No landing has that id."),
     "landing-closed": (1, "The work has landed, or is just doing so, and can't be cancelled."),
+    "invalid-plan": (1, "A plan has faults, each given with its line. Nothing was imported."),
+    "plan-not-found": (1, "The repository has no plan, or none of that name."),
     "extra-missing": (1, "The command needs an optional package that is not installed."),
     "no-terminal": (1, "The command needs a terminal for its input and output."),
     "spawn-failed": (1, "The program did not start, or failed at once."),

@@ -337,6 +337,7 @@ _TASKS = (
         made_by TEXT,
         owner TEXT,
         created_at INTEGER NOT NULL,
+        written TEXT NOT NULL DEFAULT '{}',
         UNIQUE (repo, name)
     )""",
     """CREATE TABLE tasks (

@@ -87,6 +87,12 @@ def last_run_event(hub: Hub, plan_id: str) -> Event | None:
     return next((Event(**_values(Event, row)) for row in hub.rows(sql, plan_id)), None)
 
 
+def last_event(hub: Hub, plan_id: str) -> int | None:
+    """A number that grows with every move of the plan's tasks."""
+    seq: int | None = hub.value("SELECT max(seq) FROM task_events WHERE plan = ?", plan_id)
+    return seq
+
+
 def history(hub: Hub, plan_id: str, task: Task | None = None) -> list[Event]:
     where, key = ("task = ?", task.id) if task else ("plan = ?", plan_id)
     rows = hub.rows(f"SELECT * FROM task_events WHERE {where} ORDER BY seq", key)
@@ -98,6 +104,7 @@ def _plans(hub: Hub, where: str, *parameters: object) -> list[Plan]:
     for row in hub.rows(f"SELECT * FROM plans WHERE {where} ORDER BY created_at", *parameters):
         values = _values(Plan, row)
         values |= {"protect": json.loads(row["protect"]), "squash": bool(row["squash"])}
+        values["written"] = json.loads(row["written"])
         found.append(Plan(**values))
     return found
 

@@ -58,6 +58,8 @@ class Plan:
     made_by: str | None = None
     owner: str | None = None
     created_at: int = 0
+    # The top of its file, with `defaults`: what the next import and `task add` go by.
+    written: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,9 @@ class Spec:
     recipe: dict[str, Any] | None = None
     # The name of that definition.
     agent: str | None = None
+    # Digests of the task's own keys, and of what it took from the plan and its definition.
+    written: str = ""
+    inherited: str = ""
 
     @property
     def has_launch(self) -> bool:

@@ -56,23 +56,33 @@ def change_plan(hub: Hub, plan: Plan) -> None:
 
 
 def put(hub: Hub, plan: Plan, specs: dict[str, Spec]) -> None:
-    """Add these tasks, or change those that are there. Each `after` must name a task, here or in the hub."""
-    tasks = []
+    """Add these tasks, or change those that are there. Each `after` must name a task, here or in the hub.
+
+    There may be 10,000 under the write lock, so each takes few statements, and the bell rings once.
+    """
+    rows = hub.rows("SELECT key, id, state, attempts FROM tasks WHERE plan = ?", plan.id)
+    there, at = {row["key"]: row for row in rows}, now()
+    done = {key for key, row in there.items() if row["state"] == State.DONE}
+    ids = {key: row["id"] for key, row in there.items()}
     for key, spec in specs.items():
-        if not queries.by_key(hub, plan.id, key):
-            columns = {"plan": plan.id, "key": key, "spec": asdict(spec), "state": State.WAITING}
-            _insert(hub, "tasks", columns | {"state_at": now(), "last_attempt": spec.attempts})
-        task = queries.by_key(hub, plan.id, key)
-        assert task
-        tasks.append(task)
-    for task in tasks:
-        spec = specs[task.key]
-        hub.change("DELETE FROM task_needs WHERE task = ?", task.id)
-        for key in spec.after:
-            sql = "INSERT OR IGNORE INTO task_needs SELECT ?, id FROM tasks WHERE plan = ? AND key = ?"
-            hub.change(sql, task.id, plan.id, key)
-        allowed = task.attempts + spec.attempts
-        _move(hub, task, "change", _unstarted(hub, task), None, spec=asdict(spec), last_attempt=allowed)
+        state = State.READY if done.issuperset(spec.after) else State.WAITING
+        columns = (state.value, at, json.dumps(vars(spec)))
+        if row := there.get(key):
+            assert row["state"] in MOVES["change"][0], f"a task that is {row['state']} can't change"
+            sql = """UPDATE tasks SET state = ?, state_at = ?, spec = ?, last_attempt = ?, why = NULL
+                     WHERE id = ?"""
+            hub.rows(sql, *columns, row["attempts"] + spec.attempts, row["id"])
+            hub.rows("DELETE FROM task_needs WHERE task = ?", row["id"])
+        else:
+            sql = """INSERT INTO tasks (state, state_at, spec, last_attempt, plan, key)
+                     VALUES (?, ?, ?, ?, ?, ?) RETURNING id"""
+            ids[key] = hub.value(sql, *columns, spec.attempts, plan.id, key)
+    for key, spec in specs.items():
+        for each in spec.after:
+            hub.rows("INSERT OR IGNORE INTO task_needs VALUES (?, ?)", ids[key], ids[each])
+        sql = "INSERT INTO task_events (plan, task, at, event) VALUES (?, ?, ?, ?)"
+        hub.rows(sql, plan.id, ids[key], at, "change" if key in there else "add")
+    hub.after_commit(lambda: bells.ring(hub, BELL))
 
 
 # An attempt.

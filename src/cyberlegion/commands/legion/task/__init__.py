@@ -1,0 +1,1 @@
+"""`cyberlegion task`: the arguments and payloads that its commands have in common."""
