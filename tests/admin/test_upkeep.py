@@ -123,7 +123,7 @@ def test_gc_previews_and_then_deletes_only_what_is_old_acked_and_finished(legion
         "messages": 2,
         "units": 1,
         "approvals": 0,
-        **dict.fromkeys(("landings", "pins", "benches"), 0),
+        **dict.fromkeys(("landings", "pins", "benches", "plans"), 0),
     }
 
     left = [body for (body,) in sql(legion, "SELECT body FROM bodies ORDER BY seq")]
@@ -143,5 +143,5 @@ def test_gc_keeps_the_thread_of_a_running_units_brief(lead):
         "messages": 2,
         "units": 1,
         "approvals": 0,
-        **dict.fromkeys(("landings", "pins", "benches"), 0),
+        **dict.fromkeys(("landings", "pins", "benches", "plans"), 0),
     }

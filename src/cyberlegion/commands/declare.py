@@ -29,6 +29,8 @@ if TYPE_CHECKING:
         "work",
         "branches",
         "landings",
+        "plans",
+        "tasks",
     ]
 
 _OFFERS: dict[str, Offer] = {"REF": "units", "PANE": "panes", "KEY": "keys"}

@@ -49,6 +49,18 @@ def _landings(values: Values) -> Candidates:
     return {row["id"]: f"{row['source']}, {row['state']}" for row in rows}
 
 
+def _plans(values: Values) -> Candidates:
+    from cyberlegion.legion.operations import task_views
+
+    return task_views.plan_names(_path(values, "space"), patience=_PATIENCE)
+
+
+def _tasks(values: Values) -> Candidates:
+    from cyberlegion.legion.operations import task_views
+
+    return task_views.keys(_path(values, "space"), values.get("plan"), patience=_PATIENCE)
+
+
 def _definitions(values: Values) -> Candidates:
     from cyberlegion.legion.operations import definitions
 
@@ -94,4 +106,6 @@ SOURCES: dict[Offer, Callable[[Values], Candidates]] = {
     "work": lambda values: _branches(values) | _units(values),
     "branches": _branches,
     "landings": _landings,
+    "plans": _plans,
+    "tasks": _tasks,
 }

@@ -7,7 +7,7 @@ from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.unit import ROWS
 from cyberlegion.contract.shape import Payload, Shape, Table
-from cyberlegion.legion.operations import team
+from cyberlegion.legion.operations import task_views, team
 
 _ROWS = 20
 
@@ -15,6 +15,9 @@ _ROWS = 20
 def run(call: Call) -> Payload:
     actor = actor_of(call)
     summary = team.summary(actor, _ROWS)
+    if not call["confined"] and (found := task_views.open_plan(actor)):
+        name, summary["plan"] = found
+        call.suggest("cyberlegion task report --plan", name)
     if team.has_requests_to_see(actor):
         call.suggest("cyberlegion approval list")
     if summary["unread"]:

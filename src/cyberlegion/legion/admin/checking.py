@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant, now
-from cyberlegion.legion.admin import landings
+from cyberlegion.legion.admin import landings, plans
 from cyberlegion.legion.approvals import queries as approval_queries
 from cyberlegion.legion.hub import bells, holders, turns
 from cyberlegion.legion.hub.database import Hub
@@ -42,6 +42,7 @@ def problems(hub: Hub) -> list[Payload]:
         found.append(_finding("unfinished-adoption", f"some mail of {unit_id} has yet to move", _PRUNE))
     found += _of_notifier(hub)
     found += [_finding(*each) for each in landings.problems(hub)]
+    found += [_finding(*each) for each in plans.problems(hub)]
     if (holder := holders.find(hub.path)) and holder.is_suspended:
         found.append(_finding("suspended-writer", f"{holder} holds the hub", f"kill -CONT {holder.pid}"))
     link = link_state.describe(hub)

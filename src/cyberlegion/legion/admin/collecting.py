@@ -1,4 +1,4 @@
-"""`admin gc`: delete acked mail that is done with, ended approvals and landings, and forgotten units.
+"""`admin gc`: delete acked mail that is done with, ended approvals, landings and plans, and forgotten units.
 
 A thread is finished when its last message is old enough, no open mailbox has any of it unread, and
 no running unit was briefed on it. That is worked out once, without the write lock. Under the lock it
@@ -7,11 +7,11 @@ is only asked whether the thread has come to life since.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now
-from cyberlegion.legion.admin import landings
+from cyberlegion.legion.admin import landings, plans
 from cyberlegion.legion.approvals import queries as approval_queries
 from cyberlegion.legion.approvals import states as approvals
 from cyberlegion.legion.hub.database import Hub
@@ -38,20 +38,22 @@ def collect(hub: Hub, older_than: float, *, apply: bool) -> Payload:
     """How many of each kind were deleted, or without `apply` would be."""
     cutoff = now() - round(older_than * 1000)
     ended = approval_queries.ended_before(hub, cutoff)
-    of_landing = landings.collect(hub, cutoff, apply=apply)
+    old_plans = plans.collect(hub, cutoff, apply=apply)
+    needed = plans.needed_by_others(hub, old_plans)
+    of_work = {**landings.collect(hub, cutoff, needed, apply=apply), "plans": len(old_plans)}
     if not apply or not hub.exists():
         spent = hub.value(f"SELECT count(*) FROM messages WHERE {_SPENT}", cutoff) or 0
-        units = len(_forgotten(hub, cutoff, staying=f"NOT ({_SPENT})"))
-        return {"messages": spent, "units": units, "approvals": len(ended), **of_landing}
+        units = len(_forgotten(hub, cutoff, needed, staying=f"NOT ({_SPENT})"))
+        return {"messages": spent, "units": units, "approvals": len(ended), **of_work}
     turns = Turns(hub)
     deleted = _delete_spent(hub, turns, cutoff)
     if ended:
         turns.run(ended, lambda approval_id: approvals.forget(hub, approval_id))
-    if unit_ids := _forgotten(hub, cutoff, staying="TRUE"):
+    if unit_ids := _forgotten(hub, cutoff, needed, staying="TRUE"):
         turns.run(unit_ids, lambda unit_id: states.forget(hub, unit_id))
     notices.tidy(hub)
     queue.drop_read_failures(hub)
-    return {"messages": deleted, "units": len(unit_ids), "approvals": len(ended), **of_landing}
+    return {"messages": deleted, "units": len(unit_ids), "approvals": len(ended), **of_work}
 
 
 def _delete_spent(hub: Hub, turns: Turns, cutoff: int) -> int:
@@ -81,7 +83,7 @@ def _delete_spent(hub: Hub, turns: Turns, cutoff: int) -> int:
     return deleted
 
 
-def _forgotten(hub: Hub, cutoff: int, *, staying: str) -> list[str]:
+def _forgotten(hub: Hub, cutoff: int, needed: Container[str], *, staying: str) -> list[str]:
     """`staying` is the condition for the mail that counts."""
     sql = f"""SELECT id FROM units WHERE status = 'closed' AND status_at <= ?1
         AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient = units.id AND {staying})
@@ -90,4 +92,4 @@ def _forgotten(hub: Hub, cutoff: int, *, staying: str) -> list[str]:
         AND id NOT IN (SELECT submitter FROM landings WHERE {_OPEN_LANDING} AND submitter NOTNULL)
         AND id NOT IN (SELECT report_to FROM units WHERE status != 'closed' AND report_to NOTNULL)
         AND id NOT IN (SELECT spawned_by FROM units WHERE status != 'closed' AND spawned_by NOTNULL)"""
-    return [unit_id for (unit_id,) in hub.rows(sql, cutoff)]
+    return [unit_id for (unit_id,) in hub.rows(sql, cutoff) if unit_id not in needed]

@@ -7,7 +7,7 @@ through its record, by the hub that controls that, and only while something else
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -121,14 +121,17 @@ def leftovers(hub: Hub) -> Iterator[Finding]:
             continue  # It is among the problems, if it has any landing.
 
 
-def collect(hub: Hub, cutoff: int, *, apply: bool) -> Payload:
-    """The numbers of ended landings, of their pins and of idle benches. A record goes after its pin."""
+def collect(hub: Hub, cutoff: int, needed: Container[str], *, apply: bool) -> Payload:
+    """The numbers of ended landings, of their pins and of idle benches. A record goes after its pin.
+
+    Those whose ids are `needed` stay.
+    """
     counts = {"landings": 0, "pins": 0, "benches": 0}
     controlled = _repositories(hub)
     for path in dict.fromkeys([*queries.repositories(hub), *controlled]):
         try:
             repo = _Repository(hub, path)
-            kept = set(repo.last_holders())
+            kept = {*repo.last_holders(), *(entry for entry in repo.entries if entry.id in needed)}
         except CodedError:
             continue  # Nothing is deleted on a guess, and `admin check` names the fault.
         old = [it for it in repo.entries if it.state not in OPEN and it.state_at <= cutoff and it not in kept]

@@ -338,6 +338,7 @@ _TASKS = (
         owner TEXT,
         created_at INTEGER NOT NULL,
         written TEXT NOT NULL DEFAULT '{}',
+        home TEXT,
         UNIQUE (repo, name)
     )""",
     """CREATE TABLE tasks (

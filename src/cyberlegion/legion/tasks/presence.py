@@ -23,8 +23,14 @@ def work_for_a_runner(tasks: Sequence[Task]) -> list[Task]:
     return [task for task in tasks if task.spec.has_launch and task.state in {State.READY, *TAKEN}]
 
 
+def has_died(hub: Hub, plan_id: str) -> bool:
+    """Of a plan with no runner: whether its last run began, and recorded no end."""
+    last = queries.last_run_event(hub, plan_id)
+    return last is not None and last.event == "run"
+
+
 def why_none(hub: Hub, plan_id: str) -> str:
     last = queries.last_run_event(hub, plan_id)
     if last is None:
         return "it has not been run"
-    return f"its run ended: {last.why}" if last.why else "its runner died"
+    return last.why or "its runner died"

@@ -24,6 +24,11 @@ def plans_of(hub: Hub, repo: str) -> list[Plan]:
     return _plans(hub, "repo = ?", repo)
 
 
+def all_plans(hub: Hub) -> list[Plan]:
+    """Oldest first. An older hub that we may only read has no such table."""
+    return _plans(hub, "TRUE") if hub.value("SELECT 1 FROM sqlite_master WHERE name = 'plans'") else []
+
+
 def is_finished(hub: Hub, plan_id: str) -> bool:
     sql = """SELECT 1 FROM tasks WHERE plan = ?
              AND state IN ('waiting', 'ready', 'running', 'landing', 'parked') LIMIT 1"""
@@ -83,7 +88,7 @@ def edges(hub: Hub, plan_id: str) -> list[tuple[int, int]]:
 
 
 def last_run_event(hub: Hub, plan_id: str) -> Event | None:
-    sql = "SELECT * FROM task_events WHERE plan = ? AND task ISNULL ORDER BY seq DESC LIMIT 1"
+    sql = "SELECT * FROM task_events WHERE plan = ? AND event IN ('run', 'end') ORDER BY seq DESC LIMIT 1"
     return next((Event(**_values(Event, row)) for row in hub.rows(sql, plan_id)), None)
 
 

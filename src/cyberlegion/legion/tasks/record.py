@@ -19,6 +19,8 @@ class State(StrEnum):
 
 TAKEN = frozenset({State.RUNNING, State.LANDING})
 FINISHED = frozenset({State.DONE, State.CANCELLED})
+# What a person most needs to see comes first.
+URGENCY = (State.PARKED, State.RUNNING, State.LANDING, State.READY, State.WAITING, State.DONE, State.CANCELLED)
 
 
 class Outcome(StrEnum):
@@ -60,6 +62,8 @@ class Plan:
     created_at: int = 0
     # The top of its file, with `defaults`: what the next import and `task add` go by.
     written: dict[str, Any] = field(default_factory=dict)
+    # The folder of the hub that it was made in; see `homes`.
+    home: str | None = None
 
 
 @dataclass(frozen=True)

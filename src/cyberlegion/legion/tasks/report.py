@@ -14,21 +14,10 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.tasks import landed, needs, presence, queries, spending
-from cyberlegion.legion.tasks.record import Attempt, Plan, State, Task
+from cyberlegion.legion.tasks.record import URGENCY, Attempt, Plan, State, Task
 
 TASK_FIELDS = "key title state attempts commit lost branch why summary denials seconds tokens cost timeline"
 NEED_FIELDS = "kind task what command"
-
-# Which tasks are kept when not all fit.
-_URGENCY = [
-    State.PARKED,
-    State.RUNNING,
-    State.LANDING,
-    State.READY,
-    State.WAITING,
-    State.DONE,
-    State.CANCELLED,
-]
 
 
 def report(hub: Hub, plan: Plan, limit: int | None = 50) -> Payload:
@@ -43,7 +32,7 @@ def report(hub: Hub, plan: Plan, limit: int | None = 50) -> Payload:
     shown = tasks
     if limit is not None and len(tasks) > limit:
         first = {need.task for need in needed[:limit]} | {task.key for task in lost}
-        shown = sorted(tasks, key=lambda task: (task.key not in first, _URGENCY.index(task.state)))[:limit]
+        shown = sorted(tasks, key=lambda task: (task.key not in first, URGENCY.index(task.state)))[:limit]
     own = defaultdict(list)
     for attempt in attempts:
         own[attempt.task].append(attempt)

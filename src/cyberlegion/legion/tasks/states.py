@@ -21,6 +21,7 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.tasks import queries
 from cyberlegion.legion.tasks.record import FINISHED, TAKEN, Outcome, Plan, Spec, State, Task
+from cyberlegion.legion.units import copies
 
 _UNSTARTED = frozenset({State.WAITING, State.READY})
 
@@ -47,7 +48,7 @@ BELL = "tasks"
 
 
 def add_plan(hub: Hub, plan: Plan) -> None:
-    plan.created_at = now()
+    plan.created_at, plan.home = now(), copies.home(hub)
     _insert(hub, "plans", asdict(plan))
 
 

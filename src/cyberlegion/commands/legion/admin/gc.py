@@ -17,13 +17,13 @@ def run(call: Call) -> Payload:
 
 
 COMMAND = Command(
-    "Count finished threads, ended approvals and landings, and closed units; --apply deletes them",
+    "Count finished threads and plans, ended approvals and landings, and closed units; --apply deletes them",
     run,
     args=[
         Arg("--older-than TIME", "Only those that ended this long ago", "duration", required=True),
         Arg("--apply", "Delete them; unread mail and unlanded work always stay"),
     ],
-    shape=record("applied messages units approvals landings pins benches"),
+    shape=record("applied messages units approvals landings pins benches plans"),
     effect="destroy",
     examples=["cyberlegion admin gc --older-than 30d", "cyberlegion admin gc --older-than 30d --apply"],
 )

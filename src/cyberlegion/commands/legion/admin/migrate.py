@@ -29,7 +29,7 @@ COMMAND = Command(
         Arg("--dry-run", "Report what would be added, and change nothing"),
     ],
     shape=record(
-        "units messages acked landings dryRun from to resolved skipped",
+        "units messages acked landings plans dryRun from to resolved skipped",
         resolved=Table(upkeep.RESOLVED_FIELDS),
         skipped=Table(upkeep.SKIPPED_FIELDS),
     ),

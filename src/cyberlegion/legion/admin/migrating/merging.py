@@ -32,10 +32,12 @@ from cyberlegion.legion.lifecycle import handles, states
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.notifier import queue
+from cyberlegion.legion.tasks import archive
+from cyberlegion.legion.tasks.archive import WholePlan
 from cyberlegion.legion.units import changes, queries
 from cyberlegion.legion.units.record import HANDLE_LIMIT, Status, Unit, check_name
 
-_Record = TypeVar("_Record", UnitRecord, MessageRecord, Landing)
+_Record = TypeVar("_Record", UnitRecord, MessageRecord, Landing, WholePlan)
 _BATCH_RECORDS = 500
 _BATCH_TEXT = 8 * MIB
 
@@ -46,6 +48,8 @@ def merge(hub: Hub, source: Source, report: Report) -> None:
     merger.apply(merger.link_unit, [unit for unit in source.units if unit.spawned_by or unit.report_to])
     merger.apply(merger.add_message, source.messages)
     merger.apply(merger.add_landing, source.landings)
+    for plan in source.plans:
+        merger.apply(merger.add_plan, [plan])
 
 
 class _Merger:
@@ -70,11 +74,11 @@ class _Merger:
 
     def _take_turn(self, step: Callable[[_Record], int | None], records: Iterator[_Record]) -> bool:
         report = self._report
-        committed = report.units, report.messages, report.landings
+        committed = report.units, report.messages, report.landings, report.plans
         try:
             more = self._turns.take(records, step)
         except BaseException:
-            report.units, report.messages, report.landings = committed
+            report.units, report.messages, report.landings, report.plans = committed
             raise
         while self._mailed:
             bells.ring(self._hub, self._mailed.pop())
@@ -132,6 +136,17 @@ class _Merger:
                 self._report.landings += 1
             values.put(self._hub, key, record.id)
         return 1 + len(record.log or "") // CHARS_PER_ROW
+
+    def add_plan(self, record: WholePlan) -> None:
+        """In one step, as it was imported, so that no runner ever finds half of it."""
+        plan, was = record.plan, record.plan.name
+        key = _key("plan", plan.id, plan.created_at)
+        if values.get(self._hub, key) is None:
+            if archive.put(self._hub, record, self._unit_ids):
+                self._report.plans += 1
+            if plan.name != was:
+                self._report.resolve("plan-name", plan.id, was, plan.name)
+            values.put(self._hub, key, plan.id)
 
     def _place(self, record: UnitRecord, earlier: Unit | None) -> str:
         """The id here of a unit that has not been imported before."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 
+from cyberlegion.legion.admin.migrating import own_plans
 from cyberlegion.legion.admin.migrating.records import MessageRecord, Report, Source, UnitRecord
 from cyberlegion.legion.admin.migrating.snapshots import corrupt, snapshot
 from cyberlegion.legion.approvals import states as approvals
@@ -49,7 +50,8 @@ def read(folder: str, report: Report) -> Iterator[Source]:
             elif unit.status not in ("standing", "closed"):
                 unit.status = "exited"
         units += [UnitRecord(unit_id, "") for (unit_id,) in _rows(copy, folder, _ORPHANS)]
-        yield Source(folder, units, _messages(copy, folder, report), _landings(copy, folder, report))
+        messages, landings = _messages(copy, folder, report), _landings(copy, folder, report)
+        yield Source(folder, units, messages, landings, own_plans.read(copy, folder, report))
 
 
 def _landings(copy: Hub, folder: str, report: Report) -> Iterator[Landing]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.landing.record import Landing
+from cyberlegion.legion.tasks.archive import WholePlan
 
 RESOLVED_FIELDS = "kind id was now"
 SKIPPED_FIELDS = "file code why"
@@ -36,6 +37,7 @@ class UnitRecord:
     repo: str | None = None
     branch: str | None = None
     usage: str | None = None
+    denials: int = 0
 
 
 @dataclass
@@ -64,6 +66,8 @@ class Source:
     messages: Iterable[MessageRecord]
     # Only those that have ended.
     landings: Iterable[Landing] = ()
+    # Only those in which nothing is under way.
+    plans: Iterable[WholePlan] = ()
 
 
 @dataclass
@@ -72,6 +76,7 @@ class Report:
     messages: int = 0
     acked: int = 0
     landings: int = 0
+    plans: int = 0
     resolved: list[Payload] = field(default_factory=list)
     skipped: list[Payload] = field(default_factory=list)
 
