@@ -93,7 +93,9 @@ def _disagreements(hub: Hub, plan: Plan, tasks: list[Task]) -> Iterator[Finding]
             yield "task-mismatch", what, command_line("git -C", plan.repo, "fsck")
         return
     if lost := [task for task in tasks if task.commit in missing]:
-        what = f"{_name(plan)} has {needs.names(lost)} as done, but {quoted(plan.onto)} no longer has the work"
+        what = (
+            f"{_name(plan)} has {needs.names(lost)} as done, but {quoted(plan.onto)} no longer has the work"
+        )
         yield "task-mismatch", what, _command(plan, "task report")
 
 

@@ -20,7 +20,15 @@ class State(StrEnum):
 TAKEN = frozenset({State.RUNNING, State.LANDING})
 FINISHED = frozenset({State.DONE, State.CANCELLED})
 # What a person most needs to see comes first.
-URGENCY = (State.PARKED, State.RUNNING, State.LANDING, State.READY, State.WAITING, State.DONE, State.CANCELLED)
+URGENCY = (
+    State.PARKED,
+    State.RUNNING,
+    State.LANDING,
+    State.READY,
+    State.WAITING,
+    State.DONE,
+    State.CANCELLED,
+)
 
 
 class Outcome(StrEnum):

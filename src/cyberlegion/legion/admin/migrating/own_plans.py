@@ -31,7 +31,9 @@ def _at_rest(copy: Hub, folder: str, plan: Plan, report: Report) -> archive.Whol
     source = Hub(folder)
     taken = [task for task in queries.of_plan(copy, plan.id) if task.state in TAKEN]
     if presence.has_runner(source, plan.id) or any(_is_alive(copy, task) for task in taken):
-        why = f"plan {plan.name} is under way, and stays in that hub; let it end or stop it there, then migrate"
+        why = (
+            f"plan {plan.name} is under way, and stays in that hub; let it end or stop it there, then migrate"
+        )
         report.skip(folder, "task-taken", why)
         return None
     for task in taken:
