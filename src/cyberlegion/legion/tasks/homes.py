@@ -19,7 +19,7 @@ def require_control(hub: Hub, plan: Plan) -> Plan:
     if original := original_of(hub, plan):
         raise CodedError(
             "hub-is-copy",
-            f"{hub.root} is a copy, and plan {quoted(plan.name)} belongs to the hub at {original}; use that one",
+            f"{hub.root} is a copy, and {quoted(plan.name)} belongs to the hub at {original}; use that one",
             [command_line("cyberlegion task report --plan", plan.name, "--space", original)],
             details={"original": original},
         )

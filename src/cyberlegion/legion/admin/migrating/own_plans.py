@@ -1,4 +1,4 @@
-"""Reads the plans of a hub of ours, from a snapshot. One that is under way stays, or two hubs would run it."""
+"""Reads the plans of a hub of ours, from a snapshot. One under way stays, or two hubs would run it."""
 
 from __future__ import annotations
 
