@@ -92,9 +92,9 @@ def _standing_still(hub: Hub, plan: Plan, tasks: Sequence[Task]) -> Iterator[Nee
     def need(kind: str, task: Task, what: str, verb: str) -> Need:
         if behind := [waiting[each] for each in _reached(task.id, dependants)]:
             what += f"; it holds up {names(behind)}"
-        return Need(kind, task.key, what, command_line(f"cyberlegion task {verb}", task.key, *which))
+        command = command_line(f"cyberlegion task {verb}", task.key, "--plan", plan.name)
+        return Need(kind, task.key, what, command)
 
-    which = ["--plan", plan.name] if len(queries.plans_of(hub, plan.repo)) > 1 else []
     for task in tasks:
         if task.state is State.PARKED:
             yield need("parked", task, f"parked: {task.why}", "retry")
