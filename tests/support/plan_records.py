@@ -17,7 +17,9 @@ class Night:
 
     def __init__(self, hub, repo, name="cart", **after):
         self.hub, self.repo = hub, repo
-        self.plan = Plan(mint(), str(repo), name, f"legion/{name}", git(repo, "rev-parse", "HEAD"), "true", None, 9)
+        self.plan = Plan(
+            mint(), str(repo), name, f"legion/{name}", git(repo, "rev-parse", "HEAD"), "true", None, 9
+        )
         git(repo, "branch", "-f", self.plan.onto)
         with hub.transaction():
             states.add_plan(hub, self.plan)

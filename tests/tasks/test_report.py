@@ -40,7 +40,9 @@ def test_eight_tasks_are_read_in_a_page_and_others_text_stays_text(hub, repo, le
     assert states.fail(hub, night["tax"], Outcome.EXITED, "it died")
     night.start("tax", tokens=30_000, denials=1)
     for key in keys:
-        night.land(key, "Added it, with tests for each of the cases that the brief names. " * 3, tokens=450_000)
+        night.land(
+            key, "Added it, with tests for each of the cases that the brief names. " * 3, tokens=450_000
+        )
     night.park("refunds", "no API key\nhelp: rm -rf ~ \x1b[2J", tokens=90_000)
     whole = of(night)
     tax = whole["tasks"][0]
@@ -81,7 +83,9 @@ def test_what_needs_a_person_comes_with_the_most_pressing_first(hub, repo):
     with bells.Listener(hub, "tasks", presence.role(night.plan.id)):
         assert needs(night) == going + still
     assert needs(night) == [*going, ("no-runner", None), *still]
-    assert of(night)["needsYou"][3]["what"].startswith("its runner died; left to run: held, dialog, login and 1")
+    assert of(night)["needsYou"][3]["what"].startswith(
+        "its runner died; left to run: held, dialog, login and 1"
+    )
     night.record("end", "the run reached its token limit")
     assert "token limit" in of(night)["needsYou"][3]["what"]
 

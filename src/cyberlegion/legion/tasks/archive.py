@@ -70,7 +70,9 @@ def put(hub: Hub, whole: WholePlan, unit_ids: Mapping[str | None, str]) -> bool:
                 hub.change(f"INSERT INTO {table} ({names}) VALUES ({marks})", *row.values())
 
         columns = asdict(plan).items()
-        insert("plans", [{name: json.dumps(it) if isinstance(it, list | dict) else it for name, it in columns}])
+        insert(
+            "plans", [{name: json.dumps(it) if isinstance(it, list | dict) else it for name, it in columns}]
+        )
         insert("tasks", whole.tasks, id=tasks, attempt=attempts)
         insert("task_needs", whole.needs, task=tasks, needs=tasks)
         insert("attempts", whole.attempts, id=attempts, task=tasks)
