@@ -54,8 +54,8 @@ def test_eight_tasks_are_read_in_a_page_and_others_text_stays_text(hub, repo, le
     assert need["command"] == "cyberlegion task retry refunds --plan cart"
 
     printed = legion.but(cwd=repo).run("task", "report").stdout
-    assert len(printed) < 1500 and printed.index(b"needsYou") < printed.index(b"tasks[8]")
-    assert b"task report --full --plan cart" in printed
+    assert len(printed) < 1500 and printed.index("needsYou") < printed.index("tasks[8]")
+    assert "task report --full --plan cart" in printed
     text = for_people(report_forms.for_people(whole), None, fit=True)
     assert "░█" in text.replace("·", "")
     subject, body = report_forms.as_mail(whole)
