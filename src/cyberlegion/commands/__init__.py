@@ -43,7 +43,7 @@ LEGION = Program(
     {
         "unit": "spawn who whoami register read diff focus nudge clear resume close prune",
         "mail": "send reply inbox read ack await watch thread sent search mint delete hook",
-        "task": "import add report",
+        "task": "import add list show claim done stuck retry cancel report",
         "land": "add list show cancel",
         "approval": "list show allow deny",
         "agent": "list show resolve path",

@@ -10,6 +10,7 @@ import os
 import signal
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError
@@ -32,8 +33,11 @@ _LOOK_EVERY = 1.0
 # A writer that was suspended, or a full disk.
 _PASSING = ("hub-busy", "hub-unwritable")
 
+# Given the hub, the repository and the target, soon after any of its entries has moved.
+Follower = Callable[[Hub, str, str], object]
 
-def main(root: str, repo: str, onto: str) -> None:
+
+def main(root: str, repo: str, onto: str, *, follower: Follower | None = None) -> None:
     detaching.arrive()
     # A check must not inherit the deafness of a job in the background, or under nohup.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
@@ -47,7 +51,7 @@ def main(root: str, repo: str, onto: str) -> None:
         with bells.Listener(hub, states.BELL, role) as bell, Lock(hub, states.BELL, role) as lock:
             detaching.drop_first_bell()
             if lock.hold():
-                _serve(Lander(hub, repo, onto, bell), bell)
+                _serve(Lander(hub, repo, onto, bell, follower), bell)
         # Whoever submitted just now may have seen our bell, and left the work to us.
         if lander_start.is_running(hub, repo, onto) or not lander_start.has_work(hub, repo, onto):
             return
@@ -71,12 +75,15 @@ def _serve(lander: Lander, bell: bells.Listener) -> None:
 class Lander:
     """The caller holds the target's lock in the hub."""
 
-    def __init__(self, hub: Hub, repo: str, onto: str, bell: bells.Listener) -> None:
+    def __init__(
+        self, hub: Hub, repo: str, onto: str, bell: bells.Listener, follower: Follower | None = None
+    ) -> None:
         self._hub = hub
         self._generation = hub.generation
         self._repo = repo
         self._onto = onto
         self._bell = bell
+        self._follower = follower
 
     def drain(self) -> bool:
         """Give every queued entry an outcome. False if there was none."""
@@ -93,7 +100,12 @@ class Lander:
             if isinstance(error, CodedError) and error.code.startswith("hub-"):
                 raise
             self._hold_all(as_fault(error))
+        self._follow()
         return True
+
+    def _follow(self) -> None:
+        if self._follower:
+            self._follower(self._hub, self._repo, self._onto)
 
     def _work(self, bench: Bench, checker: Checker) -> None:
         target = Target(self._repo, self._onto)
@@ -106,6 +118,7 @@ class Lander:
             with self._hub.transaction(durable=False):
                 taken = [entry for entry in due if entry.checks == checks and states.take(self._hub, entry)]
             Batch(Settler(self._hub, target, bench, checker, taken), bare[checks]).settle()
+            self._follow()
             tending.retry_if_moved(self._hub, target, self._entries(State.HELD))
 
     def _settle_by_git(self, target: Target) -> None:
@@ -132,6 +145,7 @@ class Lander:
         if not os.path.isdir(self._repo):
             raise CodedError("git-failed", f"the repository at {self._repo} is gone")
         if self._bell.wait(0):
+            self._follow()
             checking = {entry.id for entry in self._entries(State.CHECKING)}
             if any(entry.id not in checking for entry in entries):
                 raise Cancelled

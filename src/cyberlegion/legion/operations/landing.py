@@ -21,6 +21,7 @@ from cyberlegion.legion.landing.reporting import FIELDS as FIELDS
 from cyberlegion.legion.landing.reporting import IN_FULL as IN_FULL
 from cyberlegion.legion.landing.reporting import describe, out_of_reach, unlanded
 from cyberlegion.legion.settings import Settings
+from cyberlegion.legion.tasks import holding, settling
 from cyberlegion.legion.wake import lander_start
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.landing import protection
@@ -51,12 +52,15 @@ def add(
     _check_arguments(refs, onto, check, no_check, protect)
     if timeout and not wait:
         raise CodedError("usage-error", "a timeout is only for a wait; add --wait")
-    hub, bounds = actor.hub, confinement.Bounds(actor) if actor.confined else None
+    hub, me = actor.hub, actor.find_me()
+    holding.refuse_landing(hub, me)
+    bounds = confinement.Bounds(actor) if actor.confined else None
     named = [sources.find(actor, ref) for ref in refs]
     found = list({source.unit.id if source.unit else source.name: source for source in named}.values())
     onto = onto and onto.removeprefix("refs/heads/")
     onto = bounds.target(found, onto) if bounds else onto or _callers_branch(actor, found[0])
     repo = _check_target(found, onto)
+    holding.refuse_landing(hub, me, repo, onto)
     settings, own_check = Settings(repo), None
     if bounds:
         check, own_check = bounds.checks(settings, check, no_check)
@@ -70,7 +74,6 @@ def add(
     for source in edited:
         sources.commit_edits(source)
 
-    me = actor.find_me()
     drafts = [
         Landing(
             mint(),
@@ -155,6 +158,7 @@ def cancel(actor: Actor, landing_id: str) -> Payload:
         confinement.Bounds(actor).require_own(landing)
     why = f"cancelled by {me.handle}" if me else "cancelled"
     submitting.cancel(actor.hub, landing, why, me.id if me else None)
+    settling.settle_target(actor.hub, landing.repo, landing.onto)
     tending.tend(actor.hub, landing.repo)
     if landing.is_open or landing.state is State.LANDED:
         state = "has landed on" if landing.state is State.LANDED else "has passed, and is being put on"

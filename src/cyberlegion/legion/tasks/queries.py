@@ -98,6 +98,47 @@ def last_event(hub: Hub, plan_id: str) -> int | None:
     return seq
 
 
+def last_attempt(hub: Hub, task: Task) -> Attempt | None:
+    return next(iter(_attempts(hub, "id = (SELECT max(id) FROM attempts WHERE task = ?)", task.id)), None)
+
+
+def attempt_of(hub: Hub, task: Task) -> Attempt:
+    """The one that was under way when the task was read."""
+    return _attempts(hub, "id = ?", task.attempt)[0]
+
+
+def started_for(hub: Hub, unit_id: str) -> Task | None:
+    """The task for which a runner started that unit, whoever has it now."""
+    attempted = "SELECT task FROM attempts WHERE unit = ? AND claimant ISNULL"
+    return next(iter(_tasks(hub, f"id IN ({attempted})", unit_id)), None)
+
+
+def claimed(hub: Hub, plan_id: str) -> list[Task]:
+    """Those that are running after a `task claim`."""
+    by_hand = "(SELECT claimant FROM attempts WHERE attempts.id = attempt) NOTNULL"
+    return _tasks(hub, f"plan = ? AND state = 'running' AND {by_hand}", plan_id)
+
+
+def last_claimed(hub: Hub, plan_id: str, unit_id: str | None) -> list[Task]:
+    """Those that this unit has by a claim, or with None that callers who are no units have.
+
+    Without any, the one that it claimed last, so that ending it can be repeated.
+    """
+    has = "plan = ? AND state IN ('running', 'landing') AND unit IS ?"
+    if held := _tasks(hub, has, plan_id, unit_id):
+        return [task for task in held if task.state is State.RUNNING] or held
+    latest = """SELECT task FROM attempts JOIN tasks ON tasks.id = task
+                WHERE plan = ? AND attempts.unit IS ? ORDER BY attempts.id DESC LIMIT 1"""
+    return _tasks(hub, f"id = ({latest})", plan_id, unit_id)
+
+
+def unmet(hub: Hub, task: Task) -> list[tuple[str, State]]:
+    """The keys and states of a few of the dependencies that it waits for, parked and cancelled ones first."""
+    sql = """SELECT key, state FROM task_needs JOIN tasks ON id = needs WHERE task = ? AND state != 'done'
+             ORDER BY state NOT IN ('parked', 'cancelled'), id LIMIT 4"""
+    return [(key, State(state)) for key, state in hub.rows(sql, task.id)]
+
+
 def history(hub: Hub, plan_id: str, task: Task | None = None) -> list[Event]:
     where, key = ("task = ?", task.id) if task else ("plan = ?", plan_id)
     rows = hub.rows(f"SELECT * FROM task_events WHERE {where} ORDER BY seq", key)

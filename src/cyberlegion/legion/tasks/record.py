@@ -38,6 +38,7 @@ class Outcome(StrEnum):
     CONFLICT = "conflict"
     CHECK_FAILED = "check-failed"
     NO_CHANGE = "no-change"
+    UNCOMMITTED = "uncommitted"
     SILENT = "silent"
     CONTEXT_FULL = "context-full"
     EXITED = "exited"
@@ -135,8 +136,13 @@ class Attempt:
     # The target's tip when it began.
     base: str
     started_at: int
+    # Who took it with `task claim`, in words. None if a runner started its worker.
+    claimant: str | None
     reminded_at: int | None
+    # None in the state `landing` while its edits wait to be committed outside a sandbox.
     landing: str | None
+    # When that landing was first held.
+    held_at: int | None
     ended_at: int | None
     outcome: Outcome | None
     why: str | None

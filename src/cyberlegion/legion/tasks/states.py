@@ -6,8 +6,8 @@ attempt that the caller read is no longer the one under way. So a claim has one 
 worker finishes nothing. Each event brings the `Task` that it is given up to date.
 
 An attempt is counted when it is claimed, and given back only by `release`. Every move is a line of the
-plan's history. `done` makes ready whatever waited only for it. Whoever listens at `BELL` is rung once
-the move has committed.
+plan's history. `done` makes ready whatever waited only for it. `notices` tells whoever must act, in the
+move's transaction. Whoever listens at `BELL` is rung once the move has committed.
 """
 
 from __future__ import annotations
@@ -19,11 +19,13 @@ from dataclasses import asdict
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.tasks import queries
+from cyberlegion.legion.tasks import notices, queries
 from cyberlegion.legion.tasks.record import FINISHED, TAKEN, Outcome, Plan, Spec, State, Task
 from cyberlegion.legion.units import copies
 
 _UNSTARTED = frozenset({State.WAITING, State.READY})
+# What waits for one of these waits for a person.
+_HALTED = frozenset({State.PARKED, State.CANCELLED})
 
 # event: (the states that it moves from, those that it moves to)
 MOVES: dict[str, tuple[frozenset[State] | set[State], frozenset[State] | set[State]]] = {
@@ -37,8 +39,11 @@ MOVES: dict[str, tuple[frozenset[State] | set[State], frozenset[State] | set[Sta
     "release": (TAKEN, {State.READY}),
     "park": (TAKEN | {State.READY}, {State.PARKED}),
     "retry": ({State.PARKED, State.CANCELLED}, _UNSTARTED),
+    "resubmit": ({State.PARKED}, {State.LANDING}),
     "cancel": (set(State) - FINISHED, {State.CANCELLED}),
 }
+
+_OF_A_HOLD = ("held_at", "ended_at", "outcome", "why", "detail")
 
 # The folder among the bells where runners and waiters listen.
 BELL = "tasks"
@@ -89,12 +94,12 @@ def put(hub: Hub, plan: Plan, specs: dict[str, Spec]) -> None:
 # An attempt.
 
 
-def claim(hub: Hub, task: Task, unit: str | None, base: str) -> bool:
-    """`unit` may be the id of one that is yet to be spawned."""
+def claim(hub: Hub, task: Task, unit: str | None, base: str, *, claimant: str | None = None) -> bool:
+    """`unit` may be the id of one that is yet to be spawned. A runner gives no `claimant`."""
     with hub.transaction():
         if not _may(hub, task, "claim"):
             return False
-        _move(hub, task, "claim", State.RUNNING, None, **_begin_attempt(hub, task, unit, base))
+        _move(hub, task, "claim", State.RUNNING, None, **_begin_attempt(hub, task, unit, base, claimant))
     return True
 
 
@@ -108,14 +113,35 @@ def remind(hub: Hub, task: Task) -> bool:
     return True
 
 
-def submit(hub: Hub, task: Task, landing: str, summary: str | None, branch: str | None) -> bool:
-    """The caller stores that landing in the same transaction."""
+def submit(hub: Hub, task: Task, landing: str | None, summary: str | None, branch: str | None) -> bool:
+    """The caller stores that landing in the same transaction. With None, `name_landing` follows."""
     with hub.transaction():
         if not _may(hub, task, "submit"):
             return False
         _update(hub, "attempts", task.attempt, {"landing": landing})
         _move(hub, task, "submit", State.LANDING, None, summary=summary, branch=branch)
     return True
+
+
+def name_landing(hub: Hub, task: Task, landing: str, branch: str | None) -> bool:
+    """For one that was submitted without. The caller stores the landing in the same transaction."""
+    sql = "UPDATE attempts SET landing = ? WHERE id = ? AND landing ISNULL RETURNING 1"
+    with hub.transaction():
+        if not (_is_landing(hub, task) and hub.change(sql, landing, task.attempt)):
+            return False
+        keep_work(hub, task, branch)
+    return True
+
+
+def note_hold(hub: Hub, task: Task, why: str, since: int) -> None:
+    """Its landing is held. A later hold of the same landing goes on from the first."""
+    with hub.transaction(durable=False):
+        if _is_landing(hub, task) and task.why != why:
+            hub.change("UPDATE attempts SET held_at = coalesce(held_at, ?) WHERE id = ?", since, task.attempt)
+            _update(hub, "tasks", task.id, {"why": why})
+            task.why = why
+            record(hub, task.plan, task.id, "hold", why)
+            hub.after_commit(lambda: bells.ring(hub, BELL))
 
 
 def finish(hub: Hub, task: Task, commit: str | None, summary: str | None = None) -> bool:
@@ -126,9 +152,11 @@ def finish(hub: Hub, task: Task, commit: str | None, summary: str | None = None)
         _end_attempt(hub, task, Outcome.DONE, None)
         done = {"commit": commit, "summary": summary or task.summary, "branch": None, "attempt": None}
         _move(hub, task, "finish", State.DONE, None, **done)
-        for each in queries.dependants(hub, task):
-            if each.state is State.WAITING and queries.is_unblocked(hub, each.id):
-                _move(hub, each, "unblock", State.READY, None)
+        waiting = [each for each in queries.dependants(hub, task) if each.state is State.WAITING]
+        ready = [each for each in waiting if queries.is_unblocked(hub, each.id)]
+        for each in ready:
+            _move(hub, each, "unblock", State.READY, None)
+        notices.of_readiness(hub, ready)
     return True
 
 
@@ -141,11 +169,14 @@ def fail(
             return False
         if task.attempts >= task.last_attempt:
             return park(hub, task, outcome, why, detail)
-        base = _end_attempt(hub, task, outcome, why, detail)
+        failed = queries.attempt_of(hub, task)
+        _end_attempt(hub, task, outcome, why, detail)
         if same_worker:
-            _move(hub, task, "send_back", State.RUNNING, why, **_begin_attempt(hub, task, task.unit, base))
+            again = _begin_attempt(hub, task, failed.unit, failed.base, failed.claimant)
+            _move(hub, task, "send_back", State.RUNNING, why, **again)
         else:
             _move(hub, task, "fail", State.READY, why, attempt=None)
+            notices.of_readiness(hub, [task])
     return True
 
 
@@ -188,6 +219,18 @@ def retry(hub: Hub, task: Task, note: str | None) -> bool:
     return True
 
 
+def resubmit(hub: Hub, task: Task, landing: str, note: str | None) -> bool:
+    """As `retry`, for work that was only held. Its attempt goes on with that landing."""
+    with hub.transaction():
+        held = queries.last_attempt(hub, task)
+        if not (_may(hub, task, "resubmit") and held):
+            return False
+        _update(hub, "attempts", held.id, dict.fromkeys(_OF_A_HOLD) | {"landing": landing})
+        allowed = task.attempts - 1 + task.spec.attempts
+        _move(hub, task, "resubmit", State.LANDING, None, attempt=held.id, note=note, last_attempt=allowed)
+    return True
+
+
 def cancel(hub: Hub, task: Task, why: str) -> bool:
     """The caller has cancelled its landing, in the same transaction."""
     with hub.transaction():
@@ -216,30 +259,48 @@ def _may(hub: Hub, task: Task, event: str) -> bool:
     return task.state in MOVES[event][0] and (event == "cancel" or task.attempt == attempt)
 
 
+def _is_landing(hub: Hub, task: Task) -> bool:
+    return _may(hub, task, "finish") and task.state is State.LANDING
+
+
 def _move(hub: Hub, task: Task, event: str, state: State, why: str | None, **columns: object) -> None:
     sources, targets = MOVES[event]
     assert task.state in sources and state in targets, f"{event} can't move {task.state} to {state}"
+    former = task.state
+    if state is State.WAITING:
+        why = _halted_by(hub, task)
     _update(hub, "tasks", task.id, {"state": state, "state_at": now(), "why": why, **columns})
     vars(task).update(vars(queries.get(hub, task.id)))
     record(hub, task.plan, task.id, event, why)
+    if {former, state} & _HALTED:
+        for each in queries.dependants(hub, task):
+            if each.state is State.WAITING:
+                _update(hub, "tasks", each.id, {"why": _halted_by(hub, each)})
+    notices.of_move(hub, task, former)
     hub.after_commit(lambda: bells.ring(hub, BELL))
+
+
+def _halted_by(hub: Hub, task: Task) -> str | None:
+    halted = [(key, state) for key, state in queries.unmet(hub, task) if state in _HALTED]
+    return "; ".join(f"waits for {key}, which is {state}" for key, state in halted) or None
 
 
 def _unstarted(hub: Hub, task: Task) -> State:
     return State.READY if queries.is_unblocked(hub, task.id) else State.WAITING
 
 
-def _begin_attempt(hub: Hub, task: Task, unit: str | None, base: str) -> dict[str, object]:
+def _begin_attempt(
+    hub: Hub, task: Task, unit: str | None, base: str, claimant: str | None
+) -> dict[str, object]:
     number = task.attempts + 1
-    columns = {"task": task.id, "number": number, "unit": unit, "base": base, "started_at": now()}
+    columns = {"task": task.id, "number": number, "unit": unit, "base": base, "claimant": claimant}
+    columns["started_at"] = now()
     return {"attempt": _insert(hub, "attempts", columns), "attempts": number, "unit": unit}
 
 
-def _end_attempt(hub: Hub, task: Task, outcome: Outcome, why: str | None, detail: str | None = None) -> str:
-    """Returns its base."""
-    sql = "UPDATE attempts SET ended_at = ?, outcome = ?, why = ?, detail = ? WHERE id = ? RETURNING base"
-    rows = hub.change(sql, now(), outcome, why, detail, task.attempt)
-    return rows[0][0] if rows else ""
+def _end_attempt(hub: Hub, task: Task, outcome: Outcome, why: str | None, detail: str | None = None) -> None:
+    ended = {"ended_at": now(), "outcome": outcome, "why": why, "detail": detail}
+    _update(hub, "attempts", task.attempt, ended)
 
 
 def _insert(hub: Hub, table: str, columns: Mapping[str, object]) -> int:
