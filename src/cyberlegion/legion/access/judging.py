@@ -154,7 +154,10 @@ class Judge:
 
     def _cannot_run(self, text: str, cwd: str | None) -> str | None:
         access = self._access
-        if access.level == EDIT and text.strip() == access.check and self._is_inside(self._real(".", cwd)):
+        # A task's own check is among `allow`. One that is no prefix, such as `a && b`, counts only whole.
+        is_own_check = text.strip() in access.allow and not shell.prefix_words(text)
+        is_check = is_own_check or text.strip() == access.check
+        if access.level == EDIT and is_check and self._is_inside(self._real(".", cwd)):
             return None
         try:
             for command, folder in self._steps(shell.read(text), cwd):

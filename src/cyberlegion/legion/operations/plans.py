@@ -45,7 +45,7 @@ def import_plan(actor: Actor, path: str, *, dry_run: bool = False) -> Payload:
     from cyberlegion.legion.tasks import importing, plan_file, plan_nodes, readiness
 
     check_path(file=path)
-    given = actor.path(path)
+    given, limits = actor.path(path), bounds.Bounds(actor) if actor.confined else None
     path = actor.require_inside(given, "read a plan", "save it there")
     file = plan_file.read(read_file(path, plan_file.MAX_BYTES))
     if not (file.tasks or file.keyless):
@@ -57,7 +57,7 @@ def import_plan(actor: Actor, path: str, *, dry_run: bool = False) -> Payload:
     checkout = _checkout(actor, beside)
     # So that definitions are the same from any folder.
     folder = os.path.dirname(path) if beside and beside.main == checkout.main else checkout.root
-    work = importing.Import(actor, checkout, name or "plan", file, path, folder)
+    work = importing.Import(actor, limits, checkout, name or "plan", file, path, folder)
     result = work.work_out() if dry_run else work.run()
     payload: Payload = {
         "plan": result.plan.name,
@@ -69,6 +69,8 @@ def import_plan(actor: Actor, path: str, *, dry_run: bool = False) -> Payload:
     if dry_run:
         payload["dryRun"] = True
         result.warnings += readiness.warnings(actor, result.plan, result.unfinished.values())
+    else:
+        result.warnings += readiness.unchecked(result.plan, result.unfinished.values())
     return payload | _warnings(result)
 
 
@@ -97,6 +99,7 @@ def add_task(
     """The plan's defaults fill what is left out. A plan that is not there is started."""
     from cyberlegion.legion.tasks import importing, plan_file
 
+    limits = bounds.Bounds(actor) if actor.confined else None
     if brief is not None or brief_file is not None:
         brief = given_text(actor, "the brief", brief, brief_file)
     texts = {
@@ -123,7 +126,7 @@ def add_task(
     name = found.name if found else str(_read("key", plan or _FIRST_PLAN, "plan"))
     key = key or _free_key(actor, found, plan_file.name_from(title.lower()[:32]) or "task")
     file = plan_file.PlanFile(tasks={key: plan_file.Section(values | {"key": key})})
-    result = importing.Import(actor, checkout, name, file, None, actor.cwd).run()
+    result = importing.Import(actor, limits, checkout, name, file, None, actor.cwd).run()
     if not result.old:
         result.warnings.append(f"the plan {quoted(name)} is new, and lands on {quoted(result.plan.onto)}")
     task = queries.by_key(actor.hub, result.plan.id, key)

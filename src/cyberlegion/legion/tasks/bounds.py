@@ -6,6 +6,9 @@ its check never replaces the configured one. Work lands on a branch made for the
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from cyberlegion.contract.errors import quoted
 from cyberlegion.legion.access.model import EDIT, READ, Access
 from cyberlegion.legion.actor import Actor, forbidden
@@ -26,7 +29,10 @@ def require_own(actor: Actor, plan: Plan) -> None:
 
 
 class Bounds:
-    def __init__(self, actor: Actor, settings: Settings) -> None:
+    """A caller that was no unit becomes one, so that it has a folder, and plans of its own."""
+
+    def __init__(self, actor: Actor) -> None:
+        settings = Settings(actor.cwd)
         confinement.check_place(actor, cwd=None, worktree_path=None, branch=None)
         self.ceiling = confinement.Ceiling(actor, settings)
         self._actor, self._settings = actor, settings
@@ -62,8 +68,17 @@ class Bounds:
         if command != self._settings.check:
             self.command("check", command)
 
+    def defaults(self, values: Mapping[str, Any]) -> None:
+        """Even those that no task takes up now: one that a person adds later would."""
+        self.command("command", values.get("command"))
+        if values.get("args") or values.get("model", "").startswith("-"):
+            raise forbidden("give a harness arguments; leave out 'args'")
+
     def target(self, plan: Plan) -> None:
         """For a branch that was not made for this plan."""
         landing.Bounds(self._actor).target([], plan.onto)
+        self.require_check(plan)
+
+    def require_check(self, plan: Plan) -> None:
         if not plan.check:
             raise forbidden(f"land on {quoted(plan.onto)} without a check; leave out 'onto'")

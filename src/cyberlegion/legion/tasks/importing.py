@@ -24,6 +24,7 @@ from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import Checkout
 
 _CHANGEABLE = states.MOVES["change"][0]
+_TERMS = ("onto", "check", "setup", "protect", "squash")
 _NAMED = 10
 
 
@@ -51,12 +52,19 @@ class Import:
     """Without a `path`, the tasks of `file` are added on the terms that the plan has."""
 
     def __init__(
-        self, actor: Actor, checkout: Checkout, name: str, file: PlanFile, path: str | None, folder: str
+        self,
+        actor: Actor,
+        bounds: Bounds | None,
+        checkout: Checkout,
+        name: str,
+        file: PlanFile,
+        path: str | None,
+        folder: str,
     ) -> None:
         self._actor, self._hub, self._repo = actor, actor.hub, checkout.main
         self._name, self._file, self._path, self._folder = name, file, path, folder
         self._settings = Settings(checkout.root)
-        self._bounds = Bounds(actor, self._settings) if actor.confined else None
+        self._bounds = bounds
         head = Git(checkout.root).commit_of("HEAD")
         if head is None:
             raise CodedError("not-a-repository", f"{checkout.root} has no commit to start from; make one")
@@ -114,7 +122,8 @@ class Import:
         if faults:
             raise invalid(self._path, faults)
         result.specs = {key: result.specs[key] for key in order}
-        result.warnings = list(dict.fromkeys(result.warnings + self._left_as_they_are(result)))
+        result.warnings += self._left_as_they_are(result) + _new_terms(result) + _never_ready(result)
+        result.warnings = list(dict.fromkeys(result.warnings))
         return result
 
     def _stamp(self) -> object:
@@ -193,6 +202,8 @@ class Import:
             faults.append(Fault(self._file.top.line_of("onto"), problem, "give the plan a new 'name'"))
         elif is_new:
             plan.base = terms.find_base(plan, self._file, self._head, self._bounds, faults)
+        elif self._bounds and old and old.check and plan.onto != terms.default_target(plan.name):
+            self._bounds.require_check(plan)
         if result.unfinished and plan.onto == terms.default_target(plan.name):
             result.makes_target = tip_of(plan.repo, plan.onto) is None
         if result.makes_target and not is_new:
@@ -206,6 +217,22 @@ class Import:
             f" and {len(dropped) - _NAMED} more" if dropped[_NAMED:] else ""
         )
         return [f"not in the file, but still in the plan: {keys}; `cyberlegion task cancel` drops a task"]
+
+
+def _new_terms(result: Imported) -> list[str]:
+    plan, old = result.plan, result.old
+    keys = [key for key in _TERMS if old and getattr(old, key) != getattr(plan, key)]
+    return [f"the plan has another {', '.join(keys)} for work that is submitted from now on"] if keys else []
+
+
+def _never_ready(result: Imported) -> list[str]:
+    cancelled = {key for key, task in result.found.items() if task.state is State.CANCELLED}
+    return [
+        f"{quoted(key)} comes after {quoted(need)}, which is cancelled, so it waits until that is retried"
+        for key in result.added + result.changed
+        for need in result.specs[key].after
+        if need in cancelled
+    ]
 
 
 def _same(one: Spec, other: Spec) -> bool:

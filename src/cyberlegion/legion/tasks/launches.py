@@ -189,11 +189,11 @@ class Launches:
             args=launch.get("args", ()),
         )
         level = launch.get("access") or (definition.limits.access if definition else None) or EDIT
-        allow = [*self.plan.written.get("allow", []), *_prefixes(check)] if level == EDIT else []
+        allow = self.plan.written.get("allow", []) if level == EDIT else []
         self.warnings += left_out(definition, recipe)
         if self.bounds:
-            if level == EDIT and self.plan.written.get("check"):
-                allow += _prefixes(self.plan.written["check"])
+            if level == EDIT:
+                allow = [*allow, *_prefixes(check), *_prefixes(self.plan.written.get("check"))]
             self.warnings += self.bounds.ceiling.limit(
                 recipe, definition, level=level, allow=allow, on_ask=launch.get("onAsk"), ask_timeout=None
             )
@@ -204,7 +204,7 @@ class Launches:
                 allow=allow,
                 relays=launch.get("onAsk") == "owner",
                 ask_timeout=None,
-                allowed_by_setting=self.settings.allow,
+                allowed_by_setting=[*self.settings.allow, check] if check else self.settings.allow,
                 check=self.plan.check,
                 home=home(self.actor.env),
             )

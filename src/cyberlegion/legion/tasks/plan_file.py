@@ -110,9 +110,9 @@ def _prefix(text: str) -> str:
 
 def _one_of(choices: Collection[str]) -> Callable[[str], str]:
     def choose(text: str) -> str:
-        if text.lower() not in choices:
+        if text.strip().lower() not in choices:
             raise ValueError(f"one of {', '.join(choices)}")
-        return text.lower()
+        return text.strip().lower()
 
     return choose
 
@@ -257,6 +257,8 @@ class _Reader:
                     section.values[key] = read
             elif key not in forms and key not in nested and not (nested and key.startswith("x-")):
                 fix = self._fix_for_unknown(key, [*forms, *nested])
+                if node.flow_style and value.value == "":
+                    fix = "put a value that holds a comma in quotes"
                 self._fault(key_node, f"{what} has no key {quoted(key)}", fix)
         return section
 

@@ -17,6 +17,7 @@ from cyberlegion.contract.errors import CodedError, quoted
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _DEEPEST = 20
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|null|[\t\r]')
+_NUMBER_SIGN = re.compile(r" #\d")
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "bool", "seq", "map", "merge")}
 
 
@@ -86,7 +87,7 @@ def _yaml_token(match: re.Match[str]) -> str:
 
 def _survey(text: str, faults: list[Fault]) -> bool:
     """Find what composing would hide, or die of. False if it can't be composed."""
-    depth = 0
+    depth, lines = 0, text.splitlines()
     for event in yaml.parse(text, _LOADER):
         tag = getattr(event, "tag", None)
         line = event.start_mark.line + 1 if event.start_mark else None
@@ -94,7 +95,10 @@ def _survey(text: str, faults: list[Fault]) -> bool:
         if tag and tag not in _PLAIN_TAGS:
             problem = f"YAML takes {quoted(tag)} for a tag, and drops it"
             faults.append(Fault(line, problem, "put the whole value in quotes"))
-        if isinstance(event, yaml.CollectionStartEvent):
+        if isinstance(event, yaml.ScalarEvent) and _is_cut_short(event, lines):
+            problem = f"YAML ends {quoted(event.value)} at ' #', and drops the rest as a comment"
+            faults.append(Fault(line, problem, "put the whole value in quotes"))
+        elif isinstance(event, yaml.CollectionStartEvent):
             depth += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
@@ -102,6 +106,14 @@ def _survey(text: str, faults: list[Fault]) -> bool:
             faults.append(Fault(line, f"this is nested over {_DEEPEST} deep", "close the brackets"))
             return False
     return True
+
+
+def _is_cut_short(event: yaml.ScalarEvent, lines: list[str]) -> bool:
+    """As `Fix #12 in the cart` is. Nobody starts a comment so."""
+    end = event.end_mark
+    if event.style or end is None or end.line >= len(lines):
+        return False
+    return bool(_NUMBER_SIGN.match(lines[end.line], end.column))
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:
@@ -118,5 +130,12 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:
         return Fault(at + 1, problem, "correct its name, or put the value in quotes")
     if lines[at].lstrip(" ").startswith("\t"):
         return Fault(at + 1, "this line is indented with a tab", "use spaces")
+    for number, line in enumerate(lines[: at + 1], 1):
+        if line.startswith("```"):
+            return Fault(number, "a Markdown fence is no part of a plan", "remove it")
+        if line.lstrip().startswith(("//", "/*")):
+            return Fault(number, "neither YAML nor JSON has such comments", "remove it")
+        if ":\N{NO-BREAK SPACE}" in line or line.startswith("\N{NO-BREAK SPACE}"):
+            return Fault(number, "this line has a no-break space", "use ordinary spaces")
     fix = "check the indentation and brackets, and quote a value that holds ': ' or starts with a sign"
     return Fault(at + 1, f"{quoted(lines[at].strip())} can't be read as YAML or JSON", fix)

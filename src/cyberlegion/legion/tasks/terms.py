@@ -32,6 +32,7 @@ def drawn_up(
     if bounds:
         check = bounds.check(top["check"]) if "check" in top else check
         bounds.setup(top.get("setup"))
+        bounds.defaults(file.defaults.values)
         for prefix in top.get("allow", []):
             bounds.command("allow", prefix)
     return replace(
