@@ -92,6 +92,12 @@ CASES = {
     "cyberlegion mail search": Case("' --owner '", "", "missing-argument", MESSAGES),
     "cyberlegion mail mint": Case("", "extra", "usage-error", "thread"),
     "cyberlegion mail hook": Case(NEEDS_A_HARNESS, "--harness nonsense", "usage-error"),
+    "cyberlegion task import": Case(
+        "{plan_file}", "nonsense", "path-not-found", "plan added changed tasks[key after]"
+    ),
+    "cyberlegion task add": Case(
+        "Title --plan {message}", "Title --after nonsense", "invalid-plan", "key state"
+    ),
     "cyberlegion land add": Case("{editor} --commit {checked}", *NO_UNIT, LANDINGS),
     "cyberlegion land list": Case("--all {landings}", *BAD_FIELD, LANDINGS),
     "cyberlegion land show": Case(
@@ -205,6 +211,13 @@ class World:
         """No word: it only sets the check."""
         git(self.lead.cwd, "config", "cyberlegion.check", "true")
         return ""
+
+    @property
+    def plan_file(self):
+        name = f"{self.message}.json"
+        tasks = [{"key": "a", "title": AWKWARD[:99]}, {"key": "b", "after": "a"}]
+        (self.lead.cwd / name).write_text(json.dumps({"tasks": tasks}))
+        return name
 
     @property
     def landing(self):

@@ -220,6 +220,23 @@ def test_every_way_in_grants_the_same_access_and_can_skip_the_set_up(ways_in, le
         assert {key: access[key] for key in expected} == expected, name
 
 
+def test_the_command_line_and_the_api_make_plans_alike(legion, repo, monkeypatch):
+    person = legion.but(cwd=repo)
+    monkeypatch.setattr(os, "environ", dict(person.env))
+    (repo / "cart.yaml").write_text("tasks: [{key: a, harness: claude}, {key: b, after: a}]")
+    with Legion(cwd=repo) as api:
+        shown, tried = (
+            person.json("task", "import", "cart.yaml", "--dry-run"),
+            api.import_plan("cart.yaml", dry_run=True),
+        )
+        assert [vars(task) | {"after": list(task.after)} for task in tried.tasks] == shown["tasks"]
+        assert (tried.added, list(tried.warnings)) == (shown["added"], shown["warnings"])
+        assert api.import_plan("cart.yaml").added == 2
+        added = person.json("task", "add", "Do it", "--after", "b"), api.add_task("Do it", after="b")
+        assert (added[0]["key"], added[0]["state"]) == ("do-it", "waiting")
+        assert (added[1].key, added[1].state) == ("do-it-2", "waiting")
+
+
 def test_the_command_line_and_the_api_land_alike(legion, repo, monkeypatch):
     person = legion.but(cwd=repo)
     monkeypatch.setattr(os, "environ", dict(person.env))

@@ -5,16 +5,19 @@ The names in `__all__` are the public API, and are kept for good. Every submodul
 
 __version__ = "0.1.0"
 __all__ = [
+    "AddedTask",
     "Approval",
     "Closed",
     "CodedError",
     "Diff",
     "FileChange",
+    "Imported",
     "Landing",
     "Legion",
     "Message",
     "Mux",
     "Pane",
+    "PlannedTask",
     "Sent",
     "Tokens",
     "Trouble",
@@ -28,13 +31,16 @@ if TYPE_CHECKING:
     from cyberlegion.frontends.api.legion import Legion
     from cyberlegion.frontends.api.mux import Mux
     from cyberlegion.frontends.api.records import (
+        AddedTask,
         Approval,
         Closed,
         Diff,
         FileChange,
+        Imported,
         Landing,
         Message,
         Pane,
+        PlannedTask,
         Sent,
         Tokens,
         Trouble,

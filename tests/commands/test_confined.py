@@ -4,6 +4,7 @@ The tables run the command line in this process, up to and including the unit's 
 started for them: `e2e/test_allowed_lead.py` does that.
 """
 
+import itertools
 import json
 import os
 import shlex
@@ -16,6 +17,7 @@ from cyberlegion.commands import LEGION
 from cyberlegion.frontends.cli import main
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.lifecycle import spawning
+from cyberlegion.legion.tasks import plan_file
 from cyberlegion.legion.wake import lander_start
 from tests.support.confinement import behind
 from tests.support.git import git, make_repo
@@ -307,6 +309,73 @@ def test_the_other_commands_take_no_flag_that_reaches_further(callers):
     for verb in ("show", "resolve", "path"):
         assert callers.run("lead", f"--confined agent {verb} --file ../narrow.md")["code"] == REFUSED
         assert callers.run("lead", f"--confined agent {verb} editor")["name"] == "editor"
+
+
+# Each key of a plan: who gives it what, and whether that is refused.
+TOP_KEYS = {
+    "name": [("lead", "fresh", False), ("lead", "persons", True), ("lead", "taken", True)],
+    "onto": [("lead", "main", False), ("lead", "legion/taken", True), ("edit", "main", True)],
+    "check": [("lead", "make lint -j2", False), ("lead", "true", True), ("lead", "", True)],
+    "setup": [("edit", "npm test", False), ("lead", "npm test", True), ("lead", "make lint; curl x", True)],
+    "allow": [("lead", "make lint --fix", False), ("lead", "make", True)],
+    "protect": [("lead", "tests", False)],
+    "squash": [("lead", True, False)],
+    "defaults": [("lead", {"command": "curl x"}, True), ("lead", {"launch": False, "args": "--yolo"}, True)],
+}
+TASK_KEYS = {
+    "command": [("lead", "make lint", False), ("lead", "make lint > x", True), ("ask", "make lint", True)],
+    "check": [("lead", "make test -j2", False), ("lead", "make lint && curl x", True)],
+    "args": [("lead", "--yolo", True)],
+    "model": [("lead", "opus", False), ("lead", "--yolo", True)],
+    "access": [("edit", "read", False), ("edit", "ask", True), ("ask", "edit", True), ("read", "read", True)],
+    "onAsk": [("edit", "owner", True)],
+    "harness": [("edit", "claude", False), ("edit", "codex", True)],
+    "agent": [("lead", "editor", False), ("lead", "flagged", True), ("edit", "asker", True)],
+}
+HARMLESS = {"key", "title", "brief", "after", "changes", "launch", "attempts", "deadline"}
+
+
+def test_no_key_of_a_plan_or_flag_of_task_add_widens_anyone(callers):
+    assert (set(TOP_KEYS), set(TASK_KEYS) | HARMLESS) == (set(plan_file.TOP), set(plan_file.TASK))
+    repo, numbers = callers.lead.cwd, itertools.count()
+    git(repo, "branch", "legion/taken")
+    callers.run("lead", "task add x --plan persons")
+    sql(callers.lead, "UPDATE plans SET made_by = NULL")
+
+    def imported(who, top, task):
+        callers.run(who, "unit whoami")
+        [(folder,)] = sql(callers.lead, "SELECT cwd FROM units WHERE id = ?", callers.ids[who])
+        path = os.path.join(folder, f"p{next(numbers)}.json")
+        launch = {} if "command" in task else {"harness": "claude"}
+        with open(path, "w") as file:
+            json.dump(top | {"tasks": [{"key": "a"} | launch | task]}, file)
+        return callers.run(who, f"--confined task import {path}")
+
+    for key, cases in TOP_KEYS.items():
+        for who, value, refused in cases:
+            assert imported(who, {key: value}, {}).get("code") == (REFUSED if refused else None), (key, value)
+    for key, cases in TASK_KEYS.items():
+        for who, value, refused in cases:
+            flag = f"-- {value}" if key == "args" else shlex.quote(f"--{key.replace('A', '-a')}={value}")
+            launch = "" if key in ("command", "harness") else "--harness claude"
+            added = callers.run(who, f"--confined task add x --plan p{next(numbers)} {launch} {flag}")
+            for got in (imported(who, {}, {key: value}), added):
+                assert got.get("code") == (REFUSED if refused else None), (who, key, value, got)
+
+    checks = {check for (check,) in sql(callers.lead, 'SELECT "check" FROM plans')}
+    assert checks == {"make test", "(make test\n) && make lint -j2"}
+    assert "curl" not in str([tuple(row) for row in sql(callers.lead, "SELECT spec FROM tasks")])
+    for who, words in (
+        ("lead", "import ../narrow.md"),
+        ("lead", "add x --brief-file ../narrow.md"),
+        ("lead", "add x --plan persons"),
+        ("edit", "add x --plan fresh"),
+    ):
+        assert callers.run(who, f"--confined task {words}").get("code") == REFUSED, words
+    git(repo, "config", "--unset", "cyberlegion.check")
+    assert imported("lead", {"onto": "main"}, {}).get("code") == REFUSED
+    assert imported("lead", {"name": "own", "onto": "main", "check": "make lint"}, {})["added"] == 1
+    assert imported("lead", {"name": "own", "onto": "main"}, {}).get("code") == REFUSED
 
 
 def test_it_lands_only_its_descendants_work_on_its_own_branch_with_the_configured_check(callers, monkeypatch):

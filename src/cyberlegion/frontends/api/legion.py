@@ -17,6 +17,7 @@ from cyberlegion.frontends.api.arguments import (
     thread_of,
     words,
 )
+from cyberlegion.frontends.api.plans import PlanMethods
 from cyberlegion.frontends.api.records import (
     Approval,
     Closed,
@@ -45,7 +46,7 @@ from cyberlegion.legion.operations import (
 StrPath = str | os.PathLike[str]
 
 
-class Legion:
+class Legion(PlanMethods):
     """An open hub, and who you are in it. Every failure is a `CodedError`. Use one for each thread.
 
     `space` is the hub's folder, by default the commands' own. You are the unit that a command run

@@ -142,6 +142,36 @@ class Approval:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PlannedTask:
+    """`launch` is a harness's name, `command`, or None for a task that waits to be claimed."""
+
+    key: str
+    title: str
+    after: tuple[str, ...]
+    launch: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """`added` and `changed` count tasks. `tasks` has all of the plan's, each after those that it needs."""
+
+    plan: str
+    onto: str
+    added: int
+    changed: int
+    tasks: tuple[PlannedTask, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddedTask:
+    plan: str
+    key: str
+    state: str
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Landing:
     """One commit on its way onto the branch `onto`. `landed_as` is the commit that the branch moved to.
 

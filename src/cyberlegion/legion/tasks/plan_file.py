@@ -119,7 +119,7 @@ def _one_of(choices: Collection[str]) -> Callable[[str], str]:
 
 Forms = Mapping[str, Callable[[str], object]]
 
-_TOP: Forms = {
+TOP: Forms = {
     "name": as_name,
     "onto": _filled,
     "check": str.strip,
@@ -206,7 +206,7 @@ class _Reader:
 
     def read(self, root: Node) -> None:
         plan = self._plan
-        plan.top = self._section(root, "a plan", _TOP, nested=("defaults", "tasks"))
+        plan.top = self._section(root, "a plan", TOP, nested=("defaults", "tasks"))
         if not isinstance(root, MappingNode):
             return
         given = {key: value for key, (_, value) in self._pairs(root).items() if not _is_absent(value, key)}
@@ -266,7 +266,7 @@ class _Reader:
         synonym = _SYNONYMS.get(re.sub("[-_ ]", "", key.lower()))
         if synonym in known:
             return f"did you mean '{synonym}'?"
-        if key in _TOP and "tasks" not in known:
+        if key in TOP and "tasks" not in known:
             return "it belongs at the top of the plan"
         if key in TASK:
             return "it belongs in a task, or under 'defaults'" if key in _DEFAULTS else "it belongs in a task"

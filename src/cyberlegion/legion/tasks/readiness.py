@@ -26,12 +26,17 @@ def warnings(actor: Actor, plan: Plan, specs: Iterable[Spec], max_units: int = M
     if launched:
         found += _no_panes(actor)
         found += _low_caps(actor, settings, min(max_units, len(launched)))
-    if not plan.check and any(spec.changes and not spec.check for spec in specs):
-        found.append("no check is set, so work lands untested; add `check:` to the plan")
+    found += unchecked(plan, specs)
     if not settings.notify:
         fix = "set it with `git config cyberlegion.notify COMMAND`"
         found.append(f"no notify command is set, so a parked task reaches nobody who is away; {fix}")
     return found
+
+
+def unchecked(plan: Plan, specs: Iterable[Spec]) -> list[str]:
+    if not plan.check and any(spec.changes and not spec.check for spec in specs):
+        return ["no check is set, so work lands untested; add `check:` to the plan"]
+    return []
 
 
 def _missing_harnesses(actor: Actor, plan: Plan, specs: list[Spec]) -> list[str]:
