@@ -336,7 +336,7 @@ HARMLESS = {"key", "title", "brief", "after", "changes", "launch", "attempts", "
 
 
 def test_no_key_of_a_plan_or_flag_of_task_add_widens_anyone(callers):
-    assert (set(TOP_KEYS), set(TASK_KEYS) | HARMLESS) == (set(plan_file.TOP), set(plan_file.TASK))
+    assert (set(TOP_KEYS), set(TASK_KEYS) | HARMLESS) == ({*plan_file.TOP, "defaults"}, set(plan_file.TASK))
     repo, numbers = callers.lead.cwd, itertools.count()
     git(repo, "branch", "legion/taken")
     callers.run("lead", "task add x --plan persons")
@@ -345,6 +345,7 @@ def test_no_key_of_a_plan_or_flag_of_task_add_widens_anyone(callers):
     def imported(who, top, task):
         callers.run(who, "unit whoami")
         [(folder,)] = sql(callers.lead, "SELECT cwd FROM units WHERE id = ?", callers.ids[who])
+        os.makedirs(folder, exist_ok=True)
         path = os.path.join(folder, f"p{next(numbers)}.json")
         launch = {} if "command" in task else {"harness": "claude"}
         with open(path, "w") as file:

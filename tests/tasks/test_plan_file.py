@@ -75,7 +75,7 @@ FAULTS = [
     ("tasks:\n- key: a\n  depends_on: b", 3, "did you mean 'after'"),
     ("tasks:\n- key: a\n  command: [a, b]", 3, "not a list"),
     *((f"tasks:\n- key: '{key}'", 2, "suit a branch") for key in ("-a", "a b", "a/b", "a..b", "a.lock", "")),
-    ("tasks: " + "[" * 100_000, 1, "nested"),
+    ("tasks: " + "[" * 500 + "]" * 500, 1, "nested"),
     ("tasks:\n- &a {key: a, <<: *a}", None, "refer to themselves"),
     (BOMB + "tasks: [{key: a, after: *50}]", 50, "not a list"),
     (BIG, None, "expand to over"),

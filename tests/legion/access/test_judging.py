@@ -110,6 +110,12 @@ def test_each_command_needs_its_access(folder, least):
     assert {command: it for command, it in found.items() if it != expected} == {}
 
 
+def test_a_tasks_own_check_of_several_commands_runs_only_whole(folder):
+    access = Access("edit", allow=["./a && ./b"])
+    found = [outcome(folder, access, command) for command in ("./a && ./b", "./a", "./a && ./b c")]
+    assert found == ["allow", "deny", "deny"]
+
+
 def test_edits_stay_in_the_folder_and_off_the_settings(folder):
     assert outcome(folder, Access("edit"), edit("src/a.py", str(folder / "b"))) == "allow"
     assert outcome(folder, Access("read"), edit("src/a.py")) == "deny"

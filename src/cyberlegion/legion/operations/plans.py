@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 TASK_FIELDS = "key after launch title"
 # The plan that `task add` starts in a repository that has none.
 _FIRST_PLAN = "tasks"
+_IMPORT = "cyberlegion task import plan.yaml"
 
 
 def find_plan(actor: Actor, name: str | None = None) -> Plan:
@@ -31,12 +32,12 @@ def find_plan(actor: Actor, name: str | None = None) -> Plan:
         return plan
     if not name:
         message = "you have no plan in this repository; import one"
-        raise CodedError("plan-not-found", message, [command_line("cyberlegion task import", "plan.yaml")])
+        raise CodedError("plan-not-found", message, [_IMPORT])
     names = [plan.name for plan in _visible(actor)][-10:]
     there = f"there is {', '.join(names)}" if names else "import it first"
     help = [command_line("cyberlegion task list", f"--plan={each}") for each in names[-3:]]
     message = f"this repository has no plan {quoted(name)}; {there}"
-    raise CodedError("plan-not-found", message, help or ["cyberlegion task import --help"])
+    raise CodedError("plan-not-found", message, help or [_IMPORT])
 
 
 def import_plan(actor: Actor, path: str, *, dry_run: bool = False) -> Payload:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.errors import CodedError, command_line, quoted
 
 # libyaml is ten times as fast, but PyYAML can be built without it.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -40,7 +40,7 @@ def invalid(path: str | None, faults: list[Fault]) -> CodedError:
     return CodedError(
         "invalid-plan",
         f"{place}: {message}" if place else message,
-        ["cyberlegion task import --help" if path else "cyberlegion task add --help"],
+        [command_line("cyberlegion task import", path, "--dry-run") if path else "cyberlegion task list"],
         details=details | {"faults": [vars(fault) for fault in faults]},
     )
 
