@@ -165,6 +165,7 @@ tasks:
         3600,
     )
     assert (specs["other"].attempts, specs["manual"].has_launch) == (1, False)
+    assert "trust" in str(imported["warnings"])
     assert "'curl'" in str(imported["warnings"]) and "'changes: false'" in str(imported["warnings"])
 
     plans.add_task(person.actor, "Later on", after=["plain"])
@@ -190,6 +191,15 @@ def test_an_import_changes_only_what_has_not_started_or_is_parked(person):
     coupons = person["coupons"]
     assert (coupons.state, coupons.spec.command, coupons.last_attempt) == ("ready", "./mended", 4)
     assert [person[key].state for key in ("tax", "audit")] == ["done", "running"]
+
+
+def test_a_done_task_may_be_written_another_way_to_the_same_effect(person):
+    person.imports(CART)
+    states.finish(person.hub, person.claims("tax"), None)
+    tidied = CART.replace(", harness: claude", "") + "defaults: {harness: claude}"
+    assert person.imports(tidied)["changed"] == 0
+    assert person.imports(tidied.replace("make test", "make all"))["changed"] == 1
+    assert person["tax"].state == "done"
 
 
 def test_a_task_that_is_claimed_during_an_import_is_not_changed(person, monkeypatch):

@@ -37,6 +37,8 @@ class Imported:
     specs: dict[str, Spec] = field(default_factory=dict)
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
+    # By task id, those written another way to the same effect. Only their digests are new.
+    reworded: dict[int, Spec] = field(default_factory=dict)
     # The tasks that were there before.
     found: dict[str, Task] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -72,7 +74,8 @@ class Import:
 
     def run(self) -> Imported:
         stamp, result = self._stamp(), self.work_out()
-        if not (result.added or result.changed or result.makes_target or result.plan != result.old):
+        has_news = result.added or result.changed or result.reworded or result.makes_target
+        if not has_news and result.plan == result.old:
             return result
         self._hub.check_writable()
         me = self._actor.find_me()
@@ -87,6 +90,7 @@ class Import:
                 plan.made_by, plan.owner = me.id if me else None, owner.id
                 states.add_plan(self._hub, plan)
             states.put(self._hub, plan, {key: result.specs[key] for key in result.added + result.changed})
+            states.reword(self._hub, result.reworded)
             if result.makes_target:
                 terms.make_target(plan, self._head)
         return result
@@ -135,22 +139,27 @@ class Import:
         if task is None:
             result.specs[key] = launches.spec(section)
             result.added.append(key)
-        elif not self._path:
+            return
+        if not self._path:
             launches.faults.append(Fault(None, f"the plan has a task {quoted(key)}", "give another --key"))
-        elif task.state in _CHANGEABLE:
-            spec = launches.spec(section)
-            if (spec.written, spec.inherited) != (task.spec.written, task.spec.inherited) and not _same(
-                spec, task.spec
-            ):
-                result.specs[key] = spec
-                result.changed.append(key)
-        elif digest(section.values) != task.spec.written and not _same(launches.spec(section), task.spec):
+            return
+        old, may_change = task.spec, task.state in _CHANGEABLE
+        if not may_change and digest(section.values) == old.written:
+            return
+        spec = launches.spec(section)
+        if (spec.written, spec.inherited) == (old.written, old.inherited):
+            return
+        if replace(spec, written=old.written, inherited=old.inherited) == old:
+            result.reworded[task.id] = spec
+        elif may_change:
+            result.specs[key] = spec
+            result.changed.append(key)
+        else:
             fix = "undo the change, or give the plan a new 'name' to run it afresh"
             if task.state is State.CANCELLED:
                 fix = "take it up again with `cyberlegion task retry` first, or give the plan a new 'name'"
-            launches.faults.append(
-                Fault(section.line, f"{quoted(key)} is {task.state}, so it can't change", fix)
-            )
+            problem = f"{quoted(key)} is {task.state}, so it can't change"
+            launches.faults.append(Fault(section.line, problem, fix))
 
     def _check_needs(self, specs: dict[str, Spec], faults: list[Fault]) -> None:
         for section in [*self._file.tasks.values(), *self._file.keyless]:
@@ -233,8 +242,3 @@ def _never_ready(result: Imported) -> list[str]:
         for need in result.specs[key].after
         if need in cancelled
     ]
-
-
-def _same(one: Spec, other: Spec) -> bool:
-    """Written another way, to the same effect."""
-    return replace(one, written=other.written, inherited=other.inherited) == other

@@ -209,6 +209,8 @@ class Launches:
                 home=home(self.actor.env),
             )
             self.warnings += warnings + recipe.limit(access)
+        if recipe.access:
+            self.warnings += harnesses.load(recipe.harness).untrusted(recipe.args, self.actor.env)
         return recipe
 
 

@@ -91,6 +91,12 @@ def put(hub: Hub, plan: Plan, specs: dict[str, Spec]) -> None:
     hub.after_commit(lambda: bells.ring(hub, BELL))
 
 
+def reword(hub: Hub, specs: dict[int, Spec]) -> None:
+    """By task id. Each says what it did before, so nothing moves."""
+    for task_id, spec in specs.items():
+        _update(hub, "tasks", task_id, {"spec": vars(spec)})
+
+
 # An attempt.
 
 
