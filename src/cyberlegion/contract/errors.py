@@ -52,6 +52,7 @@ CODES: dict[str, tuple[int, str]] = {
     "land-conflict": (1, "The work conflicts with its target, or changes a protected path."),
     "check-failed": (1, "The work failed its check, once merged with its target."),
     "land-held": (1, "The work has not landed, through no fault of its own: it is held, or was cancelled."),
+    "plan-running": (1, "The plan has a runner already."),
     "landing-not-found": (1, "No landing has that id."),
     "landing-closed": (1, "The work has landed, or is just doing so, and can't be cancelled."),
     "invalid-plan": (1, "A plan has faults, each given with its line. Nothing was imported."),

@@ -19,6 +19,8 @@ from cyberlegion.legion.hub.ids import mint
 WATCHER, WAITING_HOOK, WAITER, STREAM, SPAWNER = "watcher", "rewake", "await", "stream", "spawner"
 # A gate that waits for the owner, and a person who waits for it to take their answer.
 GATE, ANSWERER = "gate", "answer"
+# The folder where those listen who follow tasks, and the role of a plan's runner there.
+TASKS, RUNNER = "tasks", "runner"
 
 _RING, _DISMISSAL = b"!", b"x"
 _NOTE = ".note"

@@ -388,6 +388,8 @@ _TASKS = (
         seq INTEGER PRIMARY KEY, plan TEXT NOT NULL, task INTEGER, at INTEGER NOT NULL,
         event TEXT NOT NULL, why TEXT
     )""",
+    "ALTER TABLE units ADD COLUMN plan TEXT",
+    "CREATE INDEX units_by_plan ON units (plan, status) WHERE plan NOTNULL",
     "CREATE INDEX task_events_by_plan ON task_events (plan)",
     "CREATE INDEX task_events_by_task ON task_events (task) WHERE task NOTNULL",
 )

@@ -28,6 +28,10 @@ class Caps:
     def most_units(self) -> int | None:
         return self._units
 
+    def has_room(self, hub: Hub, units: int) -> bool:
+        """For that many more, as of now. Only `require_room` holds against a race."""
+        return self._units is None or _running(hub) + units <= self._units
+
     def require_room(self, hub: Hub, spawner_id: str | None) -> None:
         """For one more running unit, a child of that spawner."""
         if self._depth is not None:
@@ -35,9 +39,13 @@ class Caps:
             if depth > self._depth:
                 raise _reached("maxDepth", self._depth, f"the unit would be of generation {depth}")
         if self._units is not None:
-            running = sum(not liveness.has_ended(unit) for unit in queries.spawned_and_running(hub))
+            running = _running(hub)
             if running >= self._units:
                 raise _reached("maxUnits", self._units, f"the hub has {running} spawned and running")
+
+
+def _running(hub: Hub) -> int:
+    return sum(not liveness.has_ended(unit) for unit in queries.spawned_and_running(hub))
 
 
 def _generation(hub: Hub, unit_id: str | None) -> int:

@@ -123,7 +123,8 @@ def undo_spawn(hub: Hub, unit_id: str) -> bool:
 
 def _has_mail(hub: Hub, unit: Unit) -> bool:
     return (
-        unit.owed_thread is None
+        # A plan's unit never owes a reply. Once it has had a pane, its runner wants to know how it ended.
+        (unit.owed_thread is None and (unit.shell is not None or not unit.plan))
         or mail_queries.has_sent(hub, unit.id)
         or mail_queries.has_had_mail(hub, unit.id)
     )

@@ -25,7 +25,7 @@ def prune(hub: Hub) -> list[Payload]:
     for unit in queries.to_prune(hub):
         turns.give_way()
         try:
-            outcome, why = _settle(hub, unit), None
+            outcome, why = settle(hub, unit), None
         except CodedError as error:
             if error.code.startswith("hub-"):
                 raise
@@ -38,7 +38,8 @@ def prune(hub: Hub) -> list[Payload]:
     return rows
 
 
-def _settle(hub: Hub, unit: Unit) -> str | None:
+def settle(hub: Hub, unit: Unit) -> str | None:
+    """What became of the unit, if there was anything to settle."""
     if unit.pending:
         if not liveness.is_gone(unit.pending_by) or copies.original_of(hub, unit):
             return None

@@ -41,6 +41,16 @@ if TYPE_CHECKING:
 _EARLY_MS = 5000
 
 
+class Assignment:
+    """What a plan's runner has settled for a task's unit. Such a unit owes no reply."""
+
+    def __init__(self, plan: str, unit_id: str, spawner: Unit, owner: Unit) -> None:
+        self.plan = plan
+        self.unit_id = unit_id
+        self.spawner = spawner
+        self.owner = owner
+
+
 class Request:
     """What to spawn, and where. `cwd` is a folder to use in place of a new worktree."""
 
@@ -61,7 +71,9 @@ class Request:
         wait: bool = False,
         setup: launch_files.Setup | None = None,
         deadline: float | None = None,
+        assignment: Assignment | None = None,
     ) -> None:
+        self.assignment = assignment
         self.recipe = recipe
         self.brief = brief
         self.agent = agent
@@ -82,7 +94,8 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
     """The started unit, and the command that shows it to a caller outside any multiplexer."""
     hub, recipe = actor.hub, request.recipe
     harness = harnesses.load(recipe.harness)
-    unit_id, brief_id = mint(), mint()
+    assignment = request.assignment
+    unit_id, brief_id = assignment.unit_id if assignment else mint(), mint()
     handle = request.handle or handles.free(hub, request.agent or harness.name, unit_id)
     handles.check_free(hub, handle)
     has_task = queries.has_task(hub, unit_id)
@@ -97,7 +110,7 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
         # `resume` has no spawner's folder to start a relative path from.
         recipe.args[0] = launch.argv[0]
     place = Place(actor, request.at)
-    me, report_to = _parties(actor, request)
+    me, report_to = (assignment.spawner, assignment.owner) if assignment else _parties(actor, request)
 
     with hub.transaction():
         _require_staying(hub, me or report_to)
@@ -116,12 +129,15 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
             "port": ports.allot(hub),
             "setup_due": request.setup is not None,
             "deadline": max(round(request.deadline * 1000), 1) if request.deadline else None,
+            "plan": assignment.plan if assignment else None,
             **_whereabouts(cwd, worktree),
         }
         unit = states.spawn(hub, unit_id, handle, description)
         if launch.session:
             changes.add_alias(hub, session_alias(harness.name, launch.session), unit_id)
         _store_brief(hub, unit, me or report_to, request)
+        if assignment:
+            changes.owe_no_reply(hub, unit)
     return _start(hub, unit, launch, request.setup, worktree, place, 0 if request.wait else harness.grace)
 
 

@@ -387,6 +387,8 @@ def _move(
     else:
         hub.after_commit(lambda: bells.ring(hub, unit.id, bells.WATCHER))
         hub.after_commit(lambda: bells.ring(hub, unit.id, bells.SPAWNER))
+        if unit.plan:
+            hub.after_commit(lambda: bells.ring(hub, bells.TASKS, bells.RUNNER))
 
 
 def _tell_of_exit(hub: Hub, unit: Unit) -> None:

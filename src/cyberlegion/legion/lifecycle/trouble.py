@@ -86,6 +86,8 @@ def end(hub: Hub, unit: Unit) -> None:
     with hub.transaction(durable=False):
         if queries.refresh(hub, unit) and unit.trouble:
             changes.end_trouble(hub, unit)
+            if unit.plan:
+                hub.after_commit(lambda: ringing.ring_about(hub, unit))
             notices.withdraw(hub, unit, notices.TROUBLE)
 
 

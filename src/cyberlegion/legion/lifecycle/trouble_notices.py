@@ -34,6 +34,8 @@ def post(hub: Hub, unit: Unit) -> None:
     of all that befalls a unit with no spawner."""
     facts = unit.trouble_facts or {}
     cause, has_stopped = facts["cause"], facts["retryAt"] is None
+    if unit.plan and cause == Cause.CONTEXT_FULL:
+        return  # The runner gives the task to a fresh unit.
     event = f"is in trouble: {cause}"
     words = f" The API said: {facts['message']!r}" if facts["message"] else ""
     body = f"A turn of unit {unit.id} ({unit.harness}) failed: {cause}.{words}\n{_outlook(unit, facts)}"
@@ -59,6 +61,12 @@ def _outlook(unit: Unit, facts: dict[str, Any]) -> str:
         return f"{reset}It can't go on until a person has answered its dialog: {focus}"
     if facts["retryAt"] is not None:
         return f"{reset}Nothing need be done: it is tried again at {instant(facts['retryAt'])}."
+    if unit.plan:
+        fix = _FIXES.get(facts["cause"], "Put that right")
+        return (
+            f"Its task is parked, and the plan starts no more {unit.harness} units. {fix}, then retry the "
+            "tasks that this names: cyberlegion task report"
+        )
     if obstacle := facts.get("obstacle"):
         look = f": {focus}" if unit.pane else "."
         return f"It could not be woken to try again, since {obstacle}. A person must prompt it{look}"

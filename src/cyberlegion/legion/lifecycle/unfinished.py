@@ -16,7 +16,11 @@ _ENDS_WITHIN = 10.0
 
 
 def among(hub: Hub, units: Sequence[Unit]) -> list[Unit]:
-    """Those that still owe a reply, or that we started and that exited unexpectedly."""
+    """Those that still owe a reply, or that we started and that exited unexpectedly.
+
+    A plan's units are left to its runner.
+    """
+    units = [unit for unit in units if not unit.plan]
     units = [unit for unit in units if unit.spawned or (unit.is_agent and unit.report_to)]
     deadline = time.monotonic() + _ENDS_WITHIN
     while any(_is_ending(hub, unit) for unit in units) and time.monotonic() < deadline:

@@ -54,7 +54,9 @@ def is_due(hub: Hub, unit: Unit) -> bool:
 
 
 def of_exit(hub: Hub, unit: Unit) -> None:
-    """A unit that did its job and ended well is no news."""
+    """A unit that did its job and ended well is no news. Nor is an exit that a plan's runner sees to."""
+    if unit.plan and not unit.owed_thread:
+        return
     if not (unit.owed_thread or unit.exit_status or unit.exit_cause not in (None, ExitCause.PANE_CLOSED)):
         return
     event = exits.plainly(unit)
@@ -77,7 +79,11 @@ def of_exit(hub: Hub, unit: Unit) -> None:
 def of_dialog(hub: Hub, unit: Unit, question: str | None) -> None:
     focus = command_line("cyberlegion unit focus", unit.id)
     asks = f"\nIt asks:\n{question}" if question else ""
-    post(hub, unit, "is blocked", f"A person must answer its dialog: {focus}{asks}", topic=DIALOG)
+    body, once = f"A person must answer its dialog: {focus}{asks}", None
+    if unit.plan and not unit.conversed:
+        body += f"\nUntil then, the plan starts no more {unit.harness} units."
+        once = f"{DIALOG} {unit.plan} {unit.harness}"
+    post(hub, unit, "is blocked", body, topic=DIALOG, once=once)
 
 
 def of_idling(hub: Hub, unit: Unit) -> int:

@@ -25,12 +25,12 @@ def owner_of(hub: Hub, plan: Plan) -> Unit:
     return owner if owner and owner.is_standing else owners.default(hub, plan.repo)
 
 
-def of_move(hub: Hub, task: Task, former: State) -> None:
+def of_move(hub: Hub, task: Task, former: State, *, tells: bool) -> None:
     if former in (State.PARKED, State.RUNNING):
         notices.withdraw(hub, None, _topic(task))
     if former is State.READY and not queries.of_plan(hub, task.plan, [State.READY], limit=1):
         notices.withdraw(hub, None, _ready_topic(task.plan))
-    if task.state is State.PARKED:
+    if task.state is State.PARKED and tells:
         _of_parking(hub, _plan_of(hub, task), task)
 
 

@@ -6,17 +6,28 @@ from collections.abc import Sequence
 
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.tasks import queries, states
 from cyberlegion.legion.tasks.record import TAKEN, State, Task
 
 
 def role(plan_id: str) -> str:
     """In which the plan's runner listens at `states.BELL`."""
-    return f"runner-{plan_id}"
+    return f"{bells.RUNNER}-{plan_id}"
 
 
 def has_runner(hub: Hub, plan_id: str) -> bool:
     return bool(bells.listeners(hub, states.BELL, role(plan_id)))
+
+
+def lock(hub: Hub, plan_id: str) -> Lock:
+    """Held by whoever runs or stops the plan."""
+    return Lock(hub, states.BELL, role(plan_id))
+
+
+def ask_to_stop(hub: Hub, plan_id: str) -> None:
+    for name in bells.listeners(hub, states.BELL, role(plan_id)):
+        bells.dismiss(hub, states.BELL, name)
 
 
 def work_for_a_runner(tasks: Sequence[Task]) -> list[Task]:

@@ -15,13 +15,15 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.tasks import notices, queries
 from cyberlegion.legion.tasks.record import FINISHED, TAKEN, Outcome, Plan, Spec, State, Task
-from cyberlegion.legion.units import copies
+from cyberlegion.legion.units import changes, copies
+from cyberlegion.legion.units import queries as units
 
 _UNSTARTED = frozenset({State.WAITING, State.READY})
 # What waits for one of these waits for a person.
@@ -46,7 +48,7 @@ MOVES: dict[str, tuple[frozenset[State] | set[State], frozenset[State] | set[Sta
 _OF_A_HOLD = ("held_at", "ended_at", "outcome", "why", "detail")
 
 # The folder among the bells where runners and waiters listen.
-BELL = "tasks"
+BELL = bells.TASKS
 
 
 # A plan's making. The caller holds one transaction around a whole import.
@@ -156,7 +158,12 @@ def finish(hub: Hub, task: Task, commit: str | None, summary: str | None = None)
         if not _may(hub, task, "finish"):
             return False
         _end_attempt(hub, task, Outcome.DONE, None)
-        done = {"commit": commit, "summary": summary or task.summary, "branch": None, "attempt": None}
+        done: dict[str, Any] = {
+            "commit": commit,
+            "summary": summary or task.summary,
+            "branch": None,
+            "attempt": None,
+        }
         _move(hub, task, "finish", State.DONE, None, **done)
         waiting = [each for each in queries.dependants(hub, task) if each.state is State.WAITING]
         ready = [each for each in waiting if queries.is_unblocked(hub, each.id)]
@@ -180,6 +187,9 @@ def fail(
         if same_worker:
             again = _begin_attempt(hub, task, failed.unit, failed.base, failed.claimant)
             _move(hub, task, "send_back", State.RUNNING, why, **again)
+            if (unit := units.get(hub, task.unit)) and unit.plan and not failed.claimant:
+                changes.renew_deadline(hub, unit, task.spec.deadline)
+                hub.after_commit(lambda: bells.ring(hub, unit.id, bells.WATCHER))
         else:
             _move(hub, task, "fail", State.READY, why, attempt=None)
             notices.of_readiness(hub, [task])
@@ -193,6 +203,17 @@ def release(hub: Hub, task: Task, why: str) -> bool:
             return False
         _end_attempt(hub, task, Outcome.STOPPED, why)
         _move(hub, task, "release", State.READY, why, attempt=None, attempts=task.attempts - 1)
+    return True
+
+
+def park_for_trouble(hub: Hub, task: Task, why: str, *, is_told: bool) -> bool:
+    """The fault is not the task's, so an attempt under way does not count. The owner may know already."""
+    with hub.transaction():
+        if not _may(hub, task, "park"):
+            return False
+        _end_attempt(hub, task, Outcome.TROUBLE, why)
+        attempts = task.attempts - (task.attempt is not None)
+        _move(hub, task, "park", State.PARKED, why, tells=not is_told, attempt=None, attempts=attempts)
     return True
 
 
@@ -269,7 +290,9 @@ def _is_landing(hub: Hub, task: Task) -> bool:
     return _may(hub, task, "finish") and task.state is State.LANDING
 
 
-def _move(hub: Hub, task: Task, event: str, state: State, why: str | None, **columns: object) -> None:
+def _move(
+    hub: Hub, task: Task, event: str, state: State, why: str | None, *, tells: bool = True, **columns: Any
+) -> None:
     sources, targets = MOVES[event]
     assert task.state in sources and state in targets, f"{event} can't move {task.state} to {state}"
     former = task.state
@@ -282,7 +305,7 @@ def _move(hub: Hub, task: Task, event: str, state: State, why: str | None, **col
         for each in queries.dependants(hub, task):
             if each.state is State.WAITING:
                 _update(hub, "tasks", each.id, {"why": _halted_by(hub, each)})
-    notices.of_move(hub, task, former)
+    notices.of_move(hub, task, former, tells=tells)
     hub.after_commit(lambda: bells.ring(hub, BELL))
 
 
@@ -295,9 +318,7 @@ def _unstarted(hub: Hub, task: Task) -> State:
     return State.READY if queries.is_unblocked(hub, task.id) else State.WAITING
 
 
-def _begin_attempt(
-    hub: Hub, task: Task, unit: str | None, base: str, claimant: str | None
-) -> dict[str, object]:
+def _begin_attempt(hub: Hub, task: Task, unit: str | None, base: str, claimant: str | None) -> dict[str, Any]:
     number = task.attempts + 1
     columns = {"task": task.id, "number": number, "unit": unit, "base": base, "claimant": claimant}
     columns["started_at"] = now()

@@ -155,6 +155,16 @@ def set_primed(hub: Hub, unit: Unit, start: str, at: int) -> None:
     _set(hub, unit, primed=start, primed_at=at)
 
 
+def owe_no_reply(hub: Hub, unit: Unit) -> None:
+    _set(hub, unit, owed_thread=None)
+
+
+def renew_deadline(hub: Hub, unit: Unit, seconds: float) -> None:
+    """Its program may run for that long from now."""
+    used = unit.time_used + (now() - unit.counted_at if unit.counted_at else 0)
+    _set(hub, unit, deadline=used + round(seconds * 1000) if seconds else None)
+
+
 def set_nudge(hub: Hub, unit: Unit, at: int | None) -> None:
     with hub.transaction():
         _set(hub, unit, nudged_at=at)

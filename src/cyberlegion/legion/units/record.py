@@ -90,6 +90,7 @@ class Unit:
     trouble: str | None = None  # JSON; see `trouble_facts`.
     odd_failure: str | None = None  # The API's words, if its last turn failed in a way that we don't know.
     recovered_at: int = 0  # A failure from before this is over.
+    plan: str | None = None  # The id of the plan whose runner started it, and answers for it.
 
     host: str | None  # Set for a unit on another machine; see `addresses`.
     cwd: str | None

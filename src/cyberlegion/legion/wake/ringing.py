@@ -22,6 +22,8 @@ def sentence_for(unit: Unit | None) -> str:
 
 def ring_about(hub: Hub, unit: Unit) -> None:
     """Ring everyone who may be waiting for this unit."""
+    if unit.plan:
+        bells.ring(hub, bells.TASKS, bells.RUNNER)
     for listener in {unit.id, unit.report_to or unit.id, *mail_queries.correspondents(hub, unit.id)}:
         ring_mailbox(hub, listener)
 

@@ -43,7 +43,7 @@ def remove(worktree: Worktree, *, force: bool) -> list[str]:
         made, tip = history.made_by_branch(), _tip(on_disk)
         on_disk.erase()
         branch = _settle_branch(on_disk)
-        squashed = [tip] if tip and made and not _reachable(on_disk.repository, tip, "--branches") else []
+        squashed = [tip] if tip and made and not is_reachable(on_disk.repository, tip, "--branches") else []
         return branch + places.other_refs(on_disk, made, saved + squashed) + saved
 
 
@@ -92,11 +92,11 @@ def _save(on_disk: OnDisk, history: History, edited: bool) -> list[str]:
     git, refs = on_disk.repository, []
     # When the folder was deleted by hand, the index may hold the last copy of what was staged.
     if (edited or not on_disk.present) and (commit := changes.snapshot(on_disk)):
-        refs.append(_keep(git, on_disk.worktree.name, commit))
+        refs.append(keep(git, on_disk.worktree.name, commit))
     # All but the newest stash are held only by a log, and any checkout can clear the list.
     for commit in history.private_commits() + history.stashes(on_disk.worktree.branch):
-        if not _reachable(git, commit, "--branches", "--remotes", "--tags", f"--glob={SAVED}"):
-            refs.append(_keep(git, on_disk.worktree.name, commit))
+        if not is_reachable(git, commit, "--branches", "--remotes", "--tags", f"--glob={SAVED}"):
+            refs.append(keep(git, on_disk.worktree.name, commit))
     return refs
 
 
@@ -105,7 +105,7 @@ def saved_ref(name: str) -> str:
     return SAVED + "/" + re.sub(r"[^\w-]+", "-", name)[:60]
 
 
-def _keep(git: Git, name: str, commit: str) -> str:
+def keep(git: Git, name: str, commit: str) -> str:
     first = saved_ref(name)
     ref, number = first, 1
     while git.commit_of(ref):
@@ -127,7 +127,7 @@ def _settle_branch(on_disk: OnDisk) -> list[str]:
         others = [f"--exclude=refs/heads/{worktree.branch}", "--all"]
     else:
         others = [f"--exclude={worktree.branch}", "--branches"]
-    spare = worktree.new_branch and (_reachable(git, tip, *others) or _was_squashed(on_disk, tip))
+    spare = worktree.new_branch and (is_reachable(git, tip, *others) or _was_squashed(on_disk, tip))
     # git refuses if another worktree has the branch checked out.
     if spare and git.ask("branch", "--delete", "--force", "--", worktree.branch) is not None:
         return []
@@ -143,5 +143,5 @@ def _tip(on_disk: OnDisk) -> str | None:
     return on_disk.repository.commit_of(f"refs/heads/{on_disk.worktree.branch}")
 
 
-def _reachable(git: Git, commit: str, *refs: str) -> bool:
+def is_reachable(git: Git, commit: str, *refs: str) -> bool:
     return git.ask("rev-list", "-1", commit, "--not", *refs, "--") == ""

@@ -1,0 +1,24 @@
+"""Deleting a branch that has served its purpose, so that its commits stay reachable."""
+
+from __future__ import annotations
+
+from cyberlegion.mux.git import Git, locked
+from cyberlegion.mux.repository import checkout_at
+from cyberlegion.mux.worktrees import removal
+
+
+def branches_under(repo: str, prefix: str) -> set[str]:
+    listing = ["for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{prefix}"]
+    return set(Git(repo).run(*listing, to="list the branches").splitlines())
+
+
+def retire(repo: str, branch: str) -> None:
+    """What no other branch has of it is saved under a ref. git refuses for one that is checked out."""
+    git, checkout = Git(repo), checkout_at(repo)
+    if not (checkout and (tip := git.commit_of(f"refs/heads/{branch}"))):
+        return
+    others = [f"--exclude={branch}", "--branches", f"--glob={removal.SAVED}"]
+    with locked(checkout.common_dir):
+        if not removal.is_reachable(git, tip, *others):
+            removal.keep(git, branch, tip)
+        git.ask("branch", "--delete", "--force", "--", branch)

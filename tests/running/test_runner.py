@@ -1,0 +1,141 @@
+"""The runner, with commands for workers."""
+
+import signal
+
+import pytest
+
+from tests.running.plans import Plan
+from tests.support.git import git
+from tests.support.mail import sql
+from tests.support.waiting import until
+
+WAIT = "until test -e @/go; do sleep 0.05; done"
+
+
+@pytest.fixture
+def plan(lead, tmux, tmp_path):
+    made = Plan(lead, tmux, tmp_path)
+    yield made
+    made.end()
+
+
+def task(key, command=None, **rest):
+    return {"key": key, "command": command or f"echo {key} > {key}", **rest}
+
+
+def test_tasks_land_in_order_and_leave_nothing_behind(plan):
+    second_time = 'echo "$CYBERLEGION_TASK $CYBERLEGION_ATTEMPT" >> c; test $CYBERLEGION_ATTEMPT = 2'
+    plan.write(task("a"), task("b", "cat a > b", after="a"), task("c", second_time), check="true", squash=True)
+    assert plan.run() == "finished"
+    assert (plan.file("b"), plan.file("c")) == ("a", "c 2")
+    assert plan.outcomes("c") == ["exited", "done"]
+    plan.assert_cleared()
+    saved = git(plan.repo, "for-each-ref", "--format=%(refname)", "refs/cyber-mux/saved").split()
+    assert "c 1" in [git(plan.repo, "show", f"{ref}:c", check=False) for ref in saved]
+    assert plan.subjects() == []
+    assert sql(plan.lead, "SELECT event FROM task_events WHERE task ISNULL") == [("run",), ("end",)]
+
+
+@pytest.mark.lengthy
+def test_hopeless_tasks_are_parked_with_their_work_and_the_rest_goes_on(plan):
+    plan.write(
+        task("crash", "echo $CYBERLEGION_ATTEMPT > edit; echo boom; exit 3", attempts=2),
+        task("slow", "sleep 60", deadline="0.3s", attempts=1),
+        task("red", "touch bad", attempts=1),
+        task("idle", "true", attempts=1),
+        task("after", after="crash"),
+        task("fine"),
+        {"key": "mine"},
+        check="test ! -e bad",
+    )
+    assert plan.run() == "nothing-to-start"
+    outcomes = [plan.outcomes(key) for key in ("crash", "slow", "red", "idle", "after", "fine", "mine")]
+    assert outcomes == [["exited"] * 2, ["deadline"], ["check-failed"], ["no-change"], [], ["done"], []]
+    assert sql(plan.lead, "SELECT DISTINCT detail FROM attempts WHERE outcome = 'exited'") == [("boom",)]
+    branches = plan.column("branch")
+    assert (plan.file("edit", branches["crash"]), plan.file("bad", branches["red"])) == ("2", "")
+    assert (branches["slow"], branches["idle"]) == (None, None)
+    assert len([subject for subject in plan.subjects() if "claimed" not in subject]) == 4
+
+
+@pytest.mark.lengthy
+def test_a_killed_runners_units_are_adopted_and_a_second_runner_is_refused(plan):
+    plan.write(task("a", f"echo run >> @/runs; {WAIT}; touch a"), task("b"))
+    first = plan.start(max_units=1)
+    plan.until_there("runs")
+    assert "has a runner already" in plan.run()
+    assert plan.column("state")["b"] == "ready"
+    first.kill()
+    first.wait()
+    plan.start()
+    plan.until("b", "done")
+    (plan.folder / "go").touch()
+    assert plan.ending() == "finished"
+    assert (plan.folder / "runs").read_text() == "run\n"
+    plan.assert_cleared()
+
+
+@pytest.mark.lengthy
+def test_a_lost_multiplexer_costs_no_attempt(plan):
+    plan.write(task("a", f"touch a @/began; {WAIT}", attempts=1))
+    first = plan.start()
+    plan.until_there("began")
+    first.kill()
+    plan.tmux.restart()
+    plan.lead = plan.lead.but(**plan.tmux.env_of(plan.tmux.first_pane))
+    (plan.folder / "go").touch()
+    assert plan.run() == "finished"
+    assert (plan.outcomes("a"), plan.column("attempts")) == (["stopped", "done"], {"a": 1})
+    plan.assert_cleared()
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("how", ["stopped", "interrupted", "time-limit", "no runner"])
+def test_a_stop_keeps_the_work_and_costs_no_attempt(plan, how):
+    plan.write(task("a", f"echo half > a; touch @/began; {WAIT}"))
+    runner = plan.start(seconds=3 if how == "time-limit" else None)
+    plan.until_there("began")
+    if how == "interrupted":
+        runner.send_signal(signal.SIGINT)
+    elif how != "time-limit":
+        if how == "no runner":
+            runner.kill()
+        plan.lead.json("task", "stop")
+    assert plan.ending() == ("" if how == "no runner" else how)
+    assert (plan.column("state"), plan.column("attempts")) == ({"a": "ready"}, {"a": 0})
+    branch = plan.column("branch")["a"]
+    assert plan.file("a", branch) == "half"
+    plan.assert_cleared(branch)
+
+
+@pytest.mark.lengthy
+def test_a_stop_does_not_wait_for_a_set_up(plan):
+    plan.write(task("a"), setup=f"touch @/began; {WAIT}")
+    runner = plan.start()
+    plan.until_there("began")
+    runner.send_signal(signal.SIGINT)
+    assert plan.ending() == "interrupted"
+    assert plan.column("attempts") == {"a": 0}
+    plan.assert_cleared(*filter(None, plan.column("branch").values()))
+
+
+@pytest.mark.lengthy
+def test_a_full_hub_is_waited_for_and_a_cancelled_tasks_unit_is_closed(plan):
+    git(plan.repo, "config", "cyberlegion.maxUnits", "1")
+    plan.write(task("a", f"touch @/began; {WAIT}"), task("b"))
+    plan.start()
+    plan.until_there("began")
+    assert plan.outcomes("b") == []
+    plan.lead.json("task", "cancel", "a")
+    assert plan.ending() == "finished"
+    assert plan.outcomes("b") == ["done"]
+    plan.assert_cleared()
+
+
+@pytest.mark.lengthy
+def test_a_worker_whose_watcher_is_killed_is_replaced(plan):
+    plan.write(task("a", "touch a; test $CYBERLEGION_ATTEMPT = 2 || { sleep 0.3; kill -9 $PPID $$; }"))
+    assert plan.run() == "finished"
+    assert plan.outcomes("a") == ["exited", "done"]
+    plan.assert_cleared()
+    until(lambda: plan.subjects() == [], "no notice to be left")
