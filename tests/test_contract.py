@@ -48,6 +48,7 @@ NO_MESSAGE = ("nonsense", "message-not-found")
 NO_APPROVAL = ("nonsense", "approval-not-found")
 NO_LANDING = ("nonsense", "landing-not-found")
 LANDINGS = "landings[id source commit onto state why]"
+NO_TASK = ("nonsense --plan {ready}", "task-not-found")
 NO_TEMPLATE = ("nonsense", "template-not-found")
 NO_AGENT = ("nobody", "agent-not-found")
 NO_PANE = ("nowhere", "pane-not-found")
@@ -98,6 +99,13 @@ CASES = {
     "cyberlegion task add": Case(
         "Title --plan {message}", "Title --after nonsense", "invalid-plan", "key state"
     ),
+    "cyberlegion task list": Case("--plan {ready}", *BAD_FIELD, "tasks[key title state attempts unit why]"),
+    "cyberlegion task show": Case("t --plan {claimed}", *NO_TASK, "key title state brief history"),
+    "cyberlegion task claim": Case("--plan {ready}", "t --plan {claimed}", "task-taken", "key brief base"),
+    "cyberlegion task done": Case("t --plan {claimed}", "t --plan {ready}", "task-not-ready", "key state"),
+    "cyberlegion task stuck": Case("t --plan {claimed} --why x", "t", "missing-argument", "key state"),
+    "cyberlegion task retry": Case("t --plan {ready}", *NO_TASK, "tasks[key state]"),
+    "cyberlegion task cancel": Case("t --plan {ready}", *NO_TASK, "tasks[key state]"),
     "cyberlegion land add": Case("{editor} --commit {checked}", *NO_UNIT, LANDINGS),
     "cyberlegion land list": Case("--all {landings}", *BAD_FIELD, LANDINGS),
     "cyberlegion land show": Case(
@@ -228,6 +236,17 @@ class World:
     def landings(self):
         """No word: it only makes one."""
         return self.landing[:0]
+
+    @property
+    def ready(self):
+        """A plan with the one task `t`, which changes nothing."""
+        name = self.message
+        (self.lead.cwd / f"{name}.yaml").write_text("tasks: [{key: t, title: Look, changes: false}]")
+        return self.lead.json("task", "import", f"{name}.yaml")["plan"]
+
+    @property
+    def claimed(self):
+        return self.lead.json("task", "claim", "--plan", self.ready)["plan"]
 
     @property
     def exited(self):

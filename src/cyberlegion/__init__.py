@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AddedTask",
     "Approval",
+    "Claim",
     "Closed",
     "CodedError",
     "Diff",
@@ -19,6 +20,8 @@ __all__ = [
     "Pane",
     "PlannedTask",
     "Sent",
+    "Task",
+    "TaskEvent",
     "Tokens",
     "Trouble",
     "Unit",
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from cyberlegion.frontends.api.records import (
         AddedTask,
         Approval,
+        Claim,
         Closed,
         Diff,
         FileChange,
@@ -42,6 +46,8 @@ if TYPE_CHECKING:
         Pane,
         PlannedTask,
         Sent,
+        Task,
+        TaskEvent,
         Tokens,
         Trouble,
         Unit,

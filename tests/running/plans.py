@@ -54,7 +54,9 @@ class Plan:
         return dict(sql(self.lead, f'SELECT key, "{name}" FROM tasks'))
 
     def outcomes(self, key):
-        query = "SELECT outcome FROM attempts JOIN tasks ON tasks.id = task WHERE key = ? ORDER BY attempts.id"
+        query = (
+            "SELECT outcome FROM attempts JOIN tasks ON tasks.id = task WHERE key = ? ORDER BY attempts.id"
+        )
         return [outcome for (outcome,) in sql(self.lead, query, key)]
 
     def until(self, key, state):
@@ -68,7 +70,9 @@ class Plan:
 
     def subjects(self):
         """Of the mail to anyone but the plan's units."""
-        query = "SELECT subject FROM messages JOIN units ON units.id = recipient WHERE plan ISNULL ORDER BY seq"
+        query = (
+            "SELECT subject FROM messages JOIN units ON units.id = recipient WHERE plan ISNULL ORDER BY seq"
+        )
         return [subject for (subject,) in sql(self.lead, query)]
 
     def assert_cleared(self, *branches):

@@ -25,7 +25,9 @@ def task(key, command=None, **rest):
 
 def test_tasks_land_in_order_and_leave_nothing_behind(plan):
     second_time = 'echo "$CYBERLEGION_TASK $CYBERLEGION_ATTEMPT" >> c; test $CYBERLEGION_ATTEMPT = 2'
-    plan.write(task("a"), task("b", "cat a > b", after="a"), task("c", second_time), check="true", squash=True)
+    plan.write(
+        task("a"), task("b", "cat a > b", after="a"), task("c", second_time), check="true", squash=True
+    )
     assert plan.run() == "finished"
     assert (plan.file("b"), plan.file("c")) == ("a", "c 2")
     assert plan.outcomes("c") == ["exited", "done"]

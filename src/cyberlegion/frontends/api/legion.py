@@ -28,6 +28,7 @@ from cyberlegion.frontends.api.records import (
     Unit,
     from_payload,
 )
+from cyberlegion.frontends.api.tasks import TaskMethods
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.operations import (
     approving,
@@ -46,7 +47,7 @@ from cyberlegion.legion.operations import (
 StrPath = str | os.PathLike[str]
 
 
-class Legion(PlanMethods):
+class Legion(PlanMethods, TaskMethods):
     """An open hub, and who you are in it. Every failure is a `CodedError`. Use one for each thread.
 
     `space` is the hub's folder, by default the commands' own. You are the unit that a command run

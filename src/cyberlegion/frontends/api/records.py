@@ -198,6 +198,46 @@ class Landing:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TaskEvent:
+    at: datetime
+    event: str
+    why: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """`commit` is the target's once the task is done, and `branch` keeps work that has not landed.
+
+    Lists leave out `summary`, `brief` and `history`.
+    """
+
+    plan: str
+    key: str
+    title: str
+    state: str
+    attempts: int
+    unit: str | None
+    why: str | None
+    after: tuple[str, ...]
+    commit: str | None
+    branch: str | None
+    summary: str | None = field(default=None, compare=False)
+    brief: str | None = field(default=None, compare=False, repr=False)
+    history: tuple[TaskEvent, ...] = field(default=(), compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """A task that is now yours. Its work starts from the commit `base`, and lands on the branch `onto`."""
+
+    plan: str
+    key: str
+    brief: str
+    base: str
+    onto: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Pane:
     """A pane as it was listed. It stays that very pane, even if a restarted server reuses its id."""
 
@@ -218,7 +258,7 @@ def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
         key = "from" if name == "from_id" else first + "".join(map(str.title, more))
         # A field that has a default may be absent.
         value = payload.get(key, getattr(kind, name)) if hasattr(kind, name) else payload[key]
-        if name.endswith("_at") and value:
+        if name.rpartition("_")[2] == "at" and value:
             value = datetime.fromisoformat(value)
         if name == "trouble" and value:
             value = from_payload(Trouble, value)

@@ -22,6 +22,7 @@ from cyberlegion.legion.tasks import briefs, holding, queries, settling, states,
 from cyberlegion.legion.tasks.record import TAKEN, Attempt, Outcome, Plan, State, Task
 from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.legion.wake import lander_start
 
 STATES = [state.value for state in State]
 FIELDS = "key title state attempts unit why after commit branch"
@@ -98,6 +99,10 @@ def done(
         note = "It is done."
     else:
         note = "Handed in, and done once it has landed. If it does not land, mail says what to do."
+        if _waits_outside(hub, found, task):
+            note += (
+                " Your sandbox lets it go no further: a runner, or any `task` command outside, takes it on."
+            )
     return _ended(hub, found, task, note)
 
 
@@ -212,6 +217,11 @@ def _next_ready(hub: Hub, plan: Plan) -> Task:
     for task in queries.of_plan(hub, plan.id, [State.READY], limit=1):
         return task
     raise holding.none_ready(hub, plan)
+
+
+def _waits_outside(hub: Hub, plan: Plan, task: Task) -> bool:
+    is_queued = queries.attempt_of(hub, task).landing is not None
+    return not is_queued or lander_start.is_out_of_reach(hub, plan.repo, plan.onto)
 
 
 def _is_handed_in(hub: Hub, task: Task, me: Unit | None) -> bool:

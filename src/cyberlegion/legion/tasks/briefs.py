@@ -5,7 +5,8 @@ from __future__ import annotations
 from cyberlegion.contract.errors import command_line
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.tasks import queries, wording
-from cyberlegion.legion.tasks.record import Attempt, Outcome, Plan, Task
+from cyberlegion.legion.tasks.record import Attempt, Outcome, Plan, State, Task
+from cyberlegion.legion.units import queries as units
 
 _MOST_SUMMARIES, _SUMMARY_CHARS, _MOST_FAILURES = 20, 1000, 3
 # These say nothing against the work.
@@ -21,8 +22,8 @@ def brief(hub: Hub, plan: Plan, task: Task) -> str:
         ["A note from whoever had it tried again:", *wording.marked(task.note)] if task.note else [],
         _dependencies(queries.dependencies(hub, task)),
         _earlier(task, [each for each in attempts if each.outcome not in (None, Outcome.DONE)]),
-        _terms(plan, task, attempt),
-        _ending(plan, task, attempt),
+        _terms(hub, plan, task, attempt),
+        _ending(hub, plan, task, attempt) if attempt and task.state is State.RUNNING else [],
     ]
     return "\n\n".join("\n".join(part) for part in parts if part)
 
@@ -50,7 +51,9 @@ def _earlier(task: Task, ended: list[Attempt]) -> list[str]:
         lines.append(f"- attempt {attempt.number}: {attempt.outcome}")
         lines += wording.marked(wording.one_line(attempt.why or ""))
     lines += wording.marked(ended[-1].detail or "")
-    if task.branch and task.spec.changes:
+    # A worker to whom it was sent back has that work already.
+    is_at_hand = task.state is State.LANDING or (task.state is State.RUNNING and task.why)
+    if task.branch and task.spec.changes and not is_at_hand:
         merge = command_line("git merge", task.branch)
         if ended[-1].outcome in _BLAMELESS:
             lines.append(f"That work was only cut short, so go on from it. Start with: {merge}")
@@ -59,24 +62,27 @@ def _earlier(task: Task, ended: list[Attempt]) -> list[str]:
     return lines
 
 
-def _terms(plan: Plan, task: Task, attempt: Attempt | None) -> list[str]:
+def _terms(hub: Hub, plan: Plan, task: Task, attempt: Attempt | None) -> list[str]:
     if not task.spec.changes:
         lines = ["Change no files: nothing of this task lands, and your summary is its result."]
         return [*lines, f"This must pass on {plan.onto}: {task.spec.check}"] if task.spec.check else lines
     lines = [f"Your work lands on {plan.onto} through a queue. Don't merge it there, or push it."]
     if attempt and attempt.claimant:
-        start = command_line("git worktree add -b BRANCH FOLDER", attempt.base[:12])
-        lines.append(f"Work on a branch of its own: {start}")
+        unit = units.get(hub, attempt.unit)
+        if unit and unit.worktree:
+            lines.append(f"Bring your worktree up to date first: git merge {attempt.base}")
+        else:
+            lines.append(f"Work on a branch of its own: git worktree add -b BRANCH FOLDER {attempt.base}")
     lines += [f"It must pass: {check}" for check in dict.fromkeys([plan.check, task.spec.check]) if check]
     if plan.protect:
         lines.append(f"It must not change: {', '.join(plan.protect)}")
     return lines
 
 
-def _ending(plan: Plan, task: Task, attempt: Attempt | None) -> list[str]:
-    if task.spec.command and not (attempt and attempt.claimant):
+def _ending(hub: Hub, plan: Plan, task: Task, attempt: Attempt) -> list[str]:
+    if task.spec.command and not attempt.claimant:
         return []
-    lines = ["When you have finished, run:", *wording.how_to_finish(plan, task, attempt)]
-    if attempt and attempt.claimant:
+    lines = ["When you have finished, run:", *wording.how_to_finish(hub, plan, task, attempt)]
+    if attempt.claimant:
         return lines
     return [*lines, "Only these two end the task; a reply does not. Then end your turn."]

@@ -57,7 +57,7 @@ def of_send_back(hub: Hub, plan: Plan, task: Task, todo: str, detail: str | None
     lines = [
         f"Your work on task {task.key} did not land: {wording.one_line(task.why or '')}.",
         f"This is attempt {task.attempts} of {task.last_attempt}. To do: {todo}. Then run:",
-        *wording.how_to_finish(plan, task, attempt),
+        *wording.how_to_finish(hub, plan, task, attempt),
     ]
     if detail:
         lines += ["What was found:", *wording.marked(detail)]

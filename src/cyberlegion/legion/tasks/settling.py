@@ -9,7 +9,7 @@ from __future__ import annotations
 from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.times import duration, now
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.landing import outcomes
+from cyberlegion.legion.landing import outcomes, tending
 from cyberlegion.legion.landing import queries as landings
 from cyberlegion.legion.landing.record import Cause, Landing
 from cyberlegion.legion.landing.record import State as Entry
@@ -70,10 +70,13 @@ def _follow_hold(hub: Hub, task: Task, landing: Landing, since: int) -> int | No
         if task.why != (why := f"held: {landing.why}"):
             states.note_hold(hub, task, why, since)
         return since + LONGEST_HOLD_MS
+    if landing.state_at < since + LONGEST_HOLD_MS:
+        # Its cause may have passed while nobody looked.
+        tending.tend(hub, landing.repo)
     why = f"held for {duration(LONGEST_HOLD_MS / 1000)}: {landing.why}"
     with hub.transaction():
-        is_same = queries.attempt_of(hub, task).landing == landing.id
-        if is_same and submitting.withdraw(hub, task, why):
+        latest = landings.get(hub, landing.id)
+        if latest and latest.state is Entry.HELD and submitting.withdraw(hub, task, why):
             states.park(hub, task, Outcome.HELD, why, _found(landing))
     return None
 
@@ -94,10 +97,7 @@ def _follow_claim(hub: Hub, task: Task) -> int | None:
     else:
         return ends_at
     with hub.transaction():
-        latest = queries.get(hub, task.id)
-        # Work that was handed in meanwhile goes on without its worker.
-        has_failed = latest and latest.state is State.RUNNING and states.fail(hub, task, outcome, why)
-        if has_failed and (worktree := work.worktree_of(unit)):
+        if states.fail(hub, task, outcome, why) and (worktree := work.worktree_of(unit)):
             states.keep_work(hub, task, worktree.branch)
     return None
 

@@ -2,8 +2,9 @@
 
 A worker, the runner, a lander and a person may all act on a task at once. Each event reads the task
 again under the write lock, and returns False if it came too late: the state allows no such move, or the
-attempt that the caller read is no longer the one under way. So a claim has one winner, and a replaced
-worker finishes nothing. Each event brings the `Task` that it is given up to date.
+state or attempt that the caller read has passed. So a claim has one winner, a replaced worker finishes
+nothing, and work that was just handed in is not failed for its worker's exit. Each event brings the `Task`
+that it is given up to date.
 
 An attempt is counted when it is claimed, and given back only by `release`. Every move is a line of the
 plan's history. `done` makes ready whatever waited only for it. `notices` tells whoever must act, in the
@@ -279,11 +280,11 @@ def record(hub: Hub, plan_id: str, task_id: int | None, event: str, why: str | N
 
 
 def _may(hub: Hub, task: Task, event: str) -> bool:
-    latest, attempt = queries.get(hub, task.id), task.attempt
+    latest, read = queries.get(hub, task.id), (task.state, task.attempt)
     if latest is None:
         return False
     vars(task).update(vars(latest))
-    return task.state in MOVES[event][0] and (event == "cancel" or task.attempt == attempt)
+    return task.state in MOVES[event][0] and (event == "cancel" or (task.state, task.attempt) == read)
 
 
 def _is_landing(hub: Hub, task: Task) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
+from cyberlegion.legion.hub.locks import Lock
 from cyberlegion.legion.landing import pinning, submitting
 from cyberlegion.legion.landing import queries as landings
 from cyberlegion.legion.landing import states as landing_states
@@ -45,7 +46,7 @@ def hand_in(
     try:
         found = _work(hub, plan, task, branch, cwd)
     except CodedError as error:
-        if error.code == "sandbox-denied" and _is_own_worktree(hub, task, branch):
+        if _is_sandboxed(hub, error) and _is_own_worktree(hub, task, branch):
             return states.submit(hub, task, None, summary, task.branch)
         if error.code not in ("worktree-dirty", "nothing-to-land") or keeps_worker(hub, task):
             raise
@@ -60,16 +61,22 @@ def hand_in(
 
 def finish_hand_in(hub: Hub, plan: Plan, task: Task) -> None:
     """For a task that was handed in from a sandbox where git can't commit."""
-    if detaching.is_sandboxed(hub):
-        return
-    try:
-        found = _work(hub, plan, task, None, None)
-    except CodedError as error:
-        # Whoever else is doing just this may have held git's lock.
-        with hub.transaction():
-            if queries.attempt_of(hub, task).landing is None:
+    with Lock(hub, states.BELL, f"hand-in-{task.id}") as lock:
+        # Two at once would trip over git's locks.
+        if not lock.hold() or queries.attempt_of(hub, task).landing:
+            return
+        try:
+            _submit_from_outside(hub, plan, task)
+        except CodedError as error:
+            if error.code.startswith("hub-"):
+                raise
+            # A lander that failed to start leaves the entry queued.
+            if not (_is_sandboxed(hub, error) or queries.attempt_of(hub, task).landing):
                 send_back(hub, plan, task, Outcome.UNCOMMITTED, in_full(error), "mend that")
-        return
+
+
+def _submit_from_outside(hub: Hub, plan: Plan, task: Task) -> None:
+    found = _work(hub, plan, task, None, None)
     if found is None:
         send_back(hub, plan, task, Outcome.NO_CHANGE, NO_CHANGE, "make the change that the task asks for")
         return
@@ -128,6 +135,10 @@ def _work(hub: Hub, plan: Plan, task: Task, branch: str | None, cwd: str | None)
         return work.Work(work.target_tip(plan), None)
     found = work.find(hub, plan, task, branch, cwd)
     return None if work.is_empty(plan, found) else found
+
+
+def _is_sandboxed(hub: Hub, error: CodedError) -> bool:
+    return error.code == "sandbox-denied" and detaching.is_sandboxed(hub)
 
 
 def _is_own_worktree(hub: Hub, task: Task, branch: str | None) -> bool:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import Step, command_line
 from cyberlegion.legion.approvals.record import visible
+from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.tasks.record import Attempt, Plan, Task
+from cyberlegion.legion.units import queries as units
 
 _LINE_CHARS = 500
 
@@ -15,18 +17,20 @@ def step(verb: str, plan: Plan, task: Task, *more: str) -> Step:
     return command_line(f"cyberlegion task {verb}", task.key, "--plan", plan.name, *more)
 
 
-def unprompted(verb: str, plan: Plan, task: Task, attempt: Attempt | None) -> str:
-    """As `step`, spelled as an agent's allowance has it. A runner's worker has only the one task."""
-    start = f"{installation.absolute()} --confined task {verb}"
-    return command_line(start, task.key, "--plan", plan.name) if attempt and attempt.claimant else start
-
-
-def how_to_finish(plan: Plan, task: Task, attempt: Attempt | None) -> list[str]:
-    branch = " --branch BRANCH" if attempt and attempt.claimant and task.spec.changes else ""
+def how_to_finish(hub: Hub, plan: Plan, task: Task, attempt: Attempt) -> list[str]:
+    """For an agent it is spelled as its allowance has it. A runner's worker has only the one task."""
+    ours, which, branch = f"{installation.absolute()} --confined", "", ""
+    if attempt.claimant:
+        which = command_line("", task.key, "--plan", plan.name)
+        unit = units.get(hub, attempt.unit)
+        if unit is None or unit.is_standing:
+            ours = command_line(installation.as_typed(), *(["--owner", unit.handle] if unit else []))
+        if task.spec.changes and not (unit and unit.worktree):
+            branch = " --branch BRANCH"
     return [
-        f"{unprompted('done', plan, task, attempt)}{branch} --summary 'WHAT YOU DID'",
+        f"{ours} task done{which}{branch} --summary 'WHAT YOU DID'",
         "If you can't do it, run this instead:",
-        f"{unprompted('stuck', plan, task, attempt)} --why 'WHAT IS IN THE WAY'",
+        f"{ours} task stuck{which} --why 'WHAT IS IN THE WAY'",
     ]
 
 

@@ -12,4 +12,4 @@ PLAN = Arg(
 OWN_KEY = Arg("KEY", "The task (default: your own)", offers="tasks")
 KEYS = Arg("KEY", "A task", required=True, repeats=True, offers="tasks")
 
-TASKS = Shape(tasks=Table(FIELDS, "key title state attempts unit why", prose="title why", width=120))
+TASKS = Shape(tasks=Table(FIELDS, "key title state attempts why", prose="title why", width=120))
