@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from cyberlegion.commands.completion.offers import SOURCES
 from cyberlegion.contract.render import render
 from cyberlegion.frontends.text_layout import for_people
 from cyberlegion.legion.hub import bells
@@ -50,7 +51,7 @@ def test_eight_tasks_are_read_in_a_page_and_others_text_stays_text(hub, repo, le
     assert [it["outcome"] for it in tax["timeline"]] == ["check-failed", "exited", "done"]
     assert whole["totals"]["tokens"] == 150_000 + 5 * 450_000 + 90_000
     [need] = whole["needsYou"]
-    assert need["what"].endswith("it holds up release")
+    assert need["what"].startswith("parked, and holds up release: no API key")
     assert need["command"] == "cyberlegion task retry refunds --plan cart"
 
     printed = legion.but(cwd=repo).run("task", "report").stdout
@@ -58,6 +59,7 @@ def test_eight_tasks_are_read_in_a_page_and_others_text_stays_text(hub, repo, le
     assert "task report --full --plan cart" in printed
     text = for_people(report_forms.for_people(whole), None, fit=True)
     assert "░█" in text.replace("·", "")
+    assert max(map(len, text.splitlines())) <= 80
     subject, body = report_forms.as_mail(whole)
     assert subject == "plan cart: 6 of 8 done, 1 waiting, 1 parked" and len(body) < 600
     for form in (text, body, render(report_forms.brief(whole), "toon")):
@@ -132,5 +134,16 @@ def test_the_offered_command_takes_the_result(hub, repo, legion):
     night = Night(hub, repo, a=[])
     night.land("a")
     cli = legion.but(cwd=repo)
-    cli.json(*shlex.split(cli.json("task", "report")["review"]["take"])[1:], "--wait")
+    cli.json(*shlex.split(cli.json("task", "report")["review"]["take"])[1:])
     assert (repo / "a").exists() and "take" not in of(night)["review"]
+
+
+def test_the_home_view_and_completion_know_the_open_plan(hub, repo, legion, monkeypatch):
+    Night(hub, repo, tax=[], docs=[]).park("tax", "no")
+    Night(hub, repo, "old", gone=[]).land("gone")
+    assert legion.but(cwd=repo).json()["plan"] == "cart: 0 of 2 done, 1 parked; no runner"
+    monkeypatch.chdir(repo)
+    line = {"space": hub.root}
+    assert list(SOURCES["plans"](line)) == ["cart", "old"]
+    assert SOURCES["tasks"](line) == {"tax": "parked, tax", "docs": "ready, docs"}
+    assert list(SOURCES["tasks"](line | {"plan": "old"})) == ["gone"]

@@ -71,6 +71,10 @@ class Call:
         """Add a line to the payload's `help`."""
         self._help.append(command_line(verbs, *values))
 
+    def runnable(self, line: str) -> str:
+        """A command for elsewhere than `help`, with the caller's hub and identity if it is one of ours."""
+        return carry(self.program, self._values, line)
+
     def listing(self, key: str, rows: Sequence[Mapping[str, object]], count: int | None = None) -> Payload:
         """A list under its name. `count` is all that match, if `rows` were already limited."""
         count = len(rows) if count is None else count

@@ -26,6 +26,7 @@ from cyberlegion.frontends.top.dialogs import Closing, Quitting, Writing
 from cyberlegion.frontends.top.jobs import Jobs
 from cyberlegion.frontends.top.landing import Queue, Submitting
 from cyberlegion.frontends.top.reviewing import Reviewing
+from cyberlegion.frontends.top.tasks import Tasks
 from cyberlegion.frontends.top.tree import Node, arrange
 from cyberlegion.frontends.top.widgets import FAR, Picker
 from cyberlegion.legion.mail.messages import Message
@@ -52,6 +53,7 @@ class Board(Screen[None], inherit_bindings=False):
         _key("d", "diff", "diff"),
         _key("l", "land"),
         _key("u", "queue", "queue"),
+        _key("s", "tasks", "tasks"),
         _key("x", "close", "close"),
         _key("t", "threads", "threads"),
         _key("z", "zoom", "zoom"),
@@ -174,6 +176,9 @@ class Board(Screen[None], inherit_bindings=False):
 
     async def action_queue(self) -> None:
         await self.app.push_screen(Queue(self._jobs, self._interval))
+
+    async def action_tasks(self) -> None:
+        await self.app.push_screen(Tasks(self._jobs, self._interval))
 
     async def action_quit(self) -> None:
         if any(text.strip() for text in self._drafts.values()):

@@ -27,6 +27,8 @@ from cyberlegion.legion.operations import (
     screens,
     sending,
     supervising,
+    task_views,
+    tasks,
 )
 from cyberlegion.legion.units.record import Unit
 
@@ -37,6 +39,7 @@ THREAD_MESSAGES = 30
 PREVIEW_CHARS = 400
 PATCH_CHARS = 500_000
 QUEUE_LIMIT = 200
+TASK_LIMIT = 500
 
 
 class Jobs:
@@ -137,10 +140,38 @@ class Jobs:
         me = (await self.look()).me
         return await self._run(self._actions, lambda it: landing.cancel(it, landing_id), me)
 
-    async def _run(self, pool: ThreadPoolExecutor, job: Callable[[Actor], T], me: Unit | None = None) -> T:
+    async def tasks(self) -> list[Payload]:
+        return await self._run(self._looks, lambda it: task_views.everyones(it, TASK_LIMIT))
+
+    async def task(self, task_id: str) -> Payload | None:
+        return await self._run(self._looks, lambda it: task_views.as_recorded(it, int(task_id)))
+
+    async def retry_task(self, task: Payload) -> Payload:
+        return await self._change_task(tasks.retry, task)
+
+    async def cancel_task(self, task: Payload) -> Payload:
+        return await self._change_task(tasks.cancel, task)
+
+    async def _change_task(self, change: Callable[..., Payload], task: Payload) -> Payload:
+        """From within its repository, since a plan's name is unique only there."""
+        me = (await self.look()).me
+        changed = await self._run(
+            self._actions, lambda it: change(it, [task["key"]], plan=task["plan"]), me, task["repo"]
+        )
+        return dict(changed["tasks"][0])
+
+    async def _run(
+        self,
+        pool: ThreadPoolExecutor,
+        job: Callable[[Actor], T],
+        me: Unit | None = None,
+        cwd: str | None = None,
+    ) -> T:
         def work() -> T:
             owner = me.id if me and me.status == "standing" else None
             actor = Actor(self._env, self._cwd, space=self._space, owner=owner)
+            # Only now, since the hub's folder may have been given relative to ours.
+            actor.cwd = cwd or actor.cwd
             try:
                 return job(actor)
             finally:

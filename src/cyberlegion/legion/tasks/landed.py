@@ -65,4 +65,4 @@ class Work:
             flags.append("--no-check")
         elif plan.check != settings.check:
             flags += ["--check", plan.check]
-        return command_line("cyberlegion land add", plan.onto, *flags)
+        return command_line("cyberlegion land add", plan.onto, *flags, "--wait")

@@ -91,13 +91,15 @@ def _standing_still(hub: Hub, plan: Plan, tasks: Sequence[Task]) -> Iterator[Nee
 
     def need(kind: str, task: Task, what: str, verb: str) -> Need:
         if behind := [waiting[each] for each in _reached(task.id, dependants)]:
-            what += f"; it holds up {names(behind)}"
+            what += f", and holds up {names(behind)}"
+        if kind == "parked":
+            what += f": {task.why}"
         command = command_line(f"cyberlegion task {verb}", task.key, "--plan", plan.name)
         return Need(kind, task.key, what, command)
 
     for task in tasks:
         if task.state is State.PARKED:
-            yield need("parked", task, f"parked: {task.why}", "retry")
+            yield need("parked", task, "parked", "retry")
     for task in tasks:
         if task.state is State.CANCELLED and dependants.get(task.id):
             yield need("cancelled", task, "cancelled", "retry")

@@ -12,9 +12,9 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.tasks.record import Outcome, State
 
 _STATES = [State.DONE, *(state for state in State if state is not State.DONE)]
-_COMMIT, _PROSE, _NEED = 8, 60, 240
+_COMMIT, _PROSE, _NEED = 8, 48, 240
 _IN_MAIL = 5
-_BAR = 24
+_SHORTEST_BAR, _LONGEST_BAR = 10, 40
 # How an attempt is drawn, by its outcome.
 _LANDED, _FAILED, _GOING, _STOPPED, _IDLE = "█", "░", "▶", "-", "·"
 _MARKS = {Outcome.DONE: _LANDED, None: _GOING, Outcome.STOPPED: _STOPPED, Outcome.CANCELLED: _STOPPED}
@@ -30,7 +30,7 @@ def headline(report: Payload) -> str:
 
 def brief(report: Payload, *, full: bool = False) -> Payload:
     """Without the columns that no task fills. Unless it is `full`, long texts are cut."""
-    told = {need["task"] for need in report["needsYou"] if need["kind"] == "parked"}
+    told = _told(report)
     rows = []
     for task in report["tasks"]:
         row = {name: task[name] for name in ("key", "state", "attempts")}
@@ -41,23 +41,42 @@ def brief(report: Payload, *, full: bool = False) -> Payload:
     return _frame(report, full, {"tasks": _filled(rows)})
 
 
-def for_people(report: Payload, *, full: bool = False) -> Payload:
-    """A table that fits 80 columns, with a timeline, and the longer texts below it."""
-    bars, scale = _timeline(report["tasks"])
-    told = {need["task"] for need in report["needsYou"] if need["kind"] == "parked"}
-    rows, notes = [], []
-    for task, bar in zip(report["tasks"], bars, strict=True):
-        row = {"key": task["key"], "state": "LOST" if task["lost"] else task["state"]}
-        row |= {"tries": task["attempts"] or None, "commit": _commit(task), "denied": task["denials"] or None}
-        row["time"] = _time(task["seconds"]) if task["timeline"] else None
-        rows.append(row | {"tokens": task["tokens"] and _number(task["tokens"]), "timeline": bar})
-        said = [task["summary"] and f'"{_cut(task["summary"], _NEED, full)}"']
-        said.append(None if task["key"] in told else _cut(task["why"], _NEED, full))
-        said.append(task["branch"] and f"its work is on {task['branch']}")
+def for_people(report: Payload, *, full: bool = False, width: int = 80) -> Payload:
+    """A table whose timeline takes what is left of `width`, then a line of notes for each task."""
+    rows = _filled([_cells(task) for task in report["tasks"]])
+    taken = sum(max(len(name), *(len(str(row[name])) for row in rows)) + 2 for name in rows[0]) if rows else 0
+    bars, scale = _timeline(report["tasks"], min(max(width - 2 - taken, _SHORTEST_BAR), _LONGEST_BAR))
+    middle: Payload = {"tasks": rows}
+    if scale:
+        middle["tasks"] = [row | {"timeline": bar} for row, bar in zip(rows, bars, strict=True)]
+        middle["timeline"] = scale
+    told, notes = _told(report), []
+    for task in report["tasks"]:
+        said = [task["branch"] and f"its work is on {task['branch']}"]
+        said += [None if task["key"] in told else task["why"], task["summary"] and f'"{task["summary"]}"']
         if any(said):
-            notes.append(f"{task['key']}: {'; '.join(filter(None, said))}")
-    middle = {"tasks": _filled(rows), "timeline": scale, "notes": notes}
-    return _frame(report, full, {name: value for name, value in middle.items() if value})
+            note = f"{task['key']}: {'; '.join(filter(None, said))}"
+            notes.append(note if full or len(note) <= width - 2 else f"{note[: width - 3]}…")
+    if notes:
+        middle["notes"] = notes
+    return _frame(report, full, middle)
+
+
+def _cells(task: Payload) -> Payload:
+    return {
+        "key": task["key"],
+        "state": "LOST" if task["lost"] else task["state"],
+        "tries": task["attempts"] or None,
+        "commit": _commit(task),
+        "denied": task["denials"] or None,
+        "time": _time(task["seconds"]) if task["timeline"] else None,
+        "tokens": task["tokens"] and _number(task["tokens"]),
+    }
+
+
+def _told(report: Payload) -> set[str]:
+    """The tasks whose `why` is among the needs already."""
+    return {need["task"] for need in report["needsYou"] if need["kind"] in ("parked", "held")}
 
 
 def as_mail(report: Payload) -> tuple[str, str]:
@@ -95,7 +114,7 @@ def _totals(totals: Payload) -> str:
     return ", ".join(parts)
 
 
-def _timeline(tasks: Sequence[Payload]) -> tuple[list[str | None], str | None]:
+def _timeline(tasks: Sequence[Payload], length: int) -> tuple[list[str], str | None]:
     """A bar for each task, and the words that explain them. The shortest attempt still gets a mark."""
     at = time.time()
     periods = [
@@ -104,21 +123,23 @@ def _timeline(tasks: Sequence[Payload]) -> tuple[list[str | None], str | None]:
     ]
     instants = [moment for own in periods for start, end, _ in own for moment in (start, end)]
     if not instants:
-        return [None] * len(tasks), None
+        return [], None
     first, last = min(instants), max(instants)
-    step = max(last - first, 0.001) / _BAR
+    step = max(last - first, 0.001) / length
     bars = []
     for own in periods:
-        cells, free = [_IDLE] * _BAR, 0
+        cells, free = [_IDLE] * length, 0
         for start, end, outcome in own:
-            begin = min(max(round((start - first) / step), free), _BAR - 1)
-            free = min(max(round((end - first) / step), begin + 1), _BAR)
+            begin = min(max(round((start - first) / step), free), length - 1)
+            free = min(max(round((end - first) / step), begin + 1), length)
             cells[begin:free] = _MARKS.get(outcome, _FAILED) * (free - begin)
         bars.append("".join(cells))
     legend = ", ".join(f"{mark} {word}" for mark, word in _LEGEND.items() if mark in "".join(bars))
-    form = "%a %H:%M" if last - first < 6 * 86400 else "%Y-%m-%d %H:%M"
+    form = "%a %H:%M" if at - first < 6 * 86400 else "%Y-%m-%d %H:%M"
+    if last - first < 600:
+        form += ":%S"
     start_text, end_text = (time.strftime(form, time.localtime(each)) for each in (first, last))
-    return list(bars), f"{start_text} to {end_text}; {legend}"
+    return bars, f"{start_text} to {end_text}; {legend}"
 
 
 def _epoch(text: str | None, default: float) -> float:
@@ -127,6 +148,7 @@ def _epoch(text: str | None, default: float) -> float:
 
 def _filled(rows: list[Payload]) -> list[Payload]:
     used = {name for row in rows for name, value in row.items() if value}
+    used |= {"attempts", "seconds"}
     return [{name: value for name, value in row.items() if name in used} for row in rows]
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
+from functools import partial
+
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
@@ -16,14 +19,24 @@ def shown(call: Call, report: Payload) -> Payload:
     """The report as this call's format has it."""
     if report["count"] > len(report["tasks"]) or report["needsYouCount"] > len(report["needsYou"]):
         call.suggest("cyberlegion task report --limit 0 --plan", report["plan"])
+    report = report | {
+        "needsYou": [need | {"command": call.runnable(need["command"])} for need in report["needsYou"]],
+        "review": {name: call.runnable(line) for name, line in report["review"].items()},
+    }
     if call["format"] == "json":
         return report
-    form = reporting.for_people if call["format"] == "text" else reporting.brief
-    short, full = form(report), form(report, full=True)
-    if short != full and not call["full"]:
-        call.suggest("cyberlegion task report --full --plan", report["plan"])
-    chosen = full if call["full"] else short
+    for_people = partial(reporting.for_people, width=shutil.get_terminal_size().columns)
+    form = for_people if call["format"] == "text" else reporting.brief
+    chosen = form(report, full=call["full"])
+    if not call["full"] and _texts(chosen) != _texts(form(report, full=True)):
+        as_text = ["--format", "text"] if call["format"] == "text" else []
+        call.suggest("cyberlegion task report --full --plan", report["plan"], *as_text)
     return chosen | {"tasks": report["tasks"]} if call["fields"] else chosen
+
+
+def _texts(form: Payload) -> list[object]:
+    """All that can be cut. A timeline may differ from one instant to the next."""
+    return [form["needsYou"], form.get("notes"), [(it.get("why"), it.get("summary")) for it in form["tasks"]]]
 
 
 def run(call: Call) -> Payload:
