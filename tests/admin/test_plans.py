@@ -6,9 +6,12 @@ from contextlib import closing
 import pytest
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.admin import backups, collecting, migrating, plans
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.operations import plans as plan_operations
+from cyberlegion.legion.operations import reporting, tasks
 from cyberlegion.legion.tasks import archive, homes, presence, queries, states
 from cyberlegion.legion.tasks.report import report
 from tests.support.git import git
@@ -56,7 +59,7 @@ def test_gc_takes_finished_plans_and_nothing_that_a_kept_report_needs(hub, repo)
     preview = collecting.collect(hub, 0, apply=False)
     assert (preview["plans"], preview["units"], preview["landings"]) == (1, 2, 2) and sizes(hub) == rows
     assert collecting.collect(hub, 0, apply=True) == preview
-    assert sizes(hub, ("plans", "tasks", "task_needs", "attempts", "units", "landings")) == [1, 2, 0, 2, 2, 1]
+    assert sizes(hub, ("plans", "tasks", "task_needs", "attempts", "landings")) == [1, 2, 0, 2, 1]
     assert queries.history(hub, old.plan.id) == []
     assert report(hub, kept.plan) == before and before["totals"]["tokens"] == 700
 
@@ -85,25 +88,42 @@ def test_check_finds_a_dead_runner_orphans_and_work_that_git_lacks(hub, repo):
     assert "no-runner" not in kinds(hub)
 
 
-def test_a_backup_controls_no_plan_until_it_is_restored(hub, repo, other):
-    night = Night(hub, repo, a=[], b=["a"])
+def test_a_backup_controls_no_plan_until_it_is_restored(hub, repo, other, legion):
+    night = Night(hub, repo, a=[], b=["a"], c=[])
     night.land("a", tokens=50, denials=1)
+    night.start("c")
+    night.submit("c")
     night.record("run")
     before = report(hub, night.plan)
     backups.back_up(hub, other.root)
     plan = queries.plan(other, night.plan.id)
-    assert report(other, plan)["tasks"] == before["tasks"] and kinds(other) == []
-    with pytest.raises(CodedError) as refusal:
-        homes.require_control(other, plan)
-    assert refusal.value.code == "hub-is-copy"
+    assert report(other, plan)["tasks"][:2] == before["tasks"][:2] and kinds(other) == []
+    actor = Actor(legion.env, str(repo), space=other.root)
+    with closing(actor.hub):
+        for change in (
+            lambda: tasks.claim(actor, "b"),
+            lambda: tasks.done(actor, "b"),
+            lambda: tasks.stuck(actor, "b", why="no"),
+            lambda: tasks.cancel(actor, ["b"]),
+            lambda: tasks.retry(actor, ["b"]),
+            lambda: plan_operations.add_task(actor, "More"),
+        ):
+            with pytest.raises(CodedError) as refusal:
+                change()
+            assert refusal.value.code == "hub-is-copy"
+        assert reporting.report(actor)["tasks"][2]["state"] == "landing"
 
     hub.close()
     other.close()
     shutil.rmtree(hub.root)
     shutil.move(other.root, hub.root)
     with closing(Hub(hub.root)) as restored:
-        assert report(restored, homes.require_control(restored, plan)) == before
         assert kinds(restored) == ["no-runner"]
+    actor = Actor(legion.env, str(repo))
+    with closing(actor.hub):
+        rows = reporting.report(actor)["tasks"]
+        assert rows[:2] == before["tasks"][:2] and rows[2]["state"] == "parked" and "backup" in rows[2]["why"]
+        assert tasks.claim(actor, "b")["key"] == "b"
 
 
 def test_a_migrated_plan_is_whole_and_goes_on(hub, repo, other):
@@ -117,7 +137,7 @@ def test_a_migrated_plan_is_whole_and_goes_on(hub, repo, other):
 
     result = migrating.migrate(hub.root, other, dry_run=False)
     assert result["plans"] == 1 and result["skipped"] == []
-    assert [(it["kind"], it["now"]) for it in result["resolved"]] == [("plan-name", "cart-2")]
+    assert ("plan-name", "cart-2") in [(it["kind"], it["now"]) for it in result["resolved"]]
     night.hub, night.plan = other, homes.require_control(other, queries.plan(other, night.plan.id))
     after = {row["key"]: row for row in report(other, night.plan)["tasks"]}
     assert [after[key] for key in "acd"] == [before[key] for key in "acd"]

@@ -33,7 +33,8 @@ def needs(night):
     return [(need["kind"], need["task"]) for need in of(night)["needsYou"]]
 
 
-def test_eight_tasks_are_read_in_a_page_and_others_text_stays_text(hub, repo, legion):
+def test_eight_tasks_are_read_in_a_page_and_others_text_stays_text(hub, repo, legion, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     keys = ["tax", "coupons", "receipts", "rounding", "format", "docs"]
     night = Night(hub, repo, **{key: [] for key in keys}, refunds=[], release=["refunds"])
     night.start("tax", tokens=120_000, denials=2)
@@ -59,7 +60,7 @@ def test_eight_tasks_are_read_in_a_page_and_others_text_stays_text(hub, repo, le
     assert "task report --full --plan cart" in printed
     text = for_people(report_forms.for_people(whole), None, fit=True)
     assert "░█" in text.replace("·", "")
-    assert max(map(len, text.splitlines())) <= 80
+    assert max(map(len, text.splitlines())) <= 80 and "TIMELINE" in text
     subject, body = report_forms.as_mail(whole)
     assert subject == "plan cart: 6 of 8 done, 1 waiting, 1 parked" and len(body) < 600
     for form in (text, body, render(report_forms.brief(whole), "toon")):

@@ -7,7 +7,7 @@ from cyberlegion.contract.text import check_count
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.operations import plans
 from cyberlegion.legion.tasks import report as reports
-from cyberlegion.legion.tasks import report_forms
+from cyberlegion.legion.tasks import report_forms, settling
 
 TASK_FIELDS = reports.TASK_FIELDS
 brief = report_forms.brief
@@ -16,4 +16,7 @@ for_people = report_forms.for_people
 
 def report(actor: Actor, plan: str | None = None, *, limit: int | None = None) -> Payload:
     limit = check_count(limit, "limit")
-    return reports.report(actor.hub, plans.find_plan(actor, plan), limit)
+    hub, found = actor.hub, plans.find_plan(actor, plan)
+    if hub.is_writable():
+        settling.settle(hub, found)
+    return reports.report(hub, found, limit)

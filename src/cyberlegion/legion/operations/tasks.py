@@ -18,7 +18,17 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import tending
 from cyberlegion.legion.lifecycle import confinement
 from cyberlegion.legion.operations.plans import find_plan
-from cyberlegion.legion.tasks import briefs, holding, queries, settling, states, submitting, wording, work
+from cyberlegion.legion.tasks import (
+    briefs,
+    holding,
+    homes,
+    queries,
+    settling,
+    states,
+    submitting,
+    wording,
+    work,
+)
 from cyberlegion.legion.tasks.record import TAKEN, Attempt, Outcome, Plan, State, Task
 from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Unit
@@ -60,6 +70,7 @@ def claim(actor: Actor, key: str | None = None, *, plan: str | None = None) -> P
     """Without a key, the first task that is ready."""
     hub, me = actor.hub, _me(actor)
     found, own = _open(actor, plan)
+    homes.require_control(hub, found)
     if own and actor.confined:
         raise forbidden(f"claim a task, since it was started for {quoted(own.key)}")
     with hub.transaction():
@@ -86,6 +97,7 @@ def done(
     check_filled(branch=branch and check_text(branch, "branch"))
     hub, me = actor.hub, _me(actor)
     found, task = _mine_or_named(actor, key, plan)
+    homes.require_control(hub, found)
     if not _is_handed_in(hub, task, me):
         _require_running(hub, found, task, me, "handed in")
         branch = branch and branch.removeprefix("refs/heads/")
@@ -112,6 +124,7 @@ def stuck(actor: Actor, key: str | None = None, *, why: str, plan: str | None = 
     check_filled(why=why)
     hub, me = actor.hub, _me(actor)
     found, task = _mine_or_named(actor, key, plan)
+    homes.require_control(hub, found)
     with hub.transaction():
         task = _by_key(hub, found, task.key)
         last = queries.last_attempt(hub, task)
@@ -200,6 +213,7 @@ def _named(actor: Actor, keys: Sequence[str], name: str | None, verb: str) -> tu
     if not keys:
         raise CodedError("missing-argument", f"name a task to {verb}")
     plan, own = _open(actor, name)
+    homes.require_control(actor.hub, plan)
     if own and actor.confined:
         raise forbidden(f"{verb} a task; if it can't do its own, it says so with `task stuck`")
     return plan, [_by_key(actor.hub, plan, key) for key in dict.fromkeys(keys)]

@@ -14,7 +14,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.landing.sources import tip_of
 from cyberlegion.legion.lifecycle import owners
 from cyberlegion.legion.settings import Settings
-from cyberlegion.legion.tasks import queries, states, terms
+from cyberlegion.legion.tasks import homes, queries, states, terms
 from cyberlegion.legion.tasks.bounds import Bounds, require_own
 from cyberlegion.legion.tasks.launches import Launches, digest
 from cyberlegion.legion.tasks.plan_file import MAX_TASKS, PlanFile, Section, near
@@ -77,6 +77,7 @@ class Import:
         has_news = result.added or result.changed or result.reworded or result.makes_target
         if not has_news and result.plan == result.old:
             return result
+        homes.require_control(self._hub, result.old or result.plan)
         self._hub.check_writable()
         me = self._actor.find_me()
         with self._hub.transaction():

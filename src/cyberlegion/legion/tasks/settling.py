@@ -13,7 +13,7 @@ from cyberlegion.legion.landing import outcomes, tending
 from cyberlegion.legion.landing import queries as landings
 from cyberlegion.legion.landing.record import Cause, Landing
 from cyberlegion.legion.landing.record import State as Entry
-from cyberlegion.legion.tasks import queries, states, submitting, work
+from cyberlegion.legion.tasks import homes, queries, states, submitting, work
 from cyberlegion.legion.tasks.record import Outcome, Plan, State, Task
 from cyberlegion.legion.units import exits, liveness
 from cyberlegion.legion.units import queries as units
@@ -24,6 +24,8 @@ _PATHS, _LOG_LINES, _LOG_CHARS = 10, 20, 1500
 
 def settle(hub: Hub, plan: Plan) -> int | None:
     """Gives the next instant at which a hold or a claim runs out, for which no bell rings."""
+    if homes.original_of(hub, plan):
+        return None
     due = [_follow_landing(hub, plan, task) for task in queries.of_plan(hub, plan.id, [State.LANDING])]
     due += [_follow_claim(hub, task) for task in queries.claimed(hub, plan.id)]
     return min(filter(None, due), default=None)

@@ -43,10 +43,12 @@ COMMAND = Command(
     args=[
         Arg("TITLE", "What is to be done, in one line", required=True),
         Arg(
-            "--plan NAME", "The plan, started if need be (default: the only unfinished one, else the latest)"
+            "--plan NAME",
+            "The plan, started if need be (default: the only unfinished one, else the latest)",
+            offers="plans",
         ),
         Arg("--key NAME", "The task's short name (default: made from the title)"),
-        Arg("--after TASK", "The key of a task that must land first", repeats=True),
+        Arg("--after TASK", "The key of a task that must land first", repeats=True, offers="tasks"),
         Arg("--brief TEXT", "The whole task (default: the title)", "text"),
         Arg("--brief-file FILE", "Read the brief from a file, or from stdin with -", "path"),
         Arg("--check COMMAND", "A shell command that must pass, on top of the plan's check", "text"),

@@ -6,8 +6,9 @@ import shutil
 from functools import partial
 
 from cyberlegion.commands.call import Call
-from cyberlegion.commands.declare import Arg, Command
+from cyberlegion.commands.declare import Command
 from cyberlegion.commands.legion import actor_of
+from cyberlegion.commands.legion.task import PLAN
 from cyberlegion.contract.shape import Payload, Shape, Table
 from cyberlegion.legion.operations import reporting
 
@@ -46,7 +47,7 @@ def run(call: Call) -> Payload:
 COMMAND = Command(
     "Show what a plan needs of you, what became of each task, and how to take the result",
     run,
-    args=[Arg("--plan NAME", "The plan (default: the only unfinished one, else the latest)", offers="plans")],
+    args=[PLAN],
     shape=SHAPE,
     effect="read",
     limited=True,
