@@ -49,6 +49,7 @@ NO_APPROVAL = ("nonsense", "approval-not-found")
 NO_LANDING = ("nonsense", "landing-not-found")
 LANDINGS = "landings[id source commit onto state why]"
 NO_TASK = ("nonsense --plan {ready}", "task-not-found")
+NO_PLAN_FILE = ("nonsense", "path-not-found")
 NO_TEMPLATE = ("nonsense", "template-not-found")
 NO_AGENT = ("nobody", "agent-not-found")
 NO_PANE = ("nowhere", "pane-not-found")
@@ -96,6 +97,8 @@ CASES = {
     "cyberlegion task import": Case(
         "{plan_file}", "nonsense", "path-not-found", "plan added changed tasks[key after]"
     ),
+    "cyberlegion task run": Case("{quick_plan}", *NO_PLAN_FILE, "plan onto tasks[key state commit] needsYou"),
+    "cyberlegion task stop": Case("--plan {own_plan}", "--plan nonsense", "plan-not-found", "tasks"),
     "cyberlegion task add": Case(
         "Title --plan {message}", "Title --after nonsense", "invalid-plan", "key state"
     ),
@@ -219,6 +222,17 @@ class World:
         """No word: it only sets the check."""
         git(self.lead.cwd, "config", "cyberlegion.check", "true")
         return ""
+
+    @property
+    def own_plan(self):
+        return self.lead.json("task", "add", "Title", "--key", "a", "--plan", self.message)["plan"]
+
+    @property
+    def quick_plan(self):
+        """One that has nothing left to do."""
+        name = self.own_plan
+        self.lead.json("task", "cancel", "a", "--plan", name)
+        return f"--plan {name}"
 
     @property
     def plan_file(self):

@@ -129,3 +129,27 @@ class TmuxServer:
         )
         assert done.returncode == 0, f"tmux {args} failed: {done.stderr}"
         return done.stdout.removesuffix("\n")
+
+
+class DefaultServer:
+    """Whatever default server a caller with `env` starts. It is private, and ends with the block."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._folder = os.path.realpath(tempfile.mkdtemp(prefix="mux", dir="/tmp"))
+        self.env = {**env, "TMUX_TMPDIR": self._folder}
+        self.socket = f"{self._folder}/tmux-{os.getuid()}/default"
+
+    def run(self, *args: str) -> str:
+        """What a tmux command prints: nothing, if no server is running."""
+        argv = ["tmux", "-u", "-N", "-S", self.socket, *args]
+        return subprocess.run(argv, env=self.env, capture_output=True, encoding="utf-8").stdout.rstrip("\n")
+
+    def __enter__(self) -> "DefaultServer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if pid := self.run("display-message", "-p", "#{pid}"):
+            members = family(int(pid))
+            self.run("kill-server")
+            assert end(members, grace=0.2) == []
+        shutil.rmtree(self._folder, ignore_errors=True)

@@ -43,7 +43,7 @@ LEGION = Program(
     {
         "unit": "spawn who whoami register read diff focus nudge clear resume close prune",
         "mail": "send reply inbox read ack await watch thread sent search mint delete hook",
-        "task": "import add list show claim done stuck retry cancel report",
+        "task": "import add run stop list show claim done stuck retry cancel report",
         "land": "add list show cancel",
         "approval": "list show allow deny",
         "agent": "list show resolve path",
@@ -51,7 +51,13 @@ LEGION = Program(
         "admin": "check backup gc migrate link",
         "": "init attach top mcp completion",
     },
-    aliases={"who": "unit who", "send": "mail send", "inbox": "mail inbox", "spawn": "unit spawn"},
+    aliases={
+        "who": "unit who",
+        "send": "mail send",
+        "inbox": "mail inbox",
+        "spawn": "unit spawn",
+        "run": "task run",
+    },
     carried=(
         Arg(
             "--space DIR", "The hub's folder (else CYBERLEGION_ROOT, else ~/.local/state/cyberlegion)", "path"

@@ -57,6 +57,7 @@ CODES: dict[str, tuple[int, str]] = {
     "landing-closed": (1, "The work has landed, or is just doing so, and can't be cancelled."),
     "invalid-plan": (1, "A plan has faults, each given with its line. Nothing was imported."),
     "plan-not-found": (1, "The repository has no plan, or none of that name."),
+    "plan-incomplete": (1, "The run ended with tasks left, or parked. The report is in `details`."),
     "task-not-found": (1, "The plan has no task with that key."),
     "task-taken": (1, "Someone else has the task, or it was taken from the caller."),
     "task-not-ready": (1, "The task is not in a state that allows this, or no task is ready to claim."),

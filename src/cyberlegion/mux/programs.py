@@ -11,9 +11,14 @@ import select
 import time
 from collections.abc import Mapping, Sequence
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 # The same on Linux and macOS. The `signal` module would bring `enum` with it.
 _SIGKILL, _SIGPIPE, _SIGTERM, _SIGXFSZ = 9, 13, 15, 25
 _CHUNK = 1 << 16
+_group: dict[str, Any] = {}
 
 
 class Finished:
@@ -37,6 +42,11 @@ def which(name: str, path: str | None = None, cwd: str = "") -> str | None:
         if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
             return candidate if os.path.isabs(candidate) else os.path.join(os.getcwd(), candidate)
     return None
+
+
+def keep_from_terminal() -> None:
+    """From now on each program has its own process group, which Ctrl-C and a hang-up don't reach."""
+    _group["setpgroup"] = 0
 
 
 def run(
@@ -79,7 +89,8 @@ def _start(program: str, argv: Sequence[str], env: Mapping[str, str], streams: S
     # A server that the program starts would hold an inherited pipe open for good, and hang its reader.
     actions += [(os.POSIX_SPAWN_CLOSE, number) for number in _inherited_files()]
     # Python ignores these two signals, and a child would inherit that.
-    return os.posix_spawn(program, list(argv), env, file_actions=actions, setsigdef=(_SIGPIPE, _SIGXFSZ))
+    defaults = (_SIGPIPE, _SIGXFSZ)
+    return os.posix_spawn(program, list(argv), env, file_actions=actions, setsigdef=defaults, **_group)
 
 
 def _inherited_files() -> list[int]:

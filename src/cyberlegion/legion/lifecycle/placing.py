@@ -84,7 +84,7 @@ class Place:
                     if done(now) or now.status.has_ended or left <= 0:
                         return now
                     if not bell.wait(min(left, _CHECK_PANE_EVERY)) and left > _CHECK_PANE_EVERY:
-                        deadline = deadline if self._is_open(pane) else 0
+                        deadline = deadline if self.is_open(pane) else 0
 
             started = until(_START_WITHIN, lambda now: now.process or now.awaits_setup)
             if started.awaits_setup:
@@ -100,9 +100,9 @@ class Place:
             ), pane
 
     def _is_alive(self, unit: Unit, pane: Pane) -> bool:
-        return not liveness.has_ended(unit) and (not liveness.is_hidden(unit.shell) or self._is_open(pane))
+        return not liveness.has_ended(unit) and (not liveness.is_hidden(unit.shell) or self.is_open(pane))
 
-    def _is_open(self, pane: Pane) -> bool:
+    def is_open(self, pane: Pane) -> bool:
         try:
             return not self.backend.pane(pane.ref).dead
         except CodedError:

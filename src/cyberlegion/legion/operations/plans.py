@@ -42,8 +42,27 @@ def find_plan(actor: Actor, name: str | None = None) -> Plan:
 
 def import_plan(actor: Actor, path: str, *, dry_run: bool = False) -> Payload:
     """`tasks` has all of the plan's, each after those that it needs. `plan` is its name."""
+    from cyberlegion.legion.tasks import readiness
+
+    result = imported(actor, path, dry_run=dry_run)
+    payload: Payload = {
+        "plan": result.plan.name,
+        "onto": result.plan.onto,
+        "added": len(result.added),
+        "changed": len(result.changed),
+        "tasks": [_row(key, spec) for key, spec in result.specs.items()],
+    }
+    if dry_run:
+        payload["dryRun"] = True
+        result.warnings += readiness.warnings(actor, result.plan, result.unfinished.values())
+    else:
+        result.warnings += readiness.unchecked(result.plan, result.unfinished.values())
+    return payload | _warnings(result)
+
+
+def imported(actor: Actor, path: str, *, dry_run: bool = False) -> Imported:
     # PyYAML loads only here: every other task command comes through this module too.
-    from cyberlegion.legion.tasks import importing, plan_file, plan_nodes, readiness
+    from cyberlegion.legion.tasks import importing, plan_file, plan_nodes
 
     check_path(file=path)
     given, limits = actor.path(path), bounds.Bounds(actor) if actor.confined else None
@@ -59,20 +78,7 @@ def import_plan(actor: Actor, path: str, *, dry_run: bool = False) -> Payload:
     # So that definitions are the same from any folder.
     folder = os.path.dirname(path) if beside and beside.main == checkout.main else checkout.root
     work = importing.Import(actor, limits, checkout, name or "plan", file, path, folder)
-    result = work.work_out() if dry_run else work.run()
-    payload: Payload = {
-        "plan": result.plan.name,
-        "onto": result.plan.onto,
-        "added": len(result.added),
-        "changed": len(result.changed),
-        "tasks": [_row(key, spec) for key, spec in result.specs.items()],
-    }
-    if dry_run:
-        payload["dryRun"] = True
-        result.warnings += readiness.warnings(actor, result.plan, result.unfinished.values())
-    else:
-        result.warnings += readiness.unchecked(result.plan, result.unfinished.values())
-    return payload | _warnings(result)
+    return work.work_out() if dry_run else work.run()
 
 
 def add_task(

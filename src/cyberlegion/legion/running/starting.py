@@ -49,7 +49,7 @@ def start(actor: Actor, plan: Plan, task: Task, caps: Caps) -> None:
     if not states.claim(hub, task, unit_id, base):
         return
     request = spawning.Request(
-        _recipe(task),
+        recipe_of(task),
         briefs.brief(hub, plan, task),
         agent=task.spec.agent,
         handle=handles.free(hub, _slug(task.key), unit_id),
@@ -73,7 +73,7 @@ def start(actor: Actor, plan: Plan, task: Task, caps: Caps) -> None:
         raise
 
 
-def _recipe(task: Task) -> Recipe:
+def recipe_of(task: Task) -> Recipe:
     if task.spec.command:
         recipe = Recipe(harnesses.SCRIPT, args=["/bin/sh", "-c", task.spec.command])
     else:

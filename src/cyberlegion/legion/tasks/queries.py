@@ -145,6 +145,17 @@ def history(hub: Hub, plan_id: str, task: Task | None = None) -> list[Event]:
     return [Event(**_values(Event, row)) for row in rows]
 
 
+def last_event_number(hub: Hub) -> int:
+    return hub.value("SELECT max(seq) FROM task_events") or 0
+
+
+def events_since(hub: Hub, plan_id: str, number: int) -> list[tuple[int, int, str, str | None]]:
+    """The number, task, event and reason of each move since."""
+    sql = """SELECT seq, task, event, why FROM task_events
+             WHERE plan = ? AND seq > ? AND task NOTNULL ORDER BY seq"""
+    return [tuple(row) for row in hub.rows(sql, plan_id, number)]
+
+
 def _plans(hub: Hub, where: str, *parameters: object) -> list[Plan]:
     found = []
     for row in hub.rows(f"SELECT * FROM plans WHERE {where} ORDER BY created_at", *parameters):

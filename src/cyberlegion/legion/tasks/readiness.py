@@ -25,7 +25,7 @@ def warnings(actor: Actor, plan: Plan, specs: Iterable[Spec], max_units: int = M
     found = _missing_harnesses(actor, plan, launched)
     if launched:
         found += _no_panes(actor)
-        found += _low_caps(actor, settings, min(max_units, len(launched)))
+        found += _low_caps(settings, min(max_units, len(launched)))
     found += unchecked(plan, specs)
     if not settings.notify:
         fix = "set it with `git config cyberlegion.notify COMMAND`"
@@ -58,11 +58,13 @@ def _no_panes(actor: Actor) -> list[str]:
     return []
 
 
-def _low_caps(actor: Actor, settings: Settings, wanted: int) -> list[str]:
+def _low_caps(settings: Settings, wanted: int) -> list[str]:
     found = []
-    most = Caps(settings, confined=not actor.manages_any_unit).most_units
+    most = Caps(settings, confined=True).most_units
     if most is not None and most < wanted:
-        found.append(f"cyberlegion.maxUnits is {most}, so fewer than {wanted} tasks will run at a time")
+        found.append(
+            f"cyberlegion.maxUnits is {most}, so {wanted} tasks can't run at once; raise it with git config"
+        )
     if settings.max_depth == 0:
         found.append("cyberlegion.maxDepth is 0, so no unit can start; raise it with git config")
     return found

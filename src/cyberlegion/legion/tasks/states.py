@@ -259,6 +259,13 @@ def resubmit(hub: Hub, task: Task, landing: str, note: str | None) -> bool:
     return True
 
 
+def leave_note(hub: Hub, tasks: Sequence[Task], note: str) -> None:
+    """For their next briefs."""
+    with hub.transaction():
+        for task in tasks:
+            _update(hub, "tasks", task.id, {"note": note})
+
+
 def cancel(hub: Hub, task: Task, why: str) -> bool:
     """The caller has cancelled its landing, in the same transaction."""
     with hub.transaction():
