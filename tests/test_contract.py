@@ -109,6 +109,12 @@ CASES = {
     "cyberlegion task stuck": Case("t --plan {claimed} --why x", "t", "missing-argument", "key state"),
     "cyberlegion task retry": Case("t --plan {ready}", *NO_TASK, "tasks[key state]"),
     "cyberlegion task cancel": Case("t --plan {ready}", *NO_TASK, "tasks[key state]"),
+    "cyberlegion task report": Case(
+        "--plan {claimed}",
+        "--plan nonsense",
+        "plan-not-found",
+        "plan onto needsYou tasks[key title state attempts commit branch why summary seconds tokens]",
+    ),
     "cyberlegion land add": Case("{editor} --commit {checked}", *NO_UNIT, LANDINGS),
     "cyberlegion land list": Case("--all {landings}", *BAD_FIELD, LANDINGS),
     "cyberlegion land show": Case(

@@ -12,6 +12,7 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.operations import plans as plan_operations
 from cyberlegion.legion.operations import reporting, tasks
+from cyberlegion.legion.running import runner, stopping
 from cyberlegion.legion.tasks import archive, homes, presence, queries, states
 from cyberlegion.legion.tasks.report import report
 from tests.support.git import git
@@ -107,6 +108,8 @@ def test_a_backup_controls_no_plan_until_it_is_restored(hub, repo, other, legion
             lambda: tasks.cancel(actor, ["b"]),
             lambda: tasks.retry(actor, ["b"]),
             lambda: plan_operations.add_task(actor, "More"),
+            lambda: runner.run(actor, plan, runner.Limits()),
+            lambda: stopping.stop(actor.hub, plan),
         ):
             with pytest.raises(CodedError) as refusal:
                 change()

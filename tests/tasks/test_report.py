@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from cyberlegion import Legion
 from cyberlegion.commands.completion.offers import SOURCES
 from cyberlegion.contract.render import render
 from cyberlegion.frontends.text_layout import for_people
@@ -122,12 +123,14 @@ def test_done_work_is_flagged_only_when_git_has_lost_it(hub, repo):
     assert lost() == ["a"]
 
 
-def test_a_long_plan_is_cut_after_what_needs_a_person(hub, repo):
+def test_a_long_plan_is_cut_after_what_needs_a_person(hub, repo, monkeypatch):
     night = Night(hub, repo, **{f"t{number}": [] for number in range(30)})
-    night.park("t29", "no")
-    cut = of(night, 3)
-    assert [row["key"] for row in cut["tasks"]] == ["t29", "t0", "t1"]
-    assert (cut["count"], cut["totals"]["ready"]) == (30, 29)
+    night.park("t29", "no", tokens=40)
+    monkeypatch.chdir(repo)
+    with Legion(space=hub.root) as api:
+        cut = api.report(limit=3)
+    assert [(row.key, row.tokens) for row in cut.tasks] == [("t29", 40), ("t0", None), ("t1", None)]
+    assert (cut.count, cut.totals["ready"], cut.needs_you[-1].task) == (30, 29, "t29")
 
 
 @pytest.mark.lengthy

@@ -251,6 +251,50 @@ class Pane:
     _ref: PaneRef = field(repr=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Need:
+    """Something that a plan needs of a person, and the command for it. `task` is a key, or None."""
+
+    kind: str
+    task: str | None
+    what: str
+    command: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportedTask:
+    """`lost` is for a done task whose work the target no longer has. `tokens` is input and output."""
+
+    key: str
+    title: str
+    state: str
+    attempts: int
+    commit: str | None
+    lost: bool
+    branch: str | None
+    why: str | None
+    summary: str | None
+    denials: int
+    seconds: int
+    tokens: int | None
+    cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """`count` and `totals` are of the whole plan. `review` has the commands `log`, `diff` and `take`."""
+
+    plan: str
+    onto: str
+    base: str
+    has_runner: bool
+    needs_you: tuple[Need, ...]
+    count: int
+    tasks: tuple[ReportedTask, ...]
+    totals: Mapping[str, Any]
+    review: Mapping[str, str]
+
+
 def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
     values = {}
     for name in kind.__annotations__:
@@ -264,7 +308,7 @@ def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:
             value = from_payload(Trouble, value)
         if name == "files":
             value = [from_payload(FileChange, row) for row in value]
-        if name == "tokens" and value:
+        if name == "tokens" and isinstance(value, Mapping):
             value = Tokens(**value)
         values[name] = tuple(value) if isinstance(value, list) else value
     return kind(**values)

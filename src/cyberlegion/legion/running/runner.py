@@ -25,7 +25,7 @@ from cyberlegion.legion.running import cleaning, queries, stopping
 from cyberlegion.legion.running.jobs import Jobs
 from cyberlegion.legion.running.rounds import Rounds
 from cyberlegion.legion.settings import Settings
-from cyberlegion.legion.tasks import presence, states
+from cyberlegion.legion.tasks import homes, presence, states
 from cyberlegion.legion.tasks import queries as task_queries
 from cyberlegion.legion.tasks.record import Plan
 from cyberlegion.legion.units import liveness, usage
@@ -94,6 +94,7 @@ def run(
     `on_change` comes after each round.
     """
     hub, role = actor.hub, presence.role(plan.id)
+    homes.require_control(hub, plan)
     caps = Caps(Settings(plan.repo), confined=True)
     with presence.lock(hub, plan.id) as lock:
         if not lock.hold():

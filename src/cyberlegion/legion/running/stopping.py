@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.running import cleaning, queries, rules, supervising
 from cyberlegion.legion.running.jobs import Jobs, Kind
-from cyberlegion.legion.tasks import presence, settling, states
+from cyberlegion.legion.tasks import homes, presence, settling, states
 from cyberlegion.legion.tasks import queries as task_queries
 from cyberlegion.legion.tasks.record import Plan, State, Task
 from cyberlegion.legion.units import queries as unit_queries
@@ -24,6 +24,7 @@ _CLOSES_AT_ONCE = 8
 
 def stop(hub: Hub, plan: Plan) -> list[Task]:
     """A live runner is asked to, and waited for. Gives the tasks that were running, as they are now."""
+    homes.require_control(hub, plan)
     running = task_queries.of_plan(hub, plan.id, [State.RUNNING])
     with presence.lock(hub, plan.id) as lock:
         while not lock.hold():

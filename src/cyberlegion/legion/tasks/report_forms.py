@@ -38,7 +38,7 @@ def brief(report: Payload, *, full: bool = False) -> Payload:
         row |= {name: task[name] for name in ("denials", "seconds", "tokens", "branch")}
         why = None if task["key"] in told else task["why"]
         rows.append(row | {"why": _cut(why, _PROSE, full), "summary": _cut(task["summary"], _PROSE, full)})
-    return _frame(report, full, {"tasks": _filled(rows)})
+    return _frame(report, full, {"count": report["count"], "tasks": _filled(rows)})
 
 
 def for_people(report: Payload, *, full: bool = False, width: int = 80) -> Payload:
@@ -50,6 +50,8 @@ def for_people(report: Payload, *, full: bool = False, width: int = 80) -> Paylo
     if scale:
         middle["tasks"] = [row | {"timeline": bar} for row, bar in zip(rows, bars, strict=True)]
         middle["timeline"] = scale
+    if len(rows) < report["count"]:
+        middle["shown"] = f"{len(rows)} of {report['count']} tasks"
     told, notes = _told(report), []
     for task in report["tasks"]:
         said = [task["branch"] and f"its work is on {task['branch']}"]
@@ -82,7 +84,6 @@ def _told(report: Payload) -> set[str]:
 def as_mail(report: Payload) -> tuple[str, str]:
     """A subject and a body, which names no task but those that need a person."""
     short = _frame(report | {"needsYou": report["needsYou"][:_IN_MAIL]}, False, {})
-    short.pop("shown", None)
     short["help"] = [command_line("cyberlegion task report --plan", report["plan"])]
     return f"plan {report['plan']}: {headline(report)}", render(short, "toon")
 
@@ -97,8 +98,6 @@ def _frame(report: Payload, full: bool, middle: Payload) -> Payload:
     if (more := report["needsYouCount"] - len(report["needsYou"])) > 0:
         shown["moreNeeds"] = more
     shown |= middle
-    if len(report["tasks"]) < report["count"]:
-        shown["shown"] = f"{len(report['tasks'])} of {report['count']} tasks"
     shown["totals"] = _totals(report["totals"])
     if report["review"]:
         shown["review"] = report["review"]
