@@ -1,5 +1,6 @@
 """`admin check`, `gc`, `backup` and `migrate` with plans."""
 
+import os
 import shutil
 from contextlib import closing
 
@@ -136,9 +137,12 @@ def test_a_migrated_plan_is_whole_and_goes_on(hub, repo, other):
     night.park("d", "no")
     night.start("b")
     before = {row["key"]: row for row in report(hub, night.plan)["tasks"]}
+    dead_runner = os.path.join(hub.folder("bells", "tasks"), f"{presence.role(night.plan.id)}-x")
+    os.mkfifo(dead_runner)
     hub.close()
 
     result = migrating.migrate(hub.root, other, dry_run=False)
+    assert os.path.exists(dead_runner), "the source was changed"
     assert result["plans"] == 1 and result["skipped"] == []
     assert ("plan-name", "cart-2") in [(it["kind"], it["now"]) for it in result["resolved"]]
     night.hub, night.plan = other, homes.require_control(other, queries.plan(other, night.plan.id))

@@ -10,11 +10,14 @@ from cyberlegion import Legion
 from cyberlegion.commands.completion.offers import SOURCES
 from cyberlegion.contract.render import render
 from cyberlegion.frontends.text_layout import for_people
+from cyberlegion.legion.approvals import states as approvals
+from cyberlegion.legion.approvals.record import ToolCall
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.tasks import presence, report_forms, states
 from cyberlegion.legion.tasks.record import Outcome, Spec
 from cyberlegion.legion.tasks.report import report
+from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Status
 from tests.support.git import git
 from tests.support.plan_records import Night
@@ -92,6 +95,18 @@ def test_what_needs_a_person_comes_with_the_most_pressing_first(hub, repo):
     )
     night.record("end", "the run reached its token limit")
     assert "token limit" in of(night)["needsYou"][3]["what"]
+
+
+def test_a_request_is_named_for_as_long_as_it_waits(hub, repo):
+    night = Night(hub, repo, a=[])
+    unit_id = night.start("a", Status.EXITED, harness="claude")
+    hub.change("UPDATE units SET status = 'working' WHERE id = ?", unit_id)
+    unit, call = units.get(hub, unit_id), ToolCall("shell", "Bash", "make deploy")
+    with bells.Listener(hub, unit_id, bells.GATE) as gate:
+        asked = approvals.ask(hub, unit, call, unit, listener=gate.name, timeout=0, in_pane=False)
+        assert needs(night) == [("approval", "a"), ("no-runner", None)]
+        assert of(night)["needsYou"][0]["command"] == f"cyberlegion approval show {asked.id}"
+    assert ("approval", "a") not in needs(night)
 
 
 def test_a_claimants_other_work_is_not_counted(hub, repo):

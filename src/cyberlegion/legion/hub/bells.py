@@ -114,6 +114,11 @@ def listeners(hub: Hub, unit: str, role: str) -> list[str]:
     return [name for name in _names(hub, unit, role) if is_listening(hub, unit, name)]
 
 
+def has_listener(hub: Hub, unit: str, role: str) -> bool:
+    """Unlike `listeners` it sweeps no dead one away, so it suits a hub that must stay as it is."""
+    return any(_reach(_path(hub, unit, name), b"", sweep=False) for name in _names(hub, unit, role))
+
+
 def is_listening(hub: Hub, unit: str, name: str) -> bool:
     return _reach(_path(hub, unit, name), b"")
 
@@ -143,11 +148,11 @@ def _path(hub: Hub, unit: str, name: str) -> str:
     return os.path.join(hub.root, "bells", file_name(unit), name)
 
 
-def _reach(path: str, data: bytes) -> bool:
+def _reach(path: str, data: bytes, *, sweep: bool = True) -> bool:
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
     except OSError as error:
-        if error.errno == errno.ENXIO:
+        if sweep and error.errno == errno.ENXIO:
             _remove(path)
         return False
     try:

@@ -17,7 +17,7 @@ def role(plan_id: str) -> str:
 
 
 def has_runner(hub: Hub, plan_id: str) -> bool:
-    return bool(bells.listeners(hub, states.BELL, role(plan_id)))
+    return bells.has_listener(hub, states.BELL, role(plan_id))
 
 
 def lock(hub: Hub, plan_id: str) -> Lock:
