@@ -110,7 +110,7 @@ CASES = {
     "cyberlegion task retry": Case("t --plan {ready}", *NO_TASK, "tasks[key state]"),
     "cyberlegion task cancel": Case("t --plan {ready}", *NO_TASK, "tasks[key state]"),
     "cyberlegion task report": Case(
-        "--plan {claimed}",
+        "--plan {ready}",
         "--plan nonsense",
         "plan-not-found",
         "plan onto needsYou tasks[key title state attempts commit branch why summary seconds tokens]",

@@ -68,7 +68,7 @@ def _cells(task: Payload) -> Payload:
     return {
         "key": task["key"],
         "state": "LOST" if task["lost"] else task["state"],
-        "tries": task["attempts"] or None,
+        "attempts": task["attempts"],
         "commit": _commit(task),
         "denied": task["denials"] or None,
         "time": _time(task["seconds"]) if task["timeline"] else None,
@@ -147,7 +147,7 @@ def _epoch(text: str | None, default: float) -> float:
 
 def _filled(rows: list[Payload]) -> list[Payload]:
     used = {name for row in rows for name, value in row.items() if value}
-    used |= {"attempts", "seconds"}
+    used.add("attempts")
     return [{name: value for name, value in row.items() if name in used} for row in rows]
 
 

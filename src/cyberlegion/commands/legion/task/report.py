@@ -13,7 +13,7 @@ from cyberlegion.contract.shape import Payload, Shape, Table
 from cyberlegion.legion.operations import reporting
 
 # Which other columns there are depends on what the tasks have to show.
-SHAPE = Shape(tasks=Table(reporting.TASK_FIELDS, "key state", notable=dict))
+SHAPE = Shape(tasks=Table(reporting.TASK_FIELDS, "key state attempts", notable=dict))
 
 
 def shown(call: Call, report: Payload) -> Payload:
