@@ -27,7 +27,7 @@ from cyberlegion.legion.running import (
 from cyberlegion.legion.running.progress import Progress
 from cyberlegion.legion.running.runner import Limits
 from cyberlegion.legion.running.trial import Trial
-from cyberlegion.legion.tasks import notices, presence, queries, readiness, report_forms, states
+from cyberlegion.legion.tasks import homes, notices, presence, queries, readiness, report_forms, states
 from cyberlegion.legion.tasks.record import FINISHED, Plan, State
 from cyberlegion.legion.tasks.report import report
 from cyberlegion.legion.units import queries as unit_queries
@@ -146,6 +146,7 @@ def _prepare(actor: Actor, file: str | None, name: str | None, limits: Limits) -
         plan, warnings = imported.plan, imported.warnings
     else:
         plan, warnings = plans.find_plan(actor, name), []
+    homes.require_control(actor.hub, plan)
     if presence.has_runner(actor.hub, plan.id):
         error = runner.already_running(plan)
         if file:
