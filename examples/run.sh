@@ -1,8 +1,15 @@
 #!/bin/sh
-# Runs lead.sh and fan_out.py on a copy of the sample repository, with a private tmux server and a scratch hub.
+# Runs an example on a copy of the sample repository, with a private tmux server and a scratch hub:
+#   run.sh team    lead.sh and fan_out.py
+#   run.sh plan    plan/plan.yaml
 # Nothing of yours is touched, and nothing is left. The virtual environment must be first on PATH.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
+case ${1:-team} in
+    team) leads='"$1/lead.sh" && printf "\n$ python fan_out.py\n" && python3 "$1/fan_out.py"' ;;
+    plan) leads='"$1/plan/night.sh"' ;;
+    *) echo "usage: $0 [team|plan]" >&2 && exit 2 ;;
+esac
 scratch=$(mktemp -d /tmp/legion.XXXXXX)
 private_tmux() { tmux -S "$scratch/tmux" -f /dev/null "$@"; }
 trap 'private_tmux kill-server 2>/dev/null || true; rm -rf "$scratch"' EXIT
@@ -19,7 +26,6 @@ git add .
 git commit --quiet --message 'Add the cart'
 
 # The leads run in a pane. Their output comes back through a pipe, and their exit status in a file.
-leads='"$1/lead.sh" && printf "\n$ python fan_out.py\n" && python3 "$1/fan_out.py"'
 mkfifo "$scratch/output"
 private_tmux new-session -d -x 120 -y 40 \
     sh -c 'exec >"$2/output" 2>&1; '"$leads"'; echo $? >"$2/status"' sh "$here" "$scratch"

@@ -1,5 +1,6 @@
 """The product as users get it: from a wheel, and from a git URL, used outside the checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -59,4 +60,22 @@ def test_the_examples_do_their_jobs(tmp_path):
     for answer in ("Ran 2 tests", "OK", "TODO: charge by weight", "Fix typos in the README (editor-"):
         assert answer in printed
     assert "cart.py: 2 functions: total, shipping" in printed
+    assert not (tmp_path / "hub").exists()
+
+
+@pytest.mark.lengthy
+@pytest.mark.timeout(180)
+def test_the_example_plan_meets_each_mishap(tmp_path):
+    printed = check(ROOT / "examples/run.sh", "plan", env=scratch_env(tmp_path), cwd=BIN)
+
+    rows = r"^ *(\w+) +(done|parked) +(\d) "
+    tasks = re.findall(rows, printed, re.MULTILINE)
+    assert tasks == re.findall(rows, (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert len(tasks) == 7
+    conflicting, jointly_red, falsely_claimed = printed.split("$ cyberlegion task show")[1:]
+    assert re.search("fail +it conflicts.*finish", conflicting, re.DOTALL)
+    assert re.search("fail +the check exited.*finish", jointly_red, re.DOTALL)
+    assert re.search("park +the check exited", falsely_claimed)
+    landed = re.findall(r"^\w{7,} (.*)", printed.partition("$ git log")[2], re.MULTILINE)
+    assert len(landed) == 6 and "Add refunds" not in landed
     assert not (tmp_path / "hub").exists()
