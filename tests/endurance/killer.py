@@ -5,6 +5,7 @@ delay is drawn from the time that whole runs took from there. A run that ends fi
 """
 
 import collections
+import contextlib
 import json
 import os
 import random
@@ -18,6 +19,7 @@ import psutil
 
 from cyberlegion.legion.hub.database import FILE_NAME
 from tests.endurance.size import FULL, SEED, report
+from tests.support.waiting import until
 
 # The machine's load drifts, so every so often a run is left whole and timed.
 _TIME_EVERY = 12
@@ -90,3 +92,25 @@ def _has_hub_open(process):
         return any(file.path.endswith(FILE_NAME) for file in psutil.Process(process.pid).open_files())
     except psutil.Error:
         return False
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def kill(victim, with_children):
+    """Whether it was alive. It is stopped first, so that it neither sees a child die nor starts one."""
+    try:
+        victim.suspend()
+        was_alive = is_alive(victim)
+        children = victim.children(recursive=True) if with_children else []
+    except psutil.NoSuchProcess:
+        return False
+    for process in [*children, victim]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    until(lambda: not is_alive(victim), "it to die")
+    return was_alive

@@ -26,6 +26,14 @@ _SHARED = [f"shared/{number}" for number in range(8)]
 _MINE = ["mine/a", "mine/b", "mine/c"]
 
 
+def write_check(folder, real_git):
+    """The check lists the trees that it passes in `folder`/passed."""
+    check = folder / "check"
+    check.write_text(_CHECK.format(folder=shlex.quote(str(folder)), git=shlex.quote(real_git)))
+    check.chmod(0o755)
+    return check
+
+
 @dataclasses.dataclass
 class Work:
     """A branch that writes its name to one file."""
@@ -46,9 +54,7 @@ class Shop:
         self._chance = chance
         self._passed = folder / "passed"
         self._passed.touch()
-        self.check = folder / "check"
-        self.check.write_text(_CHECK.format(folder=shlex.quote(str(folder)), git=shlex.quote(real_git)))
-        self.check.chmod(0o755)
+        self.check = write_check(folder, real_git)
         for path in [*_SHARED, *_MINE, "diary"]:
             _write(self.repo / path, "as it began\n")
         _write(self.repo / ".gitignore", "*.env\n")

@@ -16,6 +16,7 @@ import time
 import psutil
 import pytest
 
+from tests.endurance.killer import is_alive, kill
 from tests.endurance.shop import Shop
 from tests.endurance.size import FULL, SEED, TIMEOUT, report
 from tests.support.cli import Cli, scratch_env
@@ -124,14 +125,14 @@ class Trial:
             steps = self._following()
         for lander in self._landers():
             last_step = time.monotonic(), 0
-            while _is_alive(lander) and steps().count(aim) <= passes:
+            while is_alive(lander) and steps().count(aim) <= passes:
                 if len(steps()) > last_step[1]:
                     last_step = time.monotonic(), len(steps())
                 elif time.monotonic() > last_step[0] + 0.2 and not self._busy():
                     return False
                 time.sleep(0.001)
             time.sleep(pause)
-            if _kill(lander, with_children):
+            if kill(lander, with_children):
                 self._kills[steps()[-1]] += 1
             self._known_steps.update(steps())
         self.shop.assert_safe(self._entries())
@@ -180,29 +181,7 @@ class Trial:
 
     def close(self):
         for lander in self._landers():
-            _kill(lander, with_children=True)
-
-
-def _is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def _kill(lander, with_children):
-    """Whether it was alive. It is stopped first, so that it neither sees a child die nor starts one."""
-    try:
-        lander.suspend()
-        was_alive = _is_alive(lander)
-        children = lander.children(recursive=True) if with_children else []
-    except psutil.NoSuchProcess:
-        return False
-    for process in [*children, lander]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    until(lambda: not _is_alive(lander), "the lander to die")
-    return was_alive
+            kill(lander, with_children=True)
 
 
 @pytest.mark.lengthy
