@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import heavy, landing, peer
+from benchmarks import heavy, landing, peer, plans
 from benchmarks.hubs import BODY, LEGION, Bench
 from benchmarks.linked import Linked
 from benchmarks.timing import Case, execute, medians, peak_megabytes
@@ -209,7 +209,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--messages", type=int, default=1_000_000, help="in the large hub")
     parser.add_argument("--folder", help="where the scratch hubs go; its disk decides what a commit costs")
-    parser.add_argument("--part", choices=["speed", "heavy", "landing"], help="only this part")
+    parser.add_argument("--part", choices=["speed", "heavy", "landing", "plans"], help="only this part")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
         folder = Path(scratch)
@@ -223,6 +223,9 @@ def main():
             print()
         if options.part in (None, "landing"):
             landing.report(folder / "landing", env)
+            print()
+        if options.part in (None, "plans"):
+            plans.report(folder / "plans", env)
             print()
     machine = (
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}"
