@@ -10,9 +10,9 @@ from tests.support.git import git
 class TroubledTeam(Team):
     """Its `boss` is the standing unit `owner`, so what it spawns has that as both spawner and owner."""
 
-    def __init__(self, rig):
+    def __init__(self, rig, **options):
         rig.give_up_quickly()
-        super().__init__(rig)
+        super().__init__(rig, **options)
         self._notified = rig.folder / "notified"
         self._notified.touch()
         git(self.repo, "config", "cyberlegion.retryAfter", "1s")

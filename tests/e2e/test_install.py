@@ -33,9 +33,8 @@ def snapshot(folder):
     return folder
 
 
-@pytest.mark.timeout(400)
-@pytest.mark.parametrize(("source", "harness"), [("wheel", "claude"), ("git", "codex")])
-def test_the_main_job_runs_from_an_installed_copy(rig, tmp_path, source, harness):
+def installed(tmp_path, source):
+    """The `cyberlegion` of a new environment, with its source gone."""
     project = snapshot(tmp_path / "project")
     requirement = f"git+file://{project}"
     if source == "wheel":
@@ -44,7 +43,13 @@ def test_the_main_job_runs_from_an_installed_copy(rig, tmp_path, source, harness
     check(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     check(sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python", "install", requirement)
     shutil.rmtree(project)
-    team = Team(rig, program=tmp_path / "venv/bin/cyberlegion")
+    return tmp_path / "venv/bin/cyberlegion"
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize(("source", "harness"), [("wheel", "claude"), ("git", "codex")])
+def test_the_main_job_runs_from_an_installed_copy(rig, tmp_path, source, harness):
+    team = Team(rig, program=installed(tmp_path, source))
     team.will_answer(harness, "fix the flaky test", "Done")
 
     unit = team.spawn(harness, "--wait")

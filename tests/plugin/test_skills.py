@@ -19,8 +19,9 @@ from tests.support.git import git
 from tests.support.scripts import LINGER, script
 from tests.test_contract import parse
 
-DELEGATE, LAND, WORK, SET_UP, INBOX = (
+DELEGATE, PLAN, LAND, WORK, SET_UP, INBOX = (
     "delegate-work-to-agents",
+    "run-a-plan-of-tasks",
     "land-an-agents-work",
     "work-on-a-mailed-brief",
     "set-up-cyberlegion",
@@ -51,9 +52,11 @@ def test_every_command_line_parses(text):
 @pytest.mark.parametrize("name", SKILLS)
 def test_a_workers_and_a_leads_commands_and_all_confined_ones_are_allowed(name):
     text = 'Done: it\'s in `cart.py`.\n\nSee "$total"; 1 > 0!'
-    lines = [line for line in command_lines(SKILLS[name]) if name in (WORK, DELEGATE) or "--confined" in line]
+    lines = [
+        line for line in command_lines(SKILLS[name]) if name in (WORK, DELEGATE, PLAN) or "--confined" in line
+    ]
     filled = [re.sub("'[A-Z]+'", fill("'TEXT'", TEXT=text), line) for line in lines]
-    allowances = [FOR_UNITS, LEAD] if name in (DELEGATE, LAND) else [FOR_UNITS]
+    allowances = [FOR_UNITS, LEAD] if name in (DELEGATE, PLAN, LAND) else [FOR_UNITS]
 
     prompted = [line.split()[1:3] for line in filled if not any(each.covers(line) for each in allowances)]
     # The first is a subagent's command, and the second the user's.
@@ -73,6 +76,25 @@ def test_the_first_prompt_and_the_primer_recommend_allowed_mail(tmp_path):
     assert [command for command in commands if not FOR_UNITS.covers(command)] == []
     unit.access = {"level": "read"}
     assert "spawn" not in surfacing.primer(reader)
+
+    _, *ending = re.findall(r"(?m)^/.*", first_prompt("ann", "abc", has_task=True))
+    task, *verbs = re.findall("`(.*?)`", surfacing.primer(reader, ("cart", "tax")))[6:]
+    ending += [f"{task} {verb}" for verb in verbs]
+    assert [command.split()[3] for command in ending] == ["done", "stuck", "show", "done", "stuck"]
+    assert all(map(FOR_UNITS.covers, ending))
+    assert LEAD.covers(re.findall("`(.*?)`", surfacing.primer(reader, ("cart", None)))[6])
+
+
+@pytest.mark.parametrize("name", ["n" * 62, "n" * 5000, "<" * 64, "税" * 64, "a`b", "'" * 62])
+@pytest.mark.parametrize("space", ["hub", "deep/" * 60])
+def test_the_primer_names_open_work_within_800_bytes(tmp_path, name, space):
+    unit = SimpleNamespace(id="abc", handle="<" * 64, spawned=True, access=None, harness="claude")
+    reader = surfacing.Reader(SimpleNamespace(root=str(tmp_path / space)), unit, {"HOME": str(tmp_path)})
+
+    for work, word in (((name, None), "task report"), ((name, name), "done --summary")):
+        text = surfacing.primer(reader, work)
+        assert word in text and "<" not in text
+        assert len(text.encode()) <= 800
 
 
 def test_the_plugin_has_the_programs_version():

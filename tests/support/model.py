@@ -98,7 +98,18 @@ class ScriptedModel:
         return f"http://127.0.0.1:{self._port}/{harness}"
 
     def on(
-        self, harness, when, *, run=None, say=None, call=None, use=None, once=True, hold=False, escalate=False
+        self,
+        harness,
+        when,
+        *,
+        run=None,
+        say=None,
+        call=None,
+        use=None,
+        once=True,
+        hold=False,
+        escalate=False,
+        conversation="",
     ):
         r"""Answer text matching `when` by running a shell command, saying something, or calling a tool.
 
@@ -106,12 +117,14 @@ class ScriptedModel:
         and so the turn in progress, until Rule.release(). `escalate` makes Codex ask for approval.
         `call` is an MCP server's name, its tool and the arguments, for Claude Code and Codex.
         `use` is the name of any of the harness's own tools, and its arguments.
+        With `conversation`, that pattern too must be found, in anything that the model has been told.
         """
         if [run, say, call, use].count(None) != 3:
             raise ValueError("a rule takes one of run, say, call and use")
-        re.compile(when)  # A bad pattern should fail here, not in the server.
+        for pattern in (when, conversation):
+            re.compile(pattern)  # A bad one should fail here, not in the server.
         answer = {"run": run, "say": say, "call": call, "use": use, "hold": hold, "escalate": escalate}
-        self._rules.append({"harness": harness, "when": when, "once": once, **answer})
+        self._rules.append({"harness": harness, "when": when, "among": conversation, "once": once, **answer})
         self._save_rules()
         return Rule(self, len(self._rules) - 1)
 

@@ -67,7 +67,7 @@ class Script:
         with self._lock:
             index, reply = self._outage(harness, request["told"])
             if index is None and not request["side"]:
-                index, reply = self._choose(harness, request["new"])
+                index, reply = self._choose(harness, request["new"], request["told"])
             with (self._folder / LOG).open("a") as log:
                 record = request | {"harness": harness, "rule": index, "reply": reply, "body": body}
                 log.write(json.dumps(record) + "\n")
@@ -85,11 +85,11 @@ class Script:
                 return index, {"fail": rule["fail"]}
         return None, UNSCRIPTED
 
-    def _choose(self, harness, new):
+    def _choose(self, harness, new, told):
         for index, rule in enumerate(self._rules()):
             if rule["harness"] != harness or index in self._spent or "fail" in rule:
                 continue
-            if match := re.search(rule["when"], new):
+            if (match := re.search(rule["when"], new)) and re.search(rule["among"], told):
                 if rule["once"]:
                     self._spent.add(index)
                 if rule["use"]:
