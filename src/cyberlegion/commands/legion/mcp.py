@@ -14,9 +14,9 @@ def run(call: Call) -> None:
 
 
 COMMAND = Command(
-    "Serve mail and the roster as MCP tools, on stdin and stdout",
+    "Serve mail, tasks and the roster as MCP tools, on stdin and stdout",
     run,
-    args=[Arg("--allow-spawn", "Also offer spawn and close, which run programs outside any sandbox")],
+    args=[Arg("--allow-spawn", "Also offer spawn, close and plans, which run programs outside any sandbox")],
     frontend="mcp",
     shape=record("content isError"),
     effect="write",

@@ -20,7 +20,7 @@ from cyberlegion.contract.times import duration
 from cyberlegion.frontends.cli.parser import ParsedLine
 
 # Every tool costs context on every turn. The value names the arguments that its schema leaves out.
-_MAIL = {
+_ALWAYS = {
     "mail send": "format fields full from reply_to",
     "mail reply": "format fields full",
     "mail inbox": "format fields",
@@ -30,12 +30,24 @@ _MAIL = {
     "mail thread": "format fields",
     "unit who": "format fields full",
     "unit whoami": "format fields full",
+    "task show": "format fields",
+    "task done": "format fields full",
+    "task stuck": "format fields full",
 }
-_LIFECYCLE = {
+_WITH_SPAWN = {
     "unit spawn": "format fields agent_file worktree_path",
     "unit close": "format fields full",
     "unit resume": "format fields full at",
+    "task import": "format fields full",
+    "task run": "format fields full detach",
+    "task report": "format fields",
+    "task claim": "format fields",
+    "task retry": "format fields full",
+    "task cancel": "format fields full",
+    "task stop": "format fields full",
 }
+# A run takes hours, and must outlast both the call and the server.
+_FORCED = {"task run": {"detach": True}}
 _TYPES = {"switch": "boolean", "count": "integer"}
 
 
@@ -56,7 +68,7 @@ class Tool:
             read_only_hint=True if effect == "read" else None,
             destructive_hint=None if effect == "read" else effect == "destroy",
             # A spawned program may do anything; the other tools stay inside the hub.
-            open_world_hint=self.path in ("unit spawn", "unit resume"),
+            open_world_hint=self.path in ("unit spawn", "unit resume", "task run"),
         )
         return types.Tool(
             name=self.name, description=self.command.summary, input_schema=schema, annotations=hints
@@ -79,11 +91,11 @@ class Tool:
                 ]
             else:
                 values[key] = _convert(arg, value)
-        return values
+        return values | _FORCED.get(self.path, {})
 
 
 def offered(*, allow_spawn: bool) -> dict[str, Tool]:
-    tools = [Tool(*entry) for entry in (_MAIL | _LIFECYCLE if allow_spawn else _MAIL).items()]
+    tools = [Tool(*entry) for entry in (_ALWAYS | _WITH_SPAWN if allow_spawn else _ALWAYS).items()]
     return {tool.name: tool for tool in tools}
 
 
