@@ -14,6 +14,7 @@ import toon_format
 from mcp import Client, StdioServerParameters
 
 import cyberlegion
+from tests.support.git import git
 from tests.support.mail import bodies, in_trouble, seed, send, sql, unread, with_backstop
 from tests.support.scripts import LINGER, REPLY
 from tests.support.waiting import until
@@ -21,6 +22,7 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.anyio
 
 MAIL_TOOLS = "mail_send mail_reply mail_inbox mail_read mail_ack mail_await mail_thread unit_who unit_whoami"
+WORKERS_TOOLS = "task_show task_done task_stuck"
 
 
 @pytest.fixture
@@ -117,6 +119,29 @@ async def test_a_spawn_names_no_file_outside_the_units_folder(lead, tmp_path):
     assert not (tmp_path / "tree").exists()
 
 
+@pytest.mark.lengthy
+async def test_a_lead_does_a_task_and_runs_its_plan_detached(lead):
+    git(lead.cwd, "config", "cyberlegion.check", "true")
+    tasks = [{"key": key, "title": key, "changes": False} for key in ("look", "ask")]
+    (lead.cwd / "cart.json").write_text(json.dumps({"tasks": tasks}))
+    async with connect(lead, "--allow-spawn") as client:
+        assert (await use(client, "task_import", file="cart.json"))["added"] == 2
+        await use(client, "task_claim", key="look")
+        assert (await use(client, "task_show"))["key"] == "look"
+        assert (await use(client, "task_done", summary="All is well"))["state"] == "done"
+        await use(client, "task_claim", key="ask")
+        assert (await use(client, "task_stuck", why="Which currency?"))["state"] == "parked"
+        await use(client, "task_retry", key=["ask"])
+        await use(client, "task_cancel", key=["ask"])
+
+        started = await use(client, "task_run", detach=False)
+        [mail] = (await use(client, "mail_await", thread=[started["thread"]]))["messages"]
+        report = await use(client, "task_report")
+
+    assert started["pane"] and "cart" in mail["subject"]
+    assert [task["state"] for task in report["tasks"]] == ["done", "cancelled"]
+
+
 def size(tools):
     listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
     return len(json.dumps(listed, separators=(",", ":")))
@@ -127,9 +152,9 @@ async def test_by_default_the_tools_are_few_and_confined(ann, bob, tmp_path):
     (ann.cwd / "inside").write_text("a plan")
     async with connect(ann) as client:
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == MAIL_TOOLS.split()
+        assert [tool.name for tool in tools] == [*MAIL_TOOLS.split(), *WORKERS_TOOLS.split()]
         read_only = [tool.name for tool in tools if tool.annotations.read_only_hint]
-        assert read_only == ["mail_inbox", "mail_thread", "unit_who", "unit_whoami"]
+        assert read_only == ["mail_inbox", "mail_thread", "unit_who", "unit_whoami", "task_show"]
         assert size(tools) < 5000
 
         for arguments, code in (

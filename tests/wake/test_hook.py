@@ -116,6 +116,24 @@ def test_compaction_clear_and_resume_keep_the_unit_and_repeat_what_is_unread(sta
     assert stage.who() == {unit: "idle"}
 
 
+def test_a_cleared_session_is_told_of_its_open_plan_or_task(stage, hooks, repo):
+    me = stage.cli.but(CYBERLEGION_AGENT_ID=hooks.id, cwd=repo)
+
+    def primer(session):
+        hooks.session = session
+        return hooks.fire("SessionStart-clear")
+
+    me.json("task", "add", "Add sales tax", "--plan", "cart", "--key", "tax")
+    [command] = re.findall(r"Your plan .*?cart.*? is unfinished: `(.*?)`", primer("first"))
+    assert [task["key"] for task in me.json(*shlex.split(command)[1:])["tasks"]] == ["tax"]
+
+    me.json("task", "claim", "tax")
+    assert re.search(r"You have the task \S*tax", primer("second"))
+
+    me.json("task", "cancel", "tax")
+    assert not re.search("cart|tax", primer("third"))
+
+
 def test_mail_first_shown_by_a_compaction_between_turns_still_gets_a_turn(stage, hooks):
     hooks.fire("Stop")
     store(stage, hooks, "news")
