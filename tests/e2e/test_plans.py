@@ -24,7 +24,7 @@ class HardNight(Night):
         self.task("right", "codex")
         self._right = self.will_finish("right", "echo right > shared.txt", hold=True)
         self.will("right", r"shared\.txt", run=f"git merge {TARGET}")
-        self.will_finish("right", "echo left and right > shared.txt", "CONFLICT")
+        self.will_finish("right", "echo left and right > shared.txt && git commit -am Both", "CONFLICT")
 
         self.task("throttled", "codex")
         self._outage = self.will_be_throttled("throttled")

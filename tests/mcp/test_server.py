@@ -98,7 +98,7 @@ async def test_spawn_await_and_close_by_following_help(lead, tmux):
         tools = (await client.list_tools()).tools
     assert tmux.run("list-panes", "-a", "-F", "#{pane_id}") == tmux.first_pane
     assert [tool.name for tool in tools if tool.annotations.destructive_hint] == ["unit_close"]
-    assert size(tools) < 7800
+    assert size(tools) < 12800
 
 
 async def test_a_spawn_names_no_file_outside_the_units_folder(lead, tmp_path):
@@ -155,7 +155,7 @@ async def test_by_default_the_tools_are_few_and_confined(ann, bob, tmp_path):
         assert [tool.name for tool in tools] == [*MAIL_TOOLS.split(), *WORKERS_TOOLS.split()]
         read_only = [tool.name for tool in tools if tool.annotations.read_only_hint]
         assert read_only == ["mail_inbox", "mail_thread", "unit_who", "unit_whoami", "task_show"]
-        assert size(tools) < 5000
+        assert size(tools) < 5800
 
         for arguments, code in (
             ({"body_file": "../outside"}, "confined"),

@@ -30,7 +30,7 @@ _ALWAYS = {
     "mail thread": "format fields",
     "unit who": "format fields full",
     "unit whoami": "format fields full",
-    "task show": "format fields",
+    "task show": "format fields state",
     "task done": "format fields full",
     "task stuck": "format fields full",
 }
