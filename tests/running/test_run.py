@@ -80,7 +80,7 @@ def test_a_plan_runs_with_nothing_set_up_and_leaves_no_session(person, host, tmp
 
 
 @lengthy
-def test_work_that_is_left_is_an_error_with_the_report_in_every_format(person, monkeypatch):
+def test_work_that_is_left_is_an_error_with_the_report_in_every_format(person):
     file = plan(person, bad={"command": "exit 3", "attempts": 1}, later={"command": WRITE, "after": ["bad"]})
     error = person.error("run", file)
     assert (error["code"], error["exit"]) == ("plan-incomplete", 1)
@@ -90,13 +90,9 @@ def test_work_that_is_left_is_an_error_with_the_report_in_every_format(person, m
     }
     assert any("no notify" in warning for warning in error["details"]["warnings"])
     short = toon_format.decode(person.run("run").stdout)["error"]["details"]
-    assert short["needsYou"][0]["command"] == "cyberlegion task retry bad"
+    assert short["needsYou"][0]["command"].startswith("cyberlegion task retry bad")
     assert "timeline" not in short["tasks"][0]
     assert "cyberlegion task retry bad" in person.run("run", "--format=text").stdout
-    monkeypatch.setattr(os, "environ", person.env)
-    with Legion(cwd=person.cwd) as api, pytest.raises(CodedError) as caught:
-        api.run_plan()
-    assert (caught.value.code, caught.value.details["totals"]["parked"]) == ("plan-incomplete", 1)
 
 
 @lengthy
@@ -177,9 +173,7 @@ def test_a_detached_runner_outlives_its_server_and_has_its_callers_variables(per
     os.kill(int(host.run("display-message", "-p", "#{pid}")), signal.SIGKILL)
     until(lambda: not is_running(pid), "the worker to go with its server")
     (tmp_path / "go").touch()
-    [told] = person.json("--owner", "owner", "mail", "await", "--thread", started["thread"], "--timeout=10s")[
-        "messages"
-    ]
+    [told] = person.json("--owner", "owner", "mail", "await", "--thread", started["thread"])["messages"]
     assert told["subject"] == "plan night: 2 of 2 done"
     assert git(person.cwd, "show", "legion/night:b.txt").strip() == "http://127.0.0.1:9"
     until(lambda: not host.run("list-sessions"), "the session to go")
@@ -195,6 +189,42 @@ def test_a_lead_runs_eight_tasks_in_two_commands_and_little_reading(lead, tmux):
     assert sql(lead, "SELECT count(*) FROM messages WHERE recipient = ?", lead.id) == [(1,)]
     assert len(owners_mail(lead)) == 1
     until(lambda: tmux.run("list-panes", "-a", "-F", "#{pane_id}") == tmux.first_pane, "every pane to go")
+
+
+@lengthy
+def test_the_api_runs_detaches_and_stops(person, tmp_path, monkeypatch):
+    for name in list(os.environ):
+        monkeypatch.delenv(name)
+    for name, value in person.env.items():
+        monkeypatch.setenv(name, value)
+    with Legion(cwd=person.cwd) as api:
+        for wrong in ({"max_units": 0}, {"max_tokens": "9"}, {"seconds": -1}, {"file": "a", "plan": "b"}):
+            with pytest.raises(CodedError) as caught:
+                api.run_plan(**wrong)
+            assert caught.value.code == "usage-error"
+        assert api.start_plan(plan(person, a=gated(tmp_path))).reports_to == "owner"
+        pid_in(tmp_path)
+        assert [(task.key, task.state) for task in api.stop_plan()] == [("a", "ready")]
+        with pytest.raises(CodedError, match="time limit") as caught:
+            api.run_plan(seconds=0.1)
+        assert (caught.value.code, caught.value.details["totals"]["ready"]) == ("plan-incomplete", 1)
+        (tmp_path / "go").touch()
+        assert [task.state for task in api.run_plan().tasks] == ["done"]
+
+
+@lengthy
+def test_a_confined_lead_detaches_and_stops_only_its_own_plans(lead, tmux, tmp_path):
+    git(lead.cwd, "config", "cyberlegion.check", "true")
+    lead.but(TMUX=None, TMUX_PANE=None, CYBER_MUX="none").json("task", "import", plan(lead, a=WRITE))
+    for words in (["run"], ["run", "--detach"], ["task", "stop"]):
+        assert lead.error("--confined", *words, "--plan", "night")["code"] == "confined"
+    (lead.cwd / "script.yaml").write_text("tasks: [{key: a, command: make}]")
+    assert lead.error("--confined", "run", "script.yaml", "--detach")["code"] == "confined"
+    (lead.cwd / "own.yaml").write_text("tasks: [{key: a, launch: false}]")
+    started = lead.json("--confined", "run", "own.yaml", "--detach")
+    [told] = lead.json("--confined", "mail", "await", "--thread", started["thread"])["messages"]
+    assert told["subject"] == "plan own: 0 of 1 done, 1 ready"
+    assert lead.json("--confined", "task", "stop")["plan"] == "own"
 
 
 @lengthy

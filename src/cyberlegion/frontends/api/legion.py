@@ -29,6 +29,7 @@ from cyberlegion.frontends.api.records import (
     from_payload,
 )
 from cyberlegion.frontends.api.reports import ReportMethods
+from cyberlegion.frontends.api.running import RunMethods
 from cyberlegion.frontends.api.tasks import TaskMethods
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.operations import (
@@ -48,7 +49,7 @@ from cyberlegion.legion.operations import (
 StrPath = str | os.PathLike[str]
 
 
-class Legion(PlanMethods, TaskMethods, ReportMethods):
+class Legion(RunMethods, PlanMethods, TaskMethods, ReportMethods):
     """An open hub, and who you are in it. Every failure is a `CodedError`. Use one for each thread.
 
     `space` is the hub's folder, by default the commands' own. You are the unit that a command run

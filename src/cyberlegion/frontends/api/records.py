@@ -198,6 +198,19 @@ class Landing:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Detached:
+    """A plan's runner in its pane. `attach` is the command that shows a hosted one."""
+
+    plan: str
+    onto: str
+    reports_to: str
+    thread: str
+    pane: str
+    attach: str | None
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class TaskEvent:
     at: datetime
     event: str

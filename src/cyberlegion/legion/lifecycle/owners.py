@@ -75,11 +75,13 @@ def announce(
     thread: str | None = None,
     topic: str | None = None,
     once: str | None = None,
+    label: str | None = None,
 ) -> None:
     """As `tell`, for a notice about no unit. `notify` is read in `folder`, else in the owner's.
 
     `notices.withdraw(hub, None, topic)` takes it back, so the topic must name what it is about.
     """
+    about = notices.About(None, topic, once, folder)
     with hub.transaction():
-        notices.store(hub, owner, subject, body, thread or mint(), notices.About(None, topic, once, folder))
+        notices.store(hub, owner, subject, body, thread or mint(), about, label=label)
         hub.after_commit(lambda: ringing.ring_mailbox(hub, owner.id))

@@ -138,16 +138,19 @@ def store(
     escalates: bool = False,
     *,
     quiet: bool = False,
+    label: str | None = None,
 ) -> None:
     """A standing unit gets one message for each `about.once`. Later units join that one, read or not,
-    until it has been withdrawn for all of them. A `quiet` one wakes nobody."""
+    until it has been withdrawn for all of them. A `quiet` one wakes nobody. With a `label` it is
+    ordinary mail from that label, which a wait can take."""
     if recipient.is_standing or recipient.host:
         escalates = False
     with hub.transaction():
         message_id = _told_already(hub, recipient, about.once)
         if message_id is None:
             columns = {"recipient": recipient.id, "thread": thread, "subject": subject, "quiet": quiet}
-            message_id = messages.insert(hub, body, kind="notice", sender_name="cyberlegion", **columns).id
+            origin = {"kind": "mail" if label else "notice", "sender_name": label or "cyberlegion"}
+            message_id = messages.insert(hub, body, **origin, **columns).id
         # What has left for another machine can't be taken back.
         if not recipient.host:
             once = f"{recipient.id} {about.once}" if about.once else None

@@ -13,7 +13,6 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_filled, check_path, check_text
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import owners, registering
 from cyberlegion.legion.operations import plans
 from cyberlegion.legion.running import (
@@ -35,6 +34,9 @@ from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import watcher_start
 
 MAX_UNITS = readiness.MAX_UNITS
+# A detached run reports by mail from this label, since `mail await` takes no notice.
+_LABEL = "runner"
+_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,12 @@ def run(
     seconds: float | None = None,
     max_tokens: int | None = None,
     audience: Audience | None = None,
+    limit: int | None = _ROWS,
 ) -> Payload:
     """The report, with `ended` and `warnings`. It is in the details of `plan-incomplete` if work is left."""
     limits = _limits(max_units, seconds, max_tokens)
     found, warnings = _prepare(actor, file, plan, limits)
-    outcome = _conduct(actor, found, limits, warnings, audience or Audience())
+    outcome = _conduct(actor, found, limits, warnings, audience or Audience(), limit=limit)
     _tell(actor.hub, found, *_as_mail(outcome))
     if queries.is_finished(actor.hub, found.id) and not any(task["lost"] for task in outcome["tasks"]):
         return outcome
@@ -175,6 +178,7 @@ def _conduct(
     warnings: list[str],
     audience: Audience,
     started: Callable[[], object] = lambda: None,
+    limit: int | None = _ROWS,
 ) -> Payload:
     """The trial adds to `warnings`."""
     hub, signalled = actor.hub, threading.Event()
@@ -205,7 +209,7 @@ def _conduct(
         stack.enter_context(awake.kept_awake(actor.env))
         trial = stack.enter_context(closing(Trial(actor, plan)))
         ending = runner.run(actor, plan, limits, on_change, on_start)
-    return report(hub, plan) | {"ended": ending.in_words, "warnings": warnings}
+    return report(hub, plan, limit) | {"ended": ending.in_words, "warnings": warnings}
 
 
 def _as_mail(outcome: Payload) -> tuple[str, str]:
@@ -221,11 +225,11 @@ def _tell_of_failure(hub: Hub, plan: Plan, error: CodedError, errand: detaching.
 
 def _tell(hub: Hub, plan: Plan, subject: str, body: str, errand: detaching.Errand | None = None) -> None:
     """One message to the owner, and one to a caller that detached the run and is someone else."""
-    thread = errand.thread if errand else mint()
+    thread, label = (errand.thread, _LABEL) if errand else (None, None)
     # On a full disk the report must still reach whoever is there.
     with suppress(CodedError), hub.transaction():
         owner = notices.owner_of(hub, plan)
         caller = unit_queries.get(hub, errand.caller) if errand else None
-        owners.announce(hub, owner, subject, body, folder=plan.repo, thread=thread)
+        owners.announce(hub, owner, subject, body, folder=plan.repo, thread=thread, label=label)
         if caller and caller.id != owner.id and not caller.is_closed:
-            owners.announce(hub, caller, subject, body, folder=plan.repo, thread=thread)
+            owners.announce(hub, caller, subject, body, folder=plan.repo, thread=thread, label=label)
