@@ -29,7 +29,8 @@ def test_a_harness_at_a_dialog_gets_no_task_until_it_is_answered_and_no_model_is
     )
     started = team.lead.json("run", file, "--detach")
 
-    [warning] = [each for each in started["warnings"] if "dialog" in each or "seen to start" in each]
+    assert not [each for each in started["warnings"] if "seen to start" in each]
+    [warning] = [each for each in started["warnings"] if "stopped at a dialog" in each]
     assert warning.startswith("codex stopped at a dialog") and "Hooks need review" in warning
     [notice] = team.outside.json("--owner", "owner", "inbox")["messages"]
     assert "Hooks need review" in notice["body"] and "attach -t" in notice["body"]
