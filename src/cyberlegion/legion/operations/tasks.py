@@ -112,9 +112,7 @@ def done(
     else:
         note = "Handed in, and done once it has landed. If it does not land, mail says what to do."
         if _waits_outside(hub, found, task):
-            note += (
-                " Your sandbox lets it go no further: a runner, or any `task` command outside, takes it on."
-            )
+            note += " From your sandbox it waits for a runner, or for any `task` command outside."
     return _ended(hub, found, task, note)
 
 
@@ -164,12 +162,11 @@ def cancel(actor: Actor, keys: Sequence[str], *, plan: str | None = None, note: 
                 message = f"{quoted(task.key)} is done, or is just landing, so it is too late to cancel"
                 raise CodedError("landing-closed", message, [wording.step("show", found, task)])
             states.cancel(hub, task, why)
-    _close_workers(hub, found, tasks)
+    # Only this verb needs the runner's code.
+    from cyberlegion.legion.running import stopping
+
+    stopping.close_workers(hub, found, tasks)
     return _listing(hub, found, [_by_key(hub, found, task.key) for task in tasks])
-
-
-def _close_workers(hub: Hub, plan: Plan, tasks: list[Task]) -> None:
-    pass
 
 
 def _me(actor: Actor) -> Unit | None:

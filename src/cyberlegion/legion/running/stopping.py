@@ -36,6 +36,17 @@ def stop(hub: Hub, plan: Plan) -> list[Task]:
     return [task for each in running if (task := task_queries.get(hub, each.id))]
 
 
+def close_workers(hub: Hub, plan: Plan, cancelled: list[Task]) -> None:
+    """A runner closes them by itself, and so does whoever is stopping the plan."""
+    with presence.lock(hub, plan.id) as lock:
+        if not lock.hold():
+            return
+        theirs = {task.unit for task in cancelled}
+        for unit in queries.open_units(hub, plan):
+            if unit.id in theirs:
+                cleaning.close(hub, plan, unit)
+
+
 def end_units(hub: Hub, plan: Plan, why: str, jobs: Jobs | None = None) -> None:
     """The caller holds the plan's lock. A worker that had already finished or failed is judged as usual."""
     while jobs and not _have_come_to_rest(hub, jobs):

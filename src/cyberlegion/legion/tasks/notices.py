@@ -26,7 +26,7 @@ def owner_of(hub: Hub, plan: Plan) -> Unit:
 
 
 def of_move(hub: Hub, task: Task, former: State, *, tells: bool) -> None:
-    if former in (State.PARKED, State.RUNNING):
+    if former in (State.READY, State.RUNNING, State.PARKED):
         notices.withdraw(hub, None, _topic(task))
     if former is State.READY and not queries.of_plan(hub, task.plan, [State.READY], limit=1):
         notices.withdraw(hub, None, _ready_topic(task.plan))
@@ -48,7 +48,8 @@ def of_readiness(hub: Hub, tasks: Sequence[Task]) -> None:
     lines = [f"No runner starts a task that has no launch. Take one: {wording.step('claim', plan, first)}"]
     if first.why:
         lines.append(f"Its last attempt failed: {wording.one_line(first.why)}")
-    _tell(hub, plan, reader, f"ready to be claimed in {plan.name}: {keys}", lines, _ready_topic(plan.id))
+    topic = _topic(first) if len(waiting) == 1 else _ready_topic(plan.id)
+    _tell(hub, plan, reader, f"ready to be claimed in {plan.name}: {keys}", lines, topic)
 
 
 def of_send_back(hub: Hub, plan: Plan, task: Task, todo: str, detail: str | None) -> None:

@@ -124,9 +124,9 @@ def last_claimed(hub: Hub, plan_id: str, unit_id: str | None) -> list[Task]:
 
     Without any, the one that it claimed last, so that ending it can be repeated.
     """
-    has = "plan = ? AND state IN ('running', 'landing') AND unit IS ?"
-    if held := _tasks(hub, has, plan_id, unit_id):
-        return [task for task in held if task.state is State.RUNNING] or held
+    for state in (State.RUNNING, State.LANDING):
+        if held := _tasks(hub, "plan = ? AND state = ? AND +unit IS ?", plan_id, state, unit_id):
+            return held
     latest = """SELECT task FROM attempts JOIN tasks ON tasks.id = task
                 WHERE plan = ? AND attempts.unit IS ? ORDER BY attempts.id DESC LIMIT 1"""
     return _tasks(hub, f"id = ({latest})", plan_id, unit_id)

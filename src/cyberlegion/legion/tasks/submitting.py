@@ -61,9 +61,11 @@ def hand_in(
 
 def finish_hand_in(hub: Hub, plan: Plan, task: Task) -> None:
     """For a task that was handed in from a sandbox where git can't commit."""
-    with Lock(hub, states.BELL, f"hand-in-{task.id}") as lock:
+    with Lock(hub, states.BELL, "hand-in") as lock:
         # Two at once would trip over git's locks.
-        if not lock.hold() or queries.attempt_of(hub, task).landing:
+        lock.hold(wait=True)
+        attempt = queries.attempt_of(hub, task)
+        if attempt.landing or attempt.ended_at:
             return
         try:
             _submit_from_outside(hub, plan, task)
