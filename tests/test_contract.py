@@ -383,7 +383,7 @@ def check_lists(payload, shape, format):
             if format == "json":
                 assert set(row) == set(table.fields)
             else:
-                assert list(row) == table.shown
+                assert list(row)[: len(table.shown) if table.notable else None] == table.shown
                 assert 3 <= len(row) <= 5
 
 

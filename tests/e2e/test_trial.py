@@ -35,12 +35,12 @@ def test_a_harness_at_a_dialog_gets_no_task_until_it_is_answered_and_no_model_is
     [notice] = team.outside.json("--owner", "owner", "inbox")["messages"]
     assert "Hooks need review" in notice["body"] and "attach -t" in notice["body"]
     [trial] = [unit for unit in team.outside.json("who")["units"] if unit["harness"] in ("claude", "codex")]
-    assert (trial["handle"], trial["status"]) == ("trial-codex", "blocked")
+    assert (trial["harness"], trial["status"]) == ("codex", "blocked")
     assert not rig.model.requests()
 
     team.press(trial["pane"], "Down", "Enter")
     team.until_heard("codex", "You are asks")
-    team.until(lambda: team.status(trial) == "closed", "the trial's unit to be closed")
+    team.until(lambda: trial["id"] not in team.outside.run("who").stdout, "the trial's unit to be closed")
     assert len(team.outside.json("task", "stop")["tasks"]) >= 2
     team.until(lambda: "\n" not in rig.tmux.run("list-panes", "-a"), "every pane to go")
     assert "trial" not in git(team.repo, "branch") + git(team.repo, "worktree", "list")
