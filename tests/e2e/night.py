@@ -1,6 +1,7 @@
 """A plan for real harnesses, and what the scripted model does in each of its tasks."""
 
 import contextlib
+import json
 import sqlite3
 
 import yaml
@@ -81,6 +82,11 @@ class Night(TroubledTeam):
 
     def dialogs(self):
         return self._rows("SELECT handle FROM dialogs")
+
+    def notified(self):
+        """The subject of all that reached `notify`. A detached run's report is mail, and no notice."""
+        lines = self._notified.read_text().splitlines(keepends=True)
+        return [json.loads(line)["subject"] for line in lines if line.strip() and line.endswith("\n")]
 
     def until_ended(self):
         self.until(lambda: any(map(is_the_report, self.notified())), "`notify` to hear of the end")

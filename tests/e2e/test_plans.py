@@ -75,7 +75,9 @@ class HardNight(Night):
         tasks = {task["key"]: task for task in self.outside.json("task", "report")["tasks"]}
         assert "second-try" in git(self.repo, "ls-tree", "--name-only", tasks["hopeless"]["branch"])
         assert self.dialogs() == []
-        assert len(git(self.repo, "worktree", "list").splitlines()) == 1
+        # The queue keeps its own while a task is parked.
+        _main, queue = git(self.repo, "worktree", "list").splitlines()
+        assert "landing-legion-night" in queue
 
 
 def test_a_hard_night_needs_nobody_and_runs_from_a_wheel(rig, tmp_path):
@@ -103,8 +105,8 @@ def test_a_claude_lead_runs_the_night_from_its_skill_in_few_commands(rig):
     on("hopeless", say="Eight tasks. Shall I start?")
     on("Go ahead", run=fill(run, FILE="night.yaml"))
     on("", say="It is running.")
-    on(r"(cyberlegion --confined mail read \w+[-\w ]*)", run=r"\1")
-    on("hopeless", say="Seven landed.")
+    on(r"(cyberlegion --confined mail (?:read|ack) \w+[-\w ]*)", run=r"\1")
+    on("", say="Seven landed.")
 
     pane = start(night, "claude", "Please run night.yaml")
     night.until_shown(pane, "Shall I start?")
@@ -117,10 +119,10 @@ def test_a_claude_lead_runs_the_night_from_its_skill_in_few_commands(rig):
     turns = [request for request in rig.model.requests("claude") if "Please run night.yaml" in request.told]
     # All that it was told after the skill itself, with its harness's own words.
     read = "".join(request.new for request in turns[2:])
-    print(read, len(read.encode()))
+    print(f"The lead read {len(read.encode())} bytes.")
     assert sum("run" in request.reply for request in turns) == 3
     assert len(read.encode()) <= 4096
-    assert "task retry" in turns[-1].new
+    assert "7 of 8 done" in read and "task retry hopeless" in read
 
 
 @pytest.mark.parametrize("harness", ["claude", "codex", "copilot", "gemini", "opencode"])

@@ -135,7 +135,7 @@ async def test_a_lead_does_a_task_and_runs_its_plan_detached(lead):
         await use(client, "task_cancel", key=["ask"])
 
         started = await use(client, "task_run", detach=False)
-        [mail] = (await use(client, "mail_await", thread=[started["thread"]]))["messages"]
+        [mail] = (await use(client, "mail_await", thread=[started["thread"]], timeout="60s"))["messages"]
         report = await use(client, "task_report")
 
     assert started["pane"] and "cart" in mail["subject"]
