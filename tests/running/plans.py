@@ -46,7 +46,8 @@ class Plan:
         return self.ending()
 
     def end(self):
-        for runner in self.runners:
+        while self.runners:
+            runner = self.runners.pop()
             runner.kill()
             runner.communicate()
 

@@ -1,12 +1,14 @@
-"""The runner, with commands for workers."""
+"""The runner, with commands and the stand-in agent for workers."""
 
+import os
 import signal
 
 import pytest
 
 from tests.running.plans import Plan
 from tests.support.git import git
-from tests.support.mail import sql
+from tests.support.mail import in_trouble, sql
+from tests.support.stand_in_agent import StandIn, install
 from tests.support.waiting import until
 
 WAIT = "until test -e @/go; do sleep 0.05; done"
@@ -140,4 +142,25 @@ def test_a_worker_whose_watcher_is_killed_is_replaced(plan):
     assert plan.run() == "finished"
     assert plan.outcomes("a") == ["exited", "done"]
     plan.assert_cleared()
-    until(lambda: plan.subjects() == [], "no notice to be left")
+    assert plan.subjects() == []
+
+
+@pytest.mark.lengthy
+def test_a_silent_agent_is_reminded_and_a_lost_login_bars_its_harness_at_no_cost(plan):
+    folder = plan.folder / "bin"
+    install(folder)
+    plan.lead = plan.lead.but(PATH=f"{folder}{os.pathsep}{plan.lead.env['PATH']}")
+    agent = StandIn(folder, "a")
+    plan.write(*({"key": key, "harness": "claude", "args": [f"--name={key}"]} for key in "ab"), task("c"))
+    plan.start(max_units=1)
+    until(lambda: agent.log("prompt"), "the first prompt")
+    agent.do("set", hold=True)
+    until(lambda: len(agent.log("prompt")) == 2, "the reminder to start a turn")
+    assert plan.subjects() == []
+    plan.end()
+    agent.do("stop")
+    in_trouble(plan.lead, plan.column("unit")["a"], "login")
+    assert plan.run(max_units=1) == "nothing-to-start"
+    assert plan.column("state") == {"a": "parked", "b": "ready", "c": "done"}
+    assert (plan.outcomes("a"), plan.column("attempts")["a"]) == (["trouble"], 0)
+    assert [subject for subject in plan.subjects() if "parked" in subject] == []

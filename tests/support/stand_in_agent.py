@@ -88,7 +88,7 @@ class Agent:
         def after(flag):
             return argv[argv.index(flag) + 1] if flag in argv else None
 
-        name = next(word[7:] for word in argv if word.startswith("--name="))
+        name = next(word[7:] for word in reversed(argv) if word.startswith("--name="))
         self._folder = Path(__file__).with_name(f"{name}.agent")
         self._groups = json.loads(after("--settings") or "{}").get("hooks", {})
         self._session = after("--session-id") or after("--resume") or os.urandom(8).hex()

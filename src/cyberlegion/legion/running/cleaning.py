@@ -7,7 +7,9 @@ Each step can be repeated.
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
+from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
@@ -17,8 +19,9 @@ from cyberlegion.legion.running import queries
 from cyberlegion.legion.tasks import queries as task_queries
 from cyberlegion.legion.tasks import states
 from cyberlegion.legion.tasks.record import Plan, State, Task
-from cyberlegion.legion.units import liveness
+from cyberlegion.legion.units import exits, liveness
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.mux import worktrees
 from cyberlegion.mux.git import in_full
 from cyberlegion.mux.landing.bench import Bench
 from cyberlegion.mux.worktrees import retiring
@@ -46,6 +49,10 @@ def close(hub: Hub, plan: Plan, unit: Unit) -> None:
     ways = [closing.Terms(force=True), closing.Terms(keep=True)]
     if unit.shell and not is_done:
         ways.insert(0, closing.Terms(commit=True))
+    if unit.worktree and exits.cause(unit):
+        # Whatever ended it may have ended its git too, whose locks would keep the edits off the branch.
+        with suppress(CodedError):
+            worktrees.recover(worktrees.Worktree.from_dict(json.loads(unit.worktree)))
     obstacle = None
     for terms in ways:
         try:
