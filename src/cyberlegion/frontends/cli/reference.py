@@ -18,6 +18,8 @@ VARIABLES = {
     "CYBERLEGION_MAIN": "Set for a spawned unit, a set-up and a check: the repository's main checkout.",
     "CYBERLEGION_PORT": "Set for a spawned unit, a set-up and a check: the first of its own ten ports.",
     "CYBERLEGION_BENCH": "Set for a landing's set-up and check: the worktree in which they run.",
+    "CYBERLEGION_TASK": "Set for a plan's `command`: its task's key.",
+    "CYBERLEGION_ATTEMPT": "Set for a plan's `command`: which attempt this is, from 1.",
     "CYBERLEGION_SUMMARY": "Set for `notify`: the message in one short line.",
     "CYBERLEGION_CODEX_NOTES": "Set by `spawn` for Codex's gate: where it notes what the owner allowed.",
     "CYBERLEGION_DEBUG": "If set, an internal error also prints its traceback on stderr.",

@@ -6,9 +6,8 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.legion import harnesses
-from cyberlegion.legion.access.model import LEVELS, ON_ASK
 from cyberlegion.legion.operations import plans
+from cyberlegion.legion.operations.starting import HARNESSES, LEVELS, ON_ASK
 
 
 def run(call: Call) -> Payload:
@@ -54,7 +53,7 @@ COMMAND = Command(
         Arg("--check COMMAND", "A shell command that must pass, on top of the plan's check", "text"),
         Arg("--no-changes", "The task is done without changing a file"),
         Arg("--agent NAME", "Start an agent from this definition", offers="definitions"),
-        Arg("--harness NAME", "Start an agent of this harness", choices=harnesses.NAMES),
+        Arg("--harness NAME", "Start an agent of this harness", choices=HARNESSES),
         Arg("--command COMMAND", "Run this shell command instead of an agent", "text"),
         Arg("--model NAME", "The model"),
         Arg("--access LEVEL", "edit (default), read or ask", choices=LEVELS),
