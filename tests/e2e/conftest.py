@@ -12,7 +12,12 @@ RIG = pytest.StashKey[Rig]()
 SLOW = ("copilot", "gemini", "opencode")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "rig" in item.fixturenames and not item.get_closest_marker("essential"):
+            item.add_marker("lengthy")
+
     def is_optional(item):
         if item.get_closest_marker("thorough"):
             return True
