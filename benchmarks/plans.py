@@ -183,6 +183,7 @@ def report_reading(folder, env, tmux):
         project.legion("task", "import", project.plan, "--dry-run"),
         project.legion("run", project.plan, "--detach"),
         project.legion("mail", "await", "--timeout=2m"),
+        project.legion("task", "report"),
     ]
     project.assert_landed(keys)
     assert all(key in printed[-1] for key in keys), printed[-1]
