@@ -7,7 +7,7 @@ import pytest
 from cyberlegion.contract.times import now
 from cyberlegion.legion.harnesses.allowance import FOR_UNITS
 from cyberlegion.legion.operations import landing, tasks
-from cyberlegion.legion.tasks import settling, states, submitting
+from cyberlegion.legion.tasks import presence, settling, states, submitting
 from cyberlegion.legion.tasks.record import Outcome
 from tests.support.board import TARGET, Board, refused
 from tests.support.git import git
@@ -113,6 +113,7 @@ def test_a_worker_touches_only_its_own_task_and_cannot_land_by_itself(board):
         refused("confined", verb, worker, "b")
     for verb in (tasks.retry, tasks.cancel):
         refused("confined", verb, worker, ["a"])
+        refused("task-taken", verb, unconfined, ["a"])
     refused("confined", tasks.done, worker, branch="other")
     refused("confined", tasks.show, worker, plan="another")
     assert [row["key"] for row in tasks.listed(worker)[1]] == ["a"] == [tasks.show(worker)["key"]]
@@ -182,6 +183,54 @@ def test_a_hold_costs_no_attempt_parks_after_half_an_hour_and_a_retry_lands_the_
     board.land()
     assert (board.outcomes("a"), board["a"].attempts, board.files()) == (["done"], 1, {"a"})
     assert (git(board.repo, "for-each-ref", "refs/cyberlegion"), board.mail("owner")) == ("", [])
+
+
+def test_mending_the_plans_check_frees_the_work_that_it_held(board):
+    board.write(terms={"check": "no-such-command"}, a={})
+    worker, path = board.start("a")
+    commit(path, {"a": "a"})
+    tasks.done(worker)
+    board.land()
+    mistyped = board.plan
+    assert board["a"].why.startswith("held: ")
+
+    board.write(terms={"check": "false"}, a={})
+    settling.settle(board.hub, board.plan)
+    board.land()
+    settling.settle(board.hub, mistyped)
+    assert [entry["state"] for entry in landing.listed(board.person)[0]] == ["held"]
+
+    board.write(a={})
+    assert tasks.show(board.person, "a")["why"] is None
+    board.land()
+    assert (board.outcomes("a"), board.files()) == (["done"], {"a"})
+    assert git(board.repo, "for-each-ref", "refs/cyberlegion") == ""
+
+
+def test_the_work_of_a_command_that_left_its_branch_is_still_parked_on_it(board):
+    board.write(a={"attempts": 1, "command": "true"})
+    worker, path = board.start("a")
+    git(path, "switch", "-qc", "feature")
+    (path / "bad").touch()
+    board.exit(worker)
+    assert submitting.hand_in(board.hub, board.plan, board["a"])
+    board.land()
+    assert (board["a"].state, board["a"].branch) == ("parked", "a1")
+    assert git(board.repo, "diff", "--name-only", TARGET, "a1") == "bad"
+    assert git(board.repo, "for-each-ref", "refs/cyberlegion") == ""
+
+
+def test_editing_a_parked_task_takes_it_up_as_a_retry_does(board):
+    board.write(a={"command": "false"}, b={"after": "a"})
+    states.park(board.hub, board["a"], Outcome.STUCK, "no rates")
+    states.record(board.hub, board.plan.id, None, "end", "nothing is left")
+    assert presence.why_none(board.hub, board.plan.id) == "nothing is left"
+
+    board.write(a={"command": "true"}, b={"after": "a"})
+    assert (board["a"].state, board["b"].why, board.mail("owner")) == ("ready", None, [])
+    assert presence.why_none(board.hub, board.plan.id) == "it has changed since its last run"
+    tasks.retry(board.person, ["a"], note="Look in rates.csv")
+    assert "| Look in rates.csv" in tasks.show(board.person, "a")["brief"]
 
 
 @pytest.mark.lengthy

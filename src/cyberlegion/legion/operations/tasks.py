@@ -144,8 +144,10 @@ def retry(actor: Actor, keys: Sequence[str], *, plan: str | None = None, note: s
         if task.state in TAKEN | {State.DONE}:
             raise holding.wrong_state(hub, found, task, "retried")
     for task in tasks:
-        if not submitting.resubmit(hub, found, task, note):
-            states.retry(hub, task, note)
+        is_retried = submitting.resubmit(hub, found, task, note) or states.retry(hub, task, note)
+        if note and not is_retried:
+            # An import, or an earlier retry, has taken it up already.
+            states.leave_note(hub, [task], note)
     return _listing(hub, found, tasks)
 
 
@@ -213,6 +215,8 @@ def _named(actor: Actor, keys: Sequence[str], name: str | None, verb: str) -> tu
     homes.require_control(actor.hub, plan)
     if own and actor.confined:
         raise forbidden(f"{verb} a task; if it can't do its own, it says so with `task stuck`")
+    if own:
+        raise holding.no_say(plan, own, verb)
     return plan, [_by_key(actor.hub, plan, key) for key in dict.fromkeys(keys)]
 
 

@@ -85,6 +85,12 @@ def refuse_landing(hub: Hub, me: Unit | None, repo: str | None = None, onto: str
             raise CodedError("task-taken", message, [wording.step("done", plan, task)])
 
 
+def no_say(plan: Plan, own: Task, verb: str) -> CodedError:
+    """A worker that cancelled its task would make the plan succeed, and one that retried it never end."""
+    message = f"you were started for {quoted(own.key)}, and only a person or a lead can {verb} a task"
+    return CodedError("task-taken", message, [wording.step("stuck", plan, own, "--why", "TEXT")])
+
+
 def _taken(hub: Hub, plan: Plan, task: Task, more: str, help: list[str]) -> CodedError:
     message = f"{quoted(task.key)} is taken by {name_of(hub, task) or NO_UNIT}{more}"
     details = {"key": task.key, "state": task.state.value, "unit": task.unit}

@@ -232,7 +232,10 @@ class Import:
 def _new_terms(result: Imported) -> list[str]:
     plan, old = result.plan, result.old
     keys = [key for key in _TERMS if old and getattr(old, key) != getattr(plan, key)]
-    return [f"the plan has another {', '.join(keys)} for work that is submitted from now on"] if keys else []
+    if not keys:
+        return []
+    held = ", and for work that is held" if {"check", "setup"} & set(keys) else ""
+    return [f"the plan has another {', '.join(keys)} for work that is submitted from now on{held}"]
 
 
 def _never_ready(result: Imported) -> list[str]:

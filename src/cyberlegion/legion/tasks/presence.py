@@ -44,4 +44,7 @@ def why_none(hub: Hub, plan_id: str) -> str:
     last = queries.last_run_event(hub, plan_id)
     if last is None:
         return "it has not been run"
-    return last.why or "its runner died"
+    if not last.why:
+        return "its runner died"
+    # Why it ended may no longer hold, as after a retry.
+    return "it has changed since its last run" if queries.has_moved_since_run(hub, plan_id) else last.why

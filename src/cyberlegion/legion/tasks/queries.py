@@ -92,6 +92,10 @@ def last_run_event(hub: Hub, plan_id: str) -> Event | None:
     return next((Event(**_values(Event, row)) for row in hub.rows(sql, plan_id)), None)
 
 
+def has_moved_since_run(hub: Hub, plan_id: str) -> bool:
+    return bool(hub.value("SELECT task FROM task_events WHERE plan = ? ORDER BY seq DESC LIMIT 1", plan_id))
+
+
 def last_event(hub: Hub, plan_id: str) -> int | None:
     """A number that grows with every move of the plan's tasks."""
     seq: int | None = hub.value("SELECT max(seq) FROM task_events WHERE plan = ?", plan_id)

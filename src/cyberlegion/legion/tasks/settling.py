@@ -48,7 +48,8 @@ def _follow_landing(hub: Hub, plan: Plan, task: Task) -> int | None:
     elif landing.state is Entry.LANDED:
         states.finish(hub, task, landing.landed_as if task.spec.changes else None)
     elif landing.state is Entry.HELD:
-        return _follow_hold(hub, task, landing, attempt.held_at or landing.state_at)
+        if not submitting.renew(hub, plan, task, landing):
+            return _follow_hold(hub, task, landing, attempt.held_at or landing.state_at)
     elif not landing.is_open:
         with hub.transaction():
             # A retry after a hold gives the same attempt another landing.

@@ -91,6 +91,9 @@ def put(hub: Hub, plan: Plan, specs: dict[str, Spec]) -> None:
             hub.rows("INSERT OR IGNORE INTO task_needs VALUES (?, ?)", ids[key], ids[each])
         sql = "INSERT INTO task_events (plan, task, at, event) VALUES (?, ?, ?, ?)"
         hub.rows(sql, plan.id, ids[key], at, "change" if key in there else "add")
+    for key in specs.keys() & there.keys():
+        if there[key]["state"] == State.PARKED and (task := queries.get(hub, ids[key])):
+            _follow(hub, task, State.PARKED)
     hub.after_commit(lambda: bells.ring(hub, BELL))
 
 
@@ -151,6 +154,19 @@ def note_hold(hub: Hub, task: Task, why: str, since: int) -> None:
             task.why = why
             record(hub, task.plan, task.id, "hold", why)
             hub.after_commit(lambda: bells.ring(hub, BELL))
+
+
+def requeue(hub: Hub, task: Task, held: str, landing: str) -> bool:
+    """The same work takes the place of a held entry. The caller swaps the two in the same transaction."""
+    sql = "UPDATE attempts SET landing = ?, held_at = NULL WHERE id = ? AND landing = ? RETURNING 1"
+    with hub.transaction():
+        if not (_is_landing(hub, task) and hub.change(sql, landing, task.attempt, held)):
+            return False
+        _update(hub, "tasks", task.id, {"why": None})
+        task.why = None
+        record(hub, task.plan, task.id, "resubmit", "the plan has another check or set-up")
+        hub.after_commit(lambda: bells.ring(hub, BELL))
+    return True
 
 
 def finish(hub: Hub, task: Task, commit: str | None, summary: str | None = None) -> bool:
@@ -309,12 +325,16 @@ def _move(
     _update(hub, "tasks", task.id, {"state": state, "state_at": now(), "why": why, **columns})
     vars(task).update(vars(queries.get(hub, task.id)))
     record(hub, task.plan, task.id, event, why)
-    if {former, state} & _HALTED:
+    _follow(hub, task, former, tells=tells)
+    hub.after_commit(lambda: bells.ring(hub, BELL))
+
+
+def _follow(hub: Hub, task: Task, former: State, *, tells: bool = True) -> None:
+    if {former, task.state} & _HALTED:
         for each in queries.dependants(hub, task):
             if each.state is State.WAITING:
                 _update(hub, "tasks", each.id, {"why": _halted_by(hub, each)})
     notices.of_move(hub, task, former, tells=tells)
-    hub.after_commit(lambda: bells.ring(hub, BELL))
 
 
 def _halted_by(hub: Hub, task: Task) -> str | None:

@@ -16,6 +16,7 @@ from cyberlegion.legion.landing import pinning, submitting
 from cyberlegion.legion.landing import queries as landings
 from cyberlegion.legion.landing import states as landing_states
 from cyberlegion.legion.landing.record import Checks, Landing
+from cyberlegion.legion.landing.record import State as Entry
 from cyberlegion.legion.tasks import notices, queries, states, work
 from cyberlegion.legion.tasks.record import Attempt, Outcome, Plan, State, Task
 from cyberlegion.legion.units import liveness
@@ -101,6 +102,27 @@ def resubmit(hub: Hub, plan: Plan, task: Task, note: str | None) -> bool:
     return True
 
 
+def renew(hub: Hub, plan: Plan, task: Task, held: Landing) -> bool:
+    """Queue held work again if the plan's check or set-up has changed since, as when a typo is mended."""
+    if held.checks == _checks(plan, task):
+        return False
+    # The caller's plan may be older than the entry.
+    plan = queries.plan(hub, plan.id) or plan
+    if held.checks == _checks(plan, task):
+        return False
+    landing = _draft(plan, task, queries.attempt_of(hub, task), held.commit, task.summary)
+
+    def swap() -> bool:
+        latest = landings.get(hub, held.id)
+        if not (latest and latest.state is Entry.HELD and states.requeue(hub, task, held.id, landing.id)):
+            return False
+        return landing_states.cancel(hub, latest, f"replaced by {landing.id}, which has the plan's new check")
+
+    if _enqueue(hub, landing, swap):
+        pinning.drop([held])
+    return True
+
+
 def withdraw(hub: Hub, task: Task, why: str) -> bool:
     """Cancel its entry, in the caller's transaction. False if the work has landed, or is just doing so."""
     landing_id = queries.attempt_of(hub, task).landing if task.attempt else None
@@ -148,8 +170,12 @@ def _is_own_worktree(hub: Hub, task: Task, branch: str | None) -> bool:
     return worktree is not None and branch in (None, worktree.branch)
 
 
-def _draft(plan: Plan, task: Task, attempt: Attempt, commit: str, summary: str | None) -> Landing:
+def _checks(plan: Plan, task: Task) -> Checks:
     shared = plan.check if task.spec.changes else None
+    return Checks(shared, plan.setup if shared or task.spec.check else None, plan.timeout)
+
+
+def _draft(plan: Plan, task: Task, attempt: Attempt, commit: str, summary: str | None) -> Landing:
     said = f"{summary.strip()}\n\n" if summary and summary.strip() else ""
     return Landing(
         mint(),
@@ -157,7 +183,7 @@ def _draft(plan: Plan, task: Task, attempt: Attempt, commit: str, summary: str |
         plan.onto,
         f"{plan.name}:{task.key}",
         commit,
-        Checks(shared, plan.setup if shared or task.spec.check else None, plan.timeout),
+        _checks(plan, task),
         f"{task.spec.title}\n\n{said}Task {task.key} of the plan {plan.name}\n",
         own_check=task.spec.check,
         squash=plan.squash,

@@ -97,7 +97,16 @@ def _of_worktree(plan: Plan, task: Task, worktree: Worktree, *, can_be_told: boo
         raise CodedError("nothing-to-land", f"the worktree {worktree.path} is on no commit")
     branch = _branch_of(checkout_at(worktree.path) or checkout)
     _refuse_target(plan, task, branch)
-    return Work(commit, branch)
+    return Work(commit, branch or _catch_up(plan, worktree, commit))
+
+
+def _catch_up(plan: Plan, worktree: Worktree, commit: str) -> str | None:
+    """HEAD has left the branch that was made for the worker, which takes the work if that loses nothing."""
+    git, own = git_of(plan), worktree.branch
+    if not worktree.new_branch or git.ask("merge-base", "--is-ancestor", f"refs/heads/{own}", commit) is None:
+        return None
+    # git refuses if the branch is checked out somewhere.
+    return None if git.ask("branch", "--force", own, commit) is None else own
 
 
 def _of_checkout(hub: Hub, plan: Plan, task: Task, checkout: Checkout | None) -> Work:
