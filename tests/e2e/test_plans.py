@@ -137,7 +137,9 @@ def test_a_worker_of_any_access_ends_its_task_unprompted(rig, harness):
     night.will_finish("looker", when="state: running")
     night.task("asker", harness, access="ask")
     night.will("asker", run=f"{night.ours} task show")
-    night.will("asker", "state: running", run=f"{night.ours} task stuck --why 'Which currency?'")
+    # As its brief spells it, where the others keep to their first prompt.
+    stuck = r"(?s)state: running.*\\n(\S*cyberlegion --confined task stuck --why) "
+    night.will("asker", stuck, run=r"\1 'Which currency?'")
 
     night.start()
     night.until_ended()

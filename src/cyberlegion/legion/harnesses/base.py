@@ -82,6 +82,8 @@ class Harness:
     # It ends a turn that stop hooks keep prolonging, and drops what the last one said.
     # This many times in a row are safe.
     most_continuations: int | None = None
+    # It asks a person before it runs any path that a command has printed, whatever is allowed.
+    distrusts_printed_paths = False
     # Whether it can be made to ask the gate before each tool call, and to wait there for the owner.
     has_gate = False
     can_relay = False

@@ -62,6 +62,7 @@ class Gemini(Harness):
     allows_comments = True
     grace = 10.0
     has_gate = True
+    distrusts_printed_paths = True
     can_relay = True
     events: Mapping[str, Moment] = {
         "SessionStart": "start",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from cyberlegion.contract import installation
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells
@@ -10,8 +9,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import states as unit_states
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
-from cyberlegion.legion.running import room, rules
-from cyberlegion.legion.tasks import queries, states, submitting
+from cyberlegion.legion.running import room, rules, starting
+from cyberlegion.legion.tasks import queries, states, submitting, wording
 from cyberlegion.legion.tasks.record import Outcome, Plan, Task
 from cyberlegion.legion.units import liveness, outstanding
 from cyberlegion.legion.units import queries as unit_queries
@@ -62,7 +61,7 @@ def hand_in(hub: Hub, plan: Plan, task: Task) -> None:
 
 
 def _remind(hub: Hub, task: Task) -> None:
-    ours = f"{installation.absolute()} --confined task"
+    ours = f"{wording.program_for(starting.harness_of(task))} task"
     body = (
         f"Your turn ended, but the task {task.key} is still yours, and nobody reads this conversation. "
         f"Finish it and run `{ours} done --summary 'WHAT YOU DID'`. "

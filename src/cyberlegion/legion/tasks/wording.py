@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from cyberlegion.contract import installation
 from cyberlegion.contract.errors import Step, command_line
+from cyberlegion.legion import harnesses
 from cyberlegion.legion.approvals.record import visible
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.tasks.record import Attempt, Plan, Task
@@ -17,12 +18,21 @@ def step(verb: str, plan: Plan, task: Task, *more: str) -> Step:
     return command_line(f"cyberlegion task {verb}", task.key, "--plan", plan.name, *more)
 
 
+def program_for(harness: str | None) -> str:
+    """How our commands start in text that an agent will read as a command's output."""
+    if harness in harnesses.NAMES and harnesses.load(harness).distrusts_printed_paths:
+        return "cyberlegion --confined"
+    return f"{installation.absolute()} --confined"
+
+
 def how_to_finish(hub: Hub, plan: Plan, task: Task, attempt: Attempt) -> list[str]:
     """For an agent it is spelled as its allowance has it. A runner's worker has only the one task."""
-    ours, which, branch = f"{installation.absolute()} --confined", "", ""
+    unit = units.get(hub, attempt.unit)
+    # A runner writes the brief before it has spawned the unit.
+    harness = unit.harness if unit else (task.spec.recipe or {}).get("harness")
+    ours, which, branch = program_for(harness), "", ""
     if attempt.claimant:
         which = command_line("", task.key, "--plan", plan.name)
-        unit = units.get(hub, attempt.unit)
         if unit is None or unit.is_standing:
             ours = command_line(installation.as_typed(), *(["--owner", unit.handle] if unit else []))
         if task.spec.changes and not (unit and unit.worktree):
