@@ -31,10 +31,14 @@ if TYPE_CHECKING:
 class Terms:
     """What is to become of the worktree. As text, it is the unit's `pending` mark."""
 
-    def __init__(self, *, commit: bool = False, force: bool = False, keep: bool = False) -> None:
+    def __init__(
+        self, *, commit: bool = False, force: bool = False, keep: bool = False, abandon: bool = False
+    ) -> None:
         self.commit = commit
         self.force = force
         self.keep = keep
+        # Whether to give up a merge or rebase that is under way.
+        self.abandon = abandon
 
     @property
     def needs_git(self) -> bool:
@@ -87,7 +91,7 @@ def is_being_started(unit: Unit) -> bool:
 def finish(hub: Hub, unit: Unit) -> Payload:
     """Carry out the close that the unit's `pending` mark describes."""
     chosen = (unit.pending or "").split()
-    terms = Terms(commit="commit" in chosen, force="force" in chosen, keep="keep" in chosen)
+    terms = Terms(**{name: name in chosen for name in vars(Terms())})
     return _close(hub, unit, terms, lambda action: None)
 
 
@@ -153,7 +157,7 @@ def _is_setting_up(unit: Unit) -> bool:
 def _check_worktree(worktree: Worktree, terms: Terms, *, stays: bool = False) -> None:
     """Raise what settling it would, while the unit still runs."""
     if not stays:
-        worktrees.check_removable(worktree, force=terms.force or terms.commit)
+        worktrees.check_removable(worktree, force=terms.force or terms.commit, abandon=terms.abandon)
     if not terms.commit or not os.path.lexists(worktree.path):
         return
     worktrees.check_committable(worktree, wholly=not (stays or terms.force), stays=stays)
@@ -198,7 +202,7 @@ def _settle_worktree(hub: Hub, unit: Unit, terms: Terms) -> Payload:
     commit = worktrees.commit_edits(worktree, f"Edits left by {unit.handle}\n") if terms.commit else None
     if terms.keep or _is_used(hub, worktree, {unit.id}):
         return {"kept": worktrees.if_kept(worktree), "commit": commit}
-    return {"kept": worktrees.remove(worktree, force=terms.force), "commit": commit}
+    return {"kept": worktrees.remove(worktree, force=terms.force, abandon=terms.abandon), "commit": commit}
 
 
 def _is_used(hub: Hub, worktree: Worktree, apart_from: set[str]) -> bool:

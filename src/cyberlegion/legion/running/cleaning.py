@@ -2,7 +2,7 @@
 
 Work that has not landed stays on its unit's branch, and the task names the latest such branch. Once a task
 is done its branches go, and what the target lacks of them is kept under a ref, as `close` keeps edits.
-Each step can be repeated.
+So is a merge or rebase that was left halfway, while its branch stays as it was. Each step can be repeated.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux import worktrees
 from cyberlegion.mux.git import in_full
 from cyberlegion.mux.landing.bench import Bench
-from cyberlegion.mux.worktrees import retiring
+from cyberlegion.mux.worktrees import removal, retiring
 
 
 def is_half_made(unit: Unit) -> bool:
@@ -46,7 +46,7 @@ def close(hub: Hub, plan: Plan, unit: Unit) -> None:
     """With its descendants. A worktree that can't be removed without loss stays, and the history says so."""
     task = queries.task_of(hub, unit.id)
     is_done = task is not None and task.state is State.DONE
-    ways = [closing.Terms(force=True), closing.Terms(keep=True)]
+    ways = [closing.Terms(force=True, abandon=True), closing.Terms(keep=True)]
     if unit.shell and not is_done:
         ways.insert(0, closing.Terms(commit=True))
     if unit.worktree and exits.cause(unit):
@@ -64,6 +64,10 @@ def close(hub: Hub, plan: Plan, unit: Unit) -> None:
             obstacle = in_full(error)
     if task and terms.keep:
         states.record(hub, plan.id, task.id, "keep_worktree", obstacle)
+    elif task and (saved := [ref for row in rows for ref in row["kept"] if ref.startswith(removal.SAVED)]):
+        states.record(
+            hub, plan.id, task.id, "save", f"what no branch has of its work is at {', '.join(saved)}"
+        )
     if task and (len(task_queries.attempts(hub, task)) > 1 or any(row["kept"] for row in rows)):
         settle_branches(hub, plan, task)
 

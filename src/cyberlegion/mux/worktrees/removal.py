@@ -20,20 +20,23 @@ from cyberlegion.mux.worktrees.record import Worktree
 SAVED = "refs/cyber-mux/saved"
 
 
-def check_removable(worktree: Worktree, *, force: bool) -> None:
+def check_removable(worktree: Worktree, *, force: bool, abandon: bool = False) -> None:
     """Raise what `remove` would, changing nothing."""
     if not _vanished(worktree):
         with file_errors("examine the worktree"):
-            _check(OnDisk(worktree), force)
+            _check(OnDisk(worktree), force, abandon)
 
 
-def remove(worktree: Worktree, *, force: bool) -> list[str]:
-    """Remove the worktree, and its branch if that is ours and merged. Gives the places that hold work."""
+def remove(worktree: Worktree, *, force: bool, abandon: bool = False) -> list[str]:
+    """Remove the worktree, and its branch if that is ours and merged. Gives the places that hold work.
+
+    With `abandon`, a merge or rebase that is under way is no obstacle. What it had come to is saved.
+    """
     if _vanished(worktree):
         return []
     with file_errors("remove the worktree"), locked(OnDisk(worktree).common_dir):
         on_disk = OnDisk(worktree)
-        edited = _check(on_disk, force)
+        edited = _check(on_disk, force, abandon)
         if not on_disk.readable:
             moved = places.moved_with_git(on_disk)
             on_disk.erase()
@@ -52,7 +55,7 @@ def _vanished(worktree: Worktree) -> bool:
     return not os.path.lexists(worktree.path) and checkout_at(worktree.main) is None
 
 
-def _check(on_disk: OnDisk, force: bool) -> bool:
+def _check(on_disk: OnDisk, force: bool, abandon: bool) -> bool:
     """Raise unless all can be saved. Says whether there are edits."""
     if files := on_disk.foreign_files():
         raise changes.dirty(
@@ -68,7 +71,7 @@ def _check(on_disk: OnDisk, force: bool) -> bool:
     if on_disk.readable and (keys := obstacles.only_keys(on_disk)):
         cause = "has a git-crypt key that no other checkout has; export it, then run `git-crypt lock` there"
         raise changes.dirty(on_disk, cause, keys)
-    if on_disk.present:
+    if on_disk.present and not abandon:
         changes.refuse_mid_operation(on_disk)
     if on_disk.readable and (repositories := nested_repositories.with_own_work(on_disk)):
         raise changes.dirty(
