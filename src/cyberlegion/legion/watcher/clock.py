@@ -64,7 +64,9 @@ class Clock:
         hub = self._hub
         with hub.transaction():
             is_same = queries.refresh(hub, unit) and unit.process == self._process
-            if not is_same or unit.status.has_ended or deadlines.is_stopped(hub, unit):
+            # A send-back may have renewed the deadline since it was read.
+            is_due = is_same and unit.deadline and unit.deadline / 1000 <= self._used
+            if not is_due or unit.status.has_ended or deadlines.is_stopped(hub, unit):
                 return False
             changes.set_out_of_time(hub, unit)
         self._running_since = None
