@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.running import rules
 from cyberlegion.legion.tasks import queries
 from cyberlegion.legion.tasks.record import Plan, Task
 from cyberlegion.legion.units.record import Unit
@@ -43,6 +44,16 @@ def held(hub: Hub, plan: Plan) -> set[int]:
              JOIN landings ON landings.id = landing
              WHERE plan = ? AND tasks.state = 'landing' AND landings.state = 'held'"""
     return {row[0] for row in hub.rows(sql, plan.id)}
+
+
+def has_suspect(hub: Hub, task_ids: Collection[int]) -> bool:
+    """Whether one of them has had all its free losses, since a person last gave it its attempts."""
+    sql = """SELECT 1 FROM tasks JOIN attempts ON attempts.task = tasks.id
+             JOIN units ON units.id = attempts.unit
+             WHERE tasks.id IN (SELECT value FROM json_each(?)) AND outcome = 'stopped'
+             AND exit_cause IN (?, ?) AND number > last_attempt - json_extract(spec, '$.attempts')
+             GROUP BY tasks.id HAVING count(*) >= ?"""
+    return bool(hub.value(sql, json.dumps(list(task_ids)), *rules.LOSSES, rules.FREE_LOSSES))
 
 
 def units_ever(hub: Hub, plan: Plan, task: Task | None = None) -> list[tuple[int, Unit]]:

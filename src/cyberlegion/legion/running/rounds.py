@@ -11,12 +11,12 @@ from collections import Counter
 from dataclasses import replace
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.contract.times import now
+from cyberlegion.contract.times import instant, now
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import tending
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.running import cleaning, queries, room, rules, starting, supervising
-from cyberlegion.legion.running.admission import Admission
+from cyberlegion.legion.running.admission import Admission, long_wait_ends_at
 from cyberlegion.legion.running.jobs import Job, Jobs, Kind
 from cyberlegion.legion.tasks import queries as task_queries
 from cyberlegion.legion.tasks import settling, states
@@ -98,25 +98,47 @@ class Rounds:
                 self.admission.bar(task)
 
     def _start_more(self, taken: list[Task], held: set[int], closing: set[int]) -> None:
-        """A task waits for its last unit to be closed, so that its brief can say where that one's work is."""
+        """A task waits for its last unit to be closed, so that its brief can say where that one's work is.
+
+        One that is suspected of ending the multiplexer runs alone, so that no other pays for it.
+        """
         hub = self._hub
         live = {unit.id for unit in self.units if unit.status.is_running}
         working = {task.id for task in taken if task.unit in live and task.id not in held}
         barred = self.admission.barred(hub)
         while True:
             being_started = [job.task for job in self._jobs.of_kind(Kind.START)]
-            if len(working | {task.id for task in being_started}) >= self._max_units:
+            busy = working | {task.id for task in being_started}
+            is_full = len(busy) >= self._max_units
+            if is_full and not any(map(long_wait_ends_at, self.units)):
                 return
             later = [task_id for task_id in list(self._not_before) if not self._is_free(task_id)]
             not_on = {*barred, *self.admission.paused(self.units, being_started)}
             task = queries.next_to_start(hub, self.plan, {*closing, *self._jobs.by_task, *later}, not_on)
             if task is None:
                 return
+            if is_full or (busy and queries.has_suspect(hub, {*busy, task.id})):
+                self._free_a_slot(taken)
+                return
             unrecorded = len({each.id for each in being_started} - working)
             if not (room.check(hub, self.plan) and self._caps.has_room(hub, 1 + unrecorded)):
                 self._within(_UNRUNG)
                 return
             self._start(task)
+
+    def _free_a_slot(self, taken: list[Task]) -> None:
+        """A unit at a usage limit wakes by itself, so its slot can go to another only if it is ended."""
+        units = {unit.id: unit for unit in self.units if unit.status.is_running}
+        for task in sorted(taken, key=lambda task: task.state_at, reverse=True):
+            unit = units.get(task.unit or "")
+            if unit and task.state is State.RUNNING and (until := long_wait_ends_at(unit)):
+                harness = starting.harness_of(task)
+                why = (
+                    f"{harness} is at a usage limit until {instant(until)}, and another task needed its slot"
+                )
+                self.admission.pause(harness, until)
+                states.release(self._hub, task, why)
+                return
 
     def _start(self, task: Task) -> None:
         plan = self.plan

@@ -18,6 +18,9 @@ from cyberlegion.legion.units.record import ExitCause, Unit
 REST_MS = 5000
 # How long mail may wait for an idle agent before we take it that nothing can wake it.
 WAKE_MS = 600_000
+# How often a task may lose its multiplexer or machine before it is suspected of bringing that about.
+FREE_LOSSES = 3
+LOSSES = (ExitCause.MUX_GONE, ExitCause.REBOOT)
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Worker:
     is_at_rest: bool = False
     # When the oldest mail that it has yet to be shown was sent.
     unseen_since: int | None = None
+    # Whether its task has had all its `FREE_LOSSES`.
+    is_suspect: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,13 +82,14 @@ def next_step(spec: Spec, attempt: Attempt, worker: Worker | None, now: int) -> 
         return Release("its unit never started")
     unit = worker.unit
     if unit.status.has_ended:
-        return _after_exit(spec, attempt, unit)
+        return _after_exit(spec, attempt, worker)
     if outstanding.is_stuck(unit):
         return _in_trouble(unit)
     return _at_rest(attempt, worker, now) if worker.is_at_rest else Wait()
 
 
-def _after_exit(spec: Spec, attempt: Attempt, unit: Unit) -> Step:
+def _after_exit(spec: Spec, attempt: Attempt, worker: Worker) -> Step:
+    unit = worker.unit
     if unit.status_at < attempt.started_at:
         return Release("its unit had gone when the work came back")
     if unit.exit_cause == ExitCause.DEADLINE:
@@ -92,8 +98,12 @@ def _after_exit(spec: Spec, attempt: Attempt, unit: Unit) -> Step:
         return Fail(
             Outcome.DEADLINE, f"it reached its deadline of {duration(spec.deadline)}", unit.last_output
         )
-    if unit.exit_cause in (ExitCause.MUX_GONE, ExitCause.REBOOT):
-        return Release(exits.in_words(unit) or "")
+    if unit.exit_cause in LOSSES:
+        why = exits.in_words(unit) or ""
+        if worker.is_suspect:
+            why += f", as in {FREE_LOSSES} earlier tries or more; the task itself may be the cause"
+            return Fail(Outcome.EXITED, why, unit.last_output)
+        return Release(why)
     if not unit.shell:
         return Release("its unit never started")
     if unit.is_closed:

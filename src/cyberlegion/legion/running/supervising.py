@@ -10,6 +10,7 @@ from cyberlegion.legion.lifecycle import states as unit_states
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.running import room, rules, starting
+from cyberlegion.legion.running.queries import has_suspect
 from cyberlegion.legion.tasks import queries, states, submitting, wording
 from cyberlegion.legion.tasks.record import Outcome, Plan, Task
 from cyberlegion.legion.units import liveness, outstanding
@@ -32,7 +33,8 @@ def next_step(hub: Hub, task: Task) -> rules.Step:
             return rules.Wait(_RECORDED_WITHIN)
         unit_states.note_if_dead(hub, unit)
     if not outstanding.is_at_rest(hub, unit):
-        return rules.next_step(task.spec, attempt, rules.Worker(unit), now())
+        is_suspect = unit.exit_cause in rules.LOSSES and has_suspect(hub, [task.id])
+        return rules.next_step(task.spec, attempt, rules.Worker(unit, is_suspect=is_suspect), now())
     unseen = mail_queries.to_wake_for(hub, [unit.id], 0)
     worker = rules.Worker(unit, True, unseen[0].sent_at if unseen else None)
     return rules.next_step(task.spec, attempt, worker, now())
