@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from cyberlegion.legion.running.admission import Admission
+from cyberlegion.contract import times
+from cyberlegion.legion.running.admission import Admission, long_wait_ends_at
 from cyberlegion.legion.running.rules import (
     REST_MS,
     WAKE_MS,
@@ -128,3 +129,14 @@ def test_a_harness_is_paused_by_a_limit_a_start_up_dialog_or_its_first_start():
     assert admission.paused([unit("idle", trouble=trouble("rate-limit", 1))], []) == set()
     limited = unit("idle", "codex", trouble=trouble("usage-limit", 1))
     assert admission.paused([limited, unit("working")], []) == {"codex"}
+
+
+def test_only_a_long_usage_limit_costs_a_unit_its_slot_and_the_pause_outlasts_the_unit():
+    soon, later = times.now() + 30_000, times.now() + HOUR
+    assert long_wait_ends_at(unit("idle", trouble=trouble("usage-limit", later))) == later
+    for cause, retry_at in (("usage-limit", soon), ("usage-limit", None), ("rate-limit", later)):
+        assert long_wait_ends_at(unit("idle", trouble=trouble(cause, retry_at))) is None
+    admission = Admission()
+    admission.pause("claude", later)
+    admission.pause("codex", times.now() - 1)
+    assert admission.paused([], []) == {"claude"}
