@@ -20,6 +20,19 @@ print(run(actor, find_plan(actor), Limits(**json.loads(sys.argv[1]))).why)
 """
 
 
+def failing(module, function, error, times):
+    """Code to run `before` a runner, for a fault that can't be provoked on cue: the first calls raise."""
+    return f"""
+import cyberlegion.legion.{module} as module
+real, faults = module.{function}, [{error}] * {times}
+def failing(*args, **options):
+    if faults:
+        raise faults.pop()
+    return real(*args, **options)
+module.{function} = failing
+"""
+
+
 class Plan:
     """In a command, `@` is the test's folder."""
 
@@ -32,8 +45,8 @@ class Plan:
         (self.folder / "p.json").write_text(text.replace("@", str(self.folder)))
         self.lead.json("task", "import", self.folder / "p.json")
 
-    def start(self, **limits):
-        argv = [sys.executable, "-c", RUN, json.dumps(limits)]
+    def start(self, before="", **limits):
+        argv = [sys.executable, "-c", before + RUN, json.dumps(limits)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.runners.append(subprocess.Popen(argv, cwd=self.repo, env=self.lead.env, text=True, **pipes))
         return self.runners[-1]

@@ -8,6 +8,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -16,6 +17,7 @@ import toon_format
 from cyberlegion import CodedError, Legion
 from cyberlegion.legion.hub.database import FILE_NAME
 from cyberlegion.legion.running.awake import kept_awake
+from tests.running.plans import failing
 from tests.support.cli import finish
 from tests.support.git import git
 from tests.support.mail import sql
@@ -274,3 +276,13 @@ def test_a_keeper_that_fails_is_no_failure_of_the_run(tmp_path, capfd):
     with kept_awake({"PATH": str(tmp_path)}):
         until((tmp_path / "ran").exists, "the keeper to run")
     assert capfd.readouterr() == ("", "")
+
+
+@lengthy
+def test_the_owner_is_told_if_the_runner_itself_fails(person):
+    person.json("task", "import", plan(person, a=WRITE))
+    run = "from cyberlegion import Legion; Legion().run_plan()"
+    code = failing("tasks.settling", "settle", "OSError(5, 'a bad disk')", 1) + run
+    done = subprocess.run([sys.executable, "-c", code], cwd=person.cwd, env=person.env, capture_output=True)
+    assert b"a bad disk" in done.stderr
+    assert sql(person, "SELECT subject FROM messages") == [("plan night: its runner failed",)]

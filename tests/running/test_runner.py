@@ -1,14 +1,16 @@
 """The runner, with commands and the stand-in agent for workers."""
 
+import json
 import os
 import signal
 
 import pytest
 
-from tests.running.plans import Plan
+from tests.running.plans import Plan, failing
 from tests.support.git import git
 from tests.support.mail import in_trouble, sql
 from tests.support.stand_in_agent import StandIn, install
+from tests.support.tmux import DefaultServer
 from tests.support.waiting import until
 
 WAIT = "until test -e @/go; do sleep 0.05; done"
@@ -164,3 +166,87 @@ def test_a_silent_agent_is_reminded_and_a_lost_login_bars_its_harness_at_no_cost
     assert plan.column("state") == {"a": "parked", "b": "ready", "c": "done"}
     assert (plan.outcomes("a"), plan.column("attempts")["a"]) == (["trouble"], 0)
     assert [subject for subject in plan.subjects() if "parked" in subject] == []
+
+
+@pytest.mark.lengthy
+def test_a_task_that_keeps_ending_the_multiplexer_is_parked_and_its_neighbour_lands(plan):
+    plan.write(
+        task("bystander", "touch b; sleep 2"),
+        task("killer", "touch k; tmux kill-server; sleep 60"),
+    )
+    with DefaultServer(plan.lead.env) as host:
+        no_pane = {"TMUX": None, "TMUX_PANE": None, "CYBER_MUX": None}
+        plan.lead = plan.lead.but(TMUX_TMPDIR=host.env["TMUX_TMPDIR"], **no_pane)
+        assert plan.run() == "nothing-to-start"
+    assert plan.column("state") == {"bystander": "done", "killer": "parked"}
+    assert plan.outcomes("killer") == ["stopped"] * 5 + ["trouble"]
+    assert plan.file("k", plan.column("branch")["killer"]) == ""
+    assert plan.subjects() == ["task killer of p is parked"]
+
+
+@pytest.mark.lengthy
+def test_work_that_is_queued_when_no_lander_can_start_is_not_done_again(plan):
+    plan.write(task("a", "echo once >> a"))
+    assert (
+        plan.run(before=failing("wake.lander_start", "start", "OSError(11, 'no process')", 2)) == "finished"
+    )
+    assert (plan.outcomes("a"), plan.file("a")) == (["done"], "once")
+    plan.assert_cleared()
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(
+    "step", [("lifecycle.launch_files", "write"), ("tasks.work", "find"), ("lifecycle.trees", "close")]
+)
+def test_an_unforeseen_error_in_a_thread_is_tried_again(plan, step):
+    plan.write(task("a", attempts=1))
+    assert plan.run(before=failing(*step, "OSError(24, 'too many open files')", 1)) == "finished"
+    plan.assert_cleared()
+
+
+@pytest.mark.lengthy
+def test_a_unit_that_is_being_closed_keeps_its_place(plan):
+    plan.write(
+        task("a", "trap 'sleep 1; touch @/gone; exit' HUP TERM; touch @/began; while :; do sleep 0.05; done"),
+        task("b", "cp @/gone b", attempts=1),
+    )
+    plan.start(max_units=1)
+    plan.until_there("began")
+    plan.lead.json("task", "cancel", "a")
+    assert plan.ending() == "finished"
+
+
+@pytest.mark.lengthy
+def test_the_owner_is_told_once_of_a_hub_that_others_keep_full(plan):
+    git(plan.repo, "config", "cyberlegion.maxUnits", "1")
+    other = plan.lead.json("spawn", "--harness=command", "--cwd=.", "--task=wait", "--", "sleep", "60")
+    plan.write(task("a"))
+    plan.start(before="from cyberlegion.legion.running import room; room.PATIENCE = 0")
+    until(plan.subjects, "the owner to be told")
+    plan.lead.json("task", "add", "a ring")
+    assert plan.subjects().count("Plan p waits for room in the hub") == 1
+    plan.lead.json("unit", "close", other["id"])
+    assert plan.ending() == "nothing-to-start"
+    assert plan.column("state")["a"] == "done"
+    assert "Plan p waits for room in the hub" not in plan.subjects()
+
+
+@pytest.mark.lengthy
+def test_the_token_limit_ends_the_run_and_counts_for_that_run_only(plan):
+    folder, transcript = plan.folder / "bin", plan.folder / "transcript.jsonl"
+    install(folder)
+    plan.lead = plan.lead.but(PATH=f"{folder}{os.pathsep}{plan.lead.env['PATH']}")
+    agent = StandIn(folder, "a", hold=True)
+    plan.write({"key": "a", "harness": "claude", "args": ["--name=a"]}, task("b"))
+    often = "from cyberlegion.legion.running import runner; runner._COUNT_TOKENS_EVERY = 0.2"
+    plan.start(max_units=1, max_tokens=100, before=often)
+    until(lambda: agent.log("prompt"), "the first prompt")
+    answer = {"id": "m1", "usage": {"input_tokens": 60, "output_tokens": 40}}
+    transcript.write_text(json.dumps({"type": "assistant", "message": answer}) + "\n")
+    sql(plan.lead, "UPDATE units SET transcript = ? WHERE plan NOTNULL", str(transcript))
+    assert plan.ending() == "token-limit"
+    assert (plan.column("state"), plan.outcomes("a")) == ({"a": "ready", "b": "ready"}, ["stopped"])
+    plan.assert_cleared()
+    plan.lead.json("task", "cancel", "a")
+    plan.write(task("c", "sleep 1.5; touch c"))
+    assert plan.run(max_tokens=100, before=often) == "finished"

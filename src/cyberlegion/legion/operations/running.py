@@ -63,7 +63,14 @@ def run(
     """The report, with `ended` and `warnings`. It is in the details of `plan-incomplete` if work is left."""
     limits = _limits(max_units, seconds, max_tokens)
     found, warnings = _prepare(actor, file, plan, limits)
-    outcome = _conduct(actor, found, limits, warnings, audience or Audience(), limit=limit)
+    try:
+        outcome = _conduct(actor, found, limits, warnings, audience or Audience(), limit=limit)
+    except Exception as cause:
+        # Whoever started it may be asleep.
+        error = _coded(cause, "run it again, and report it")
+        if error.code != "plan-running":
+            _tell_of_failure(actor.hub, found, error)
+        raise
     _tell(actor.hub, found, *_as_mail(outcome))
     if queries.is_finished(actor.hub, found.id) and not any(task["lost"] for task in outcome["tasks"]):
         return outcome
@@ -112,8 +119,7 @@ def serve(folder: str) -> None:
         )
         _tell(hub, plan, *_as_mail(outcome), errand)
     except Exception as cause:
-        fault = f"a fault in cyberlegion ({type(cause).__name__}); run it without --detach, and report it"
-        error = cause if isinstance(cause, CodedError) else CodedError("internal-error", fault)
+        error = _coded(cause, "run it without --detach, and report it")
         if not detaching.answer(actor, folder, failure(error)) and plan:
             _tell_of_failure(hub, plan, error, errand)
     finally:
@@ -217,7 +223,13 @@ def _as_mail(outcome: Payload) -> tuple[str, str]:
     return subject, f"The run ended: {outcome['ended']}.\n{body}"
 
 
-def _tell_of_failure(hub: Hub, plan: Plan, error: CodedError, errand: detaching.Errand) -> None:
+def _coded(cause: Exception, advice: str) -> CodedError:
+    if isinstance(cause, CodedError):
+        return cause
+    return CodedError("internal-error", f"a fault in cyberlegion ({type(cause).__name__}); {advice}")
+
+
+def _tell_of_failure(hub: Hub, plan: Plan, error: CodedError, errand: detaching.Errand | None = None) -> None:
     again = command_line("cyberlegion run --plan", plan.name)
     body = f"{error.code}: {error.message}\nNothing is lost, and this goes on from there: {again}"
     _tell(hub, plan, f"plan {plan.name}: its runner failed", body, errand)

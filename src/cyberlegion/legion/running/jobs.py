@@ -45,12 +45,12 @@ class Jobs:
         return [job for job in self.by_task.values() if job.kind is kind]
 
     def ended(self) -> Iterator[tuple[Job, CodedError | None]]:
-        """Each that has ended, once, with its error. A fault of our own is raised."""
+        """Each that has ended, once, with its error. One that nobody foresaw must not end the other tasks."""
         for job in [job for job in self.by_task.values() if job.future.done()]:
             del self.by_task[job.task.id]
             error = job.future.exception()
             if not isinstance(error, CodedError | None):
-                raise error
+                error = CodedError("internal-error", f"{type(error).__name__}: {error}")
             yield job, error
 
     def close(self) -> None:

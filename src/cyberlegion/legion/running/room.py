@@ -1,8 +1,10 @@
-"""Whether the disks have room for another unit. The owner is told once while they have not."""
+"""Whether the disks and the hub have room for another unit. The owner is told once while they have not."""
 
 from __future__ import annotations
 
+import math
 import os
+import time
 
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import owners
@@ -12,6 +14,8 @@ from cyberlegion.legion.tasks.record import Plan
 
 # What is kept free, so that the running units can commit and the hub can record it.
 _BYTES, _FILES = 64 << 20, 1000
+# For how many seconds others may keep the hub full before the owner hears of it.
+PATIENCE = 300.0
 
 
 def shortage(hub: Hub, plan: Plan) -> str | None:
@@ -31,7 +35,7 @@ def check(hub: Hub, plan: Plan) -> bool:
     folder = shortage(hub, plan)
     if folder is None:
         notices.withdraw(hub, None, topic)
-    elif not hub.value("SELECT 1 FROM notices WHERE unit ISNULL AND topic = ?", topic):
+    elif not _is_told(hub, topic):
         body = (
             f"The disk that holds {folder} is all but full, so the plan {plan.name} starts no new units. "
             f"Nothing is lost. It goes on by itself once {_BYTES >> 20} MiB and {_FILES} inodes are free."
@@ -39,3 +43,29 @@ def check(hub: Hub, plan: Plan) -> bool:
         subject = f"Plan {plan.name} waits for disk space"
         owners.announce(hub, owner_of(hub, plan), subject, body, folder=plan.repo, topic=topic)
     return folder is None
+
+
+class Crowding:
+    """A plan that has no unit of its own to wait for, since those of others fill the hub."""
+
+    def __init__(self) -> None:
+        self._since = math.inf
+
+    def note(self, hub: Hub, plan: Plan, *, is_shut_out: bool) -> None:
+        topic = f"crowding {plan.id}"
+        if not is_shut_out:
+            self._since = math.inf
+            notices.withdraw(hub, None, topic)
+            return
+        self._since = min(self._since, time.monotonic())
+        if time.monotonic() - self._since >= PATIENCE and not _is_told(hub, topic):
+            body = (
+                f"Other units take all the places that cyberlegion.maxUnits allows, so the plan {plan.name} "
+                "can start nothing. It goes on once one of them ends. See them: cyberlegion unit who"
+            )
+            subject = f"Plan {plan.name} waits for room in the hub"
+            owners.announce(hub, owner_of(hub, plan), subject, body, folder=plan.repo, topic=topic)
+
+
+def _is_told(hub: Hub, topic: str) -> bool:
+    return bool(hub.value("SELECT 1 FROM notices WHERE unit ISNULL AND topic = ?", topic))

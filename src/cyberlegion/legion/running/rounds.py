@@ -1,6 +1,6 @@
 """One round of a runner: read the hub, make the moves that are due, and hand the slow steps to threads.
 
-A round may be repeated at any time. What it remembers only spaces out the tries of a step that failed.
+A round may be repeated at any time. What it remembers only paces and bounds the tries of what failed.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.running import cleaning, queries, room, rules, starting, supervising
 from cyberlegion.legion.running.admission import Admission, long_wait_ends_at
 from cyberlegion.legion.running.jobs import Job, Jobs, Kind
+from cyberlegion.legion.running.mishaps import Mishaps
 from cyberlegion.legion.tasks import queries as task_queries
 from cyberlegion.legion.tasks import settling, states
 from cyberlegion.legion.tasks.record import TAKEN, Outcome, Plan, State, Task
@@ -42,6 +43,8 @@ class Rounds:
         self._failures: Counter[int] = Counter()
         self._not_before: dict[int, float] = {}
         self._unclosable: set[str] = set()
+        self._mishaps = Mishaps()
+        self._crowding = room.Crowding()
         self._tended_at = -math.inf
         self._pause = SLOW_ROUND
         self.plan = plan
@@ -74,7 +77,7 @@ class Rounds:
         in_use = {task.unit for task in taken}
         spare = [unit for unit in self.units if unit.id not in in_use]
         closing = [(former, unit) for unit in spare if (former := queries.task_of(hub, unit.id))]
-        self._start_more(taken, held, {task.id for task, _ in closing})
+        self._start_more(taken, held, closing)
         for task, unit in closing:
             if self._is_free(task.id):
                 self._close(task, unit)
@@ -90,6 +93,8 @@ class Rounds:
             step = rules.Release(f"the disk was full when {step.why}")
         if isinstance(step, rules.Wait):
             self._within(step.seconds)
+        elif isinstance(step, rules.Release):
+            self._mishaps.release(hub, task, step.why)
         elif isinstance(step, rules.HandIn):
             self._jobs.add(Kind.HAND_IN, task, lambda actor: supervising.hand_in(actor.hub, plan, task))
         else:
@@ -97,7 +102,7 @@ class Rounds:
             if isinstance(step, rules.Park) and task.state is State.PARKED:
                 self.admission.bar(task)
 
-    def _start_more(self, taken: list[Task], held: set[int], closing: set[int]) -> None:
+    def _start_more(self, taken: list[Task], held: set[int], closing: list[tuple[Task, Unit]]) -> None:
         """A task waits for its last unit to be closed, so that its brief can say where that one's work is.
 
         One that is suspected of ending the multiplexer runs alone, so that no other pays for it.
@@ -105,26 +110,33 @@ class Rounds:
         hub = self._hub
         live = {unit.id for unit in self.units if unit.status.is_running}
         working = {task.id for task in taken if task.unit in live and task.id not in held}
+        leaving = {task.id for task, unit in closing if unit.id in live}
         barred = self.admission.barred(hub)
+        is_shut_out = False
         while True:
             being_started = [job.task for job in self._jobs.of_kind(Kind.START)]
-            busy = working | {task.id for task in being_started}
+            busy = working | leaving | {task.id for task in being_started}
             is_full = len(busy) >= self._max_units
             if is_full and not any(map(long_wait_ends_at, self.units)):
-                return
+                break
             later = [task_id for task_id in list(self._not_before) if not self._is_free(task_id)]
             not_on = {*barred, *self.admission.paused(self.units, being_started)}
-            task = queries.next_to_start(hub, self.plan, {*closing, *self._jobs.by_task, *later}, not_on)
+            not_now = {*(task.id for task, _ in closing), *self._jobs.by_task, *later}
+            task = queries.next_to_start(hub, self.plan, not_now, not_on)
             if task is None:
-                return
+                break
             if is_full or (busy and queries.has_suspect(hub, {*busy, task.id})):
-                self._free_a_slot(taken)
-                return
+                if not leaving:
+                    self._free_a_slot(taken)
+                break
             unrecorded = len({each.id for each in being_started} - working)
-            if not (room.check(hub, self.plan) and self._caps.has_room(hub, 1 + unrecorded)):
+            is_crowded = not self._caps.has_room(hub, 1 + unrecorded)
+            if not room.check(hub, self.plan) or is_crowded:
+                is_shut_out = is_crowded and not busy
                 self._within(_UNRUNG)
-                return
+                break
             self._start(task)
+        self._crowding.note(hub, self.plan, is_shut_out=is_shut_out)
 
     def _free_a_slot(self, taken: list[Task]) -> None:
         """A unit at a usage limit wakes by itself, so its slot can go to another only if it is ended."""
@@ -174,6 +186,9 @@ class Rounds:
         if job.kind is Kind.CLOSE:
             self._unclosable.add(task.unit or "")
             states.record(hub, task.plan, task.id, "keep_unit", why)
+            return
+        if job.kind is Kind.HAND_IN:
+            states.park_for_trouble(hub, task, f"its work could not be handed in: {why}", is_told=False)
             return
         is_parked = states.park_for_trouble(hub, task, f"its unit could not start: {why}", is_told=False)
         if is_parked and error.code != "too-large":

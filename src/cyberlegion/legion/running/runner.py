@@ -34,7 +34,9 @@ from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux import processes
 
 _COUNT_TOKENS_EVERY = 10.0
-_RETRY_HUB_AFTER = 5.0
+# `land-held` is for a lander that could not be started.
+_PASSING = ("hub-unwritable", "hub-busy", "land-held")
+_RETRY_AFTER = 5.0
 _SPARE_THREADS = 4
 
 
@@ -147,9 +149,9 @@ def _go_on(
                 return Why.TOKENS
             pause = rounds.go()
         except CodedError as error:
-            if error.code not in ("hub-unwritable", "hub-busy"):
+            if error.code not in _PASSING:
                 raise
-            pause = _RETRY_HUB_AFTER
+            pause = _RETRY_AFTER
         if pause is None:
             return Why.FINISHED if task_queries.is_finished(hub, rounds.plan.id) else Why.NOTHING_TO_START
         if on_change:

@@ -38,7 +38,7 @@ def spawner_of(hub: Hub, plan: Plan) -> Unit:
 
 
 def start(actor: Actor, plan: Plan, task: Task, caps: Caps) -> None:
-    """It raises only if no pane was opened, and leaves the claim to the caller then.
+    """It raises a coded error only if no pane was opened, and leaves the claim to the caller then.
 
     How a unit with a pane ended is for `rules` to judge, however soon that was.
     """
@@ -64,9 +64,9 @@ def start(actor: Actor, plan: Plan, task: Task, caps: Caps) -> None:
     )
     try:
         spawning.spawn(actor, request, caps)
-    except CodedError:
+    except Exception as error:
         unit = queries.get(hub, unit_id)
-        if unit and unit.shell:
+        if unit and unit.shell and isinstance(error, CodedError):
             return
         if unit:
             unit_states.give_up(hub, unit, only=unit_states.SPAWN)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub import bells
@@ -55,7 +57,8 @@ def move(hub: Hub, task: Task, step: rules.Step) -> None:
 def hand_in(hub: Hub, plan: Plan, task: Task) -> None:
     """A command has exited 0. Work that can't be handed in, such as a merge left halfway, is its failure."""
     try:
-        submitting.hand_in(hub, plan, task)
+        # A copy, so that an error after the work was queued comes too late to fail the attempt.
+        submitting.hand_in(hub, plan, replace(task))
     except CodedError as error:
         if error.code.startswith("hub-") or room.shortage(hub, plan):
             raise
