@@ -9,6 +9,7 @@ import pytest
 from tests.running.plans import Plan, failing
 from tests.support.git import git
 from tests.support.mail import in_trouble, sql
+from tests.support.scripts import is_running
 from tests.support.stand_in_agent import StandIn, install
 from tests.support.tmux import DefaultServer
 from tests.support.waiting import until
@@ -250,3 +251,29 @@ def test_the_token_limit_ends_the_run_and_counts_for_that_run_only(plan):
     plan.lead.json("task", "cancel", "a")
     plan.write(task("c", "sleep 1.5; touch c"))
     assert plan.run(max_tokens=100, before=often) == "finished"
+
+
+@pytest.mark.lengthy
+def test_work_whose_check_keeps_killing_the_lander_is_parked(plan):
+    plan.write(task("a"), check="test -e @/go || kill -9 $PPID")
+    often = "from cyberlegion.legion.running import rounds; rounds._UNRUNG = 0.1"
+    assert plan.run(before=often) == "nothing-to-start"
+    assert plan.subjects() == ["task a of p is parked"]
+    (plan.folder / "go").touch()
+    plan.lead.json("task", "retry", "a")
+    assert plan.run() == "finished"
+    assert plan.outcomes("a") == ["done"]
+    plan.assert_cleared()
+
+
+@pytest.mark.lengthy
+def test_a_stop_ends_the_units_even_if_the_hub_cannot_be_written(plan):
+    plan.write(task("a", f"echo half > a; echo $$ > @/pid; touch @/began; {WAIT}"))
+    full = failing("tasks.states", "release", "CodedError('hub-unwritable', 'the disk is full')", 1)
+    runner = plan.start(before=f"from cyberlegion import CodedError{full}")
+    plan.until_there("began")
+    runner.send_signal(signal.SIGINT)
+    assert "the plan's units were ended" in plan.ending()
+    assert not is_running(int((plan.folder / "pid").read_text()))
+    plan.lead.json("task", "stop")
+    assert plan.file("a", plan.column("branch")["a"]) == "half"

@@ -40,10 +40,18 @@ def next_to_start(hub: Hub, plan: Plan, apart_from: Collection[int], not_on: Col
 
 def held(hub: Hub, plan: Plan) -> set[int]:
     """The ids of the tasks whose landings are held."""
+    return _with_landing(hub, plan, "held")
+
+
+def being_checked(hub: Hub, plan: Plan) -> list[Task]:
+    return [task for task_id in _with_landing(hub, plan, "checking") if (task := queries.get(hub, task_id))]
+
+
+def _with_landing(hub: Hub, plan: Plan, state: str) -> set[int]:
     sql = """SELECT tasks.id FROM tasks JOIN attempts ON attempts.id = attempt
              JOIN landings ON landings.id = landing
-             WHERE plan = ? AND tasks.state = 'landing' AND landings.state = 'held'"""
-    return {row[0] for row in hub.rows(sql, plan.id)}
+             WHERE plan = ? AND tasks.state = 'landing' AND landings.state = ?"""
+    return {row[0] for row in hub.rows(sql, plan.id, state)}
 
 
 def has_suspect(hub: Hub, task_ids: Collection[int]) -> bool:

@@ -71,6 +71,7 @@ class Rounds:
         taken = task_queries.of_plan(hub, plan.id, TAKEN)
         held = queries.held(hub, plan)
         if any(task.state is State.LANDING and task.id not in held for task in taken):
+            self._mishaps.note_lost_lander(hub, plan)
             lander_start.ensure(hub, plan.repo, plan.onto)
             self._within(_UNRUNG)
         self.units = [unit for unit in queries.open_units(hub, plan) if unit.id not in self._unclosable]

@@ -8,7 +8,9 @@ from __future__ import annotations
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.lifecycle import stopping as unit_stopping
 from cyberlegion.legion.running import cleaning, queries, rules, supervising
 from cyberlegion.legion.running.jobs import Jobs, Kind
 from cyberlegion.legion.tasks import homes, presence, settling, states
@@ -51,6 +53,19 @@ def end_units(hub: Hub, plan: Plan, why: str, jobs: Jobs | None = None) -> None:
     """The caller holds the plan's lock. A worker that had already finished or failed is judged as usual."""
     while jobs and not _have_come_to_rest(hub, jobs):
         time.sleep(_ASK_EVERY)
+    try:
+        _release_and_close(hub, plan, why)
+    except CodedError as error:
+        if error.code != "hub-unwritable":
+            raise
+        # A limit holds on a full disk too. This writes nothing, and the edits stay in the worktrees.
+        with ThreadPoolExecutor(_CLOSES_AT_ONCE) as pool:
+            list(pool.map(unit_stopping.stop, queries.open_units(hub, plan)))
+        message = f"{error.message}; the plan's units were ended, and their work is in their worktrees"
+        raise CodedError(error.code, message, error.help, details=error.details) from None
+
+
+def _release_and_close(hub: Hub, plan: Plan, why: str) -> None:
     settling.settle(hub, plan)
     _release_all(hub, plan, why)
     with ThreadPoolExecutor(_CLOSES_AT_ONCE) as pool:
