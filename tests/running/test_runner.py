@@ -11,7 +11,6 @@ from tests.support.git import git
 from tests.support.mail import in_trouble, sql
 from tests.support.scripts import is_running
 from tests.support.stand_in_agent import StandIn, install
-from tests.support.tmux import DefaultServer
 from tests.support.waiting import until
 
 WAIT = "until test -e @/go; do sleep 0.05; done"
@@ -170,19 +169,16 @@ def test_a_silent_agent_is_reminded_and_a_lost_login_bars_its_harness_at_no_cost
 
 
 @pytest.mark.lengthy
-def test_a_task_that_keeps_ending_the_multiplexer_is_parked_and_its_neighbour_lands(plan):
-    plan.write(
-        task("bystander", "touch b; sleep 2"),
-        task("killer", "touch k; tmux kill-server; sleep 60"),
-    )
-    with DefaultServer(plan.lead.env) as host:
-        no_pane = {"TMUX": None, "TMUX_PANE": None, "CYBER_MUX": None}
-        plan.lead = plan.lead.but(TMUX_TMPDIR=host.env["TMUX_TMPDIR"], **no_pane)
-        assert plan.run() == "nothing-to-start"
-    assert plan.column("state") == {"bystander": "done", "killer": "parked"}
-    assert plan.outcomes("killer") == ["stopped"] * 5 + ["trouble"]
-    assert plan.file("k", plan.column("branch")["killer"]) == ""
-    assert plan.subjects() == ["task killer of p is parked"]
+def test_a_task_that_keeps_filling_the_disk_is_parked(plan):
+    plan.write(task("a", "touch junk; exit 1"))
+    full = f"""
+import glob
+from cyberlegion.legion.running import room
+room.shortage = lambda hub, plan: next(iter(glob.glob({f"{plan.repo}.worktrees/*/junk"!r})), None)"""
+    assert plan.run(before=full) == "nothing-to-start"
+    assert plan.outcomes("a") == ["stopped"] * 5 + ["trouble"]
+    assert plan.file("junk", plan.column("branch")["a"]) == ""
+    assert plan.subjects() == ["task a of p is parked"]
 
 
 @pytest.mark.lengthy

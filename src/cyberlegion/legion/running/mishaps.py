@@ -1,13 +1,11 @@
-"""What has cut tasks short in this run at no cost: a lost multiplexer, a full disk, a killed lander.
+"""What has cut tasks short in this run at no cost, such as a full disk or a killed lander.
 
-A task may itself be the cause, and would then be started for ever, and take its neighbours down each time.
-So those whose units were struck often run one at a time, which leaves only the cause to reach the limit.
+A task may itself be the cause, and would then be tried for ever. `rules` bounds lost multiplexers.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Set
 
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.running import queries
@@ -15,7 +13,7 @@ from cyberlegion.legion.tasks import states, submitting
 from cyberlegion.legion.tasks.record import Outcome, Plan, Task
 from cyberlegion.legion.wake import lander_start
 
-_SUSPECT_AT, _PARKED_AT = 3, 6
+_PARKED_AT = 6
 
 
 class Mishaps:
@@ -43,8 +41,3 @@ class Mishaps:
                 with hub.transaction():
                     if submitting.withdraw(hub, task, why) and states.park(hub, task, Outcome.HELD, why):
                         del self._landers_lost[task.id]
-
-    def kept_back(self, under_way: Set[int]) -> set[int]:
-        """The ids of the tasks that may not start beside those."""
-        suspects = {task_id for task_id, count in self._counts.items() if count >= _SUSPECT_AT}
-        return suspects if suspects & under_way else set()
