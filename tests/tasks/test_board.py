@@ -1,12 +1,13 @@
 """Claiming, handing in and settling tasks, with no runner."""
 
+import os
 import re
 
 import pytest
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion.harnesses.allowance import FOR_UNITS
-from cyberlegion.legion.operations import landing, tasks
+from cyberlegion.legion.operations import landing, plans, tasks
 from cyberlegion.legion.tasks import presence, settling, states, submitting
 from cyberlegion.legion.tasks.record import Outcome
 from tests.support.board import TARGET, Board, refused
@@ -128,6 +129,26 @@ def test_a_worker_touches_only_its_own_task_and_cannot_land_by_itself(board):
 
 
 @pytest.mark.lengthy
+def test_a_confined_lead_cannot_land_a_strangers_branch_on_its_own_by_way_of_a_task(board):
+    git(board.repo, "config", "cyberlegion.check", "true")
+    git(board.repo, "branch", TARGET)
+    theirs = board.worktree("theirs")
+    commit(theirs, {"theirs": ""})
+    os.utime(board.repo / ".git/worktrees/theirs/commondir", (1, 1))
+    lead_id = board.unit("lead", cwd=str(board.repo))
+    lead = board.actor(lead_id, board.repo, confined=True)
+    (board.repo / "own.yaml").write_text("{onto: main, tasks: [{key: a}]}")
+    plans.import_plan(lead, "own.yaml")
+    tasks.claim(lead, "a")
+
+    refused("confined", landing.add, lead, ["theirs"])
+    refused("confined", tasks.done, lead, "a", branch="theirs")
+    refused("confined", tasks.done, board.actor(lead_id, theirs, confined=True), "a")
+    commit(board.worktree("mine"), {"a": "a"})
+    assert tasks.done(lead, "a", branch="mine")["state"] == "landing"
+
+
+@pytest.mark.lengthy
 def test_a_persons_edits_are_never_committed_but_those_in_a_worktree_made_for_the_task_are(board):
     lead = board.actor(board.unit("lead"), board.repo)
     board.write(lead, a={}, b={})
@@ -185,6 +206,7 @@ def test_a_hold_costs_no_attempt_parks_after_half_an_hour_and_a_retry_lands_the_
     assert (git(board.repo, "for-each-ref", "refs/cyberlegion"), board.mail("owner")) == ("", [])
 
 
+@pytest.mark.lengthy
 def test_mending_the_plans_check_frees_the_work_that_it_held(board):
     board.write(terms={"check": "no-such-command"}, a={})
     worker, path = board.start("a")
@@ -207,6 +229,7 @@ def test_mending_the_plans_check_frees_the_work_that_it_held(board):
     assert git(board.repo, "for-each-ref", "refs/cyberlegion") == ""
 
 
+@pytest.mark.lengthy
 def test_the_work_of_a_command_that_left_its_branch_is_still_parked_on_it(board):
     board.write(a={"attempts": 1, "command": "true"})
     worker, path = board.start("a")

@@ -12,7 +12,6 @@ from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_choice, check_count, check_filled, check_text, too_large
 from cyberlegion.contract.times import instant
-from cyberlegion.legion.access.model import READ
 from cyberlegion.legion.actor import Actor, forbidden
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import tending
@@ -30,7 +29,6 @@ from cyberlegion.legion.tasks import (
     work,
 )
 from cyberlegion.legion.tasks.record import TAKEN, Attempt, Outcome, Plan, State, Task
-from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import lander_start
 
@@ -101,8 +99,8 @@ def done(
     if not _is_handed_in(hub, task, me):
         _require_running(hub, found, task, me, "handed in")
         branch = branch and branch.removeprefix("refs/heads/")
-        if actor.confined and me and me.spawned and task.spec.changes:
-            _require_own_work(hub, me, branch)
+        if actor.confined and me and task.spec.changes:
+            holding.require_own_work(hub, found, task, me, branch, actor.cwd)
         attempt = queries.attempt_of(hub, task)
         hub.check_writable()
         if not submitting.hand_in(hub, found, task, summary=summary, branch=branch, cwd=actor.cwd):
@@ -248,15 +246,6 @@ def _require_running(hub: Hub, plan: Plan, task: Task, me: Unit | None, act: str
         raise holding.wrong_state(hub, plan, task, act)
     if not (task.state is State.RUNNING and holding.is_last_holder(hub, task, me)):
         raise holding.not_yours(hub, plan, task, me, act)
-
-
-def _require_own_work(hub: Hub, me: Unit, branch: str | None) -> None:
-    """As with `land add`, a spawned unit submits unprompted only what it or a descendant made."""
-    if (me.access or {}).get("level") == READ:
-        raise forbidden("hand in changes with read access; say so with `task stuck`")
-    branches = [unit.branch for unit in (me, *units.descendants(hub, me.id)) if unit.worktree]
-    if (branch or (me.branch if me.worktree else None)) not in branches:
-        raise forbidden("hand in any branch but its own or a descendant's")
 
 
 def _explain(hub: Hub, plan: Plan, task: Task, me: Unit | None, attempt: Attempt) -> None:

@@ -7,9 +7,11 @@ are no units can't be told apart, just as a subagent can't be told from its pare
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.legion.access.model import READ
+from cyberlegion.legion.actor import forbidden
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.tasks import queries, wording
-from cyberlegion.legion.tasks.record import TAKEN, Plan, State, Task
+from cyberlegion.legion.tasks import queries, wording, work
+from cyberlegion.legion.tasks.record import TAKEN, Plan, State, Task, default_target
 from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Unit
 
@@ -83,6 +85,24 @@ def refuse_landing(hub: Hub, me: Unit | None, repo: str | None = None, onto: str
         if me.spawned or own or (task.state is State.RUNNING and (plan.repo, plan.onto) == (repo, onto)):
             message = f"you work on the task {quoted(task.key)}, whose work lands only through `task done`"
             raise CodedError("task-taken", message, [wording.step("done", plan, task)])
+
+
+def require_own_work(hub: Hub, plan: Plan, task: Task, me: Unit, branch: str | None, cwd: str) -> None:
+    """As with `land add`, a confined caller submits only what it or a descendant made.
+
+    A lead has no branch of ours. It may put any on the plan's own target, which a person has yet to take.
+    """
+    if (me.access or {}).get("level") == READ:
+        raise forbidden("hand in changes with read access; say so with `task stuck`")
+    branches = [unit.branch for unit in (me, *units.descendants(hub, me.id)) if unit.worktree]
+    if me.spawned:
+        if (branch or (me.branch if me.worktree else None)) not in branches:
+            raise forbidden("hand in any branch but its own or a descendant's")
+    elif plan.onto != default_target(plan.name):
+        branch = branch or work.branch_at(cwd)
+        if branch and branch not in (plan.onto, *branches) and not work.made_for(hub, plan, task, branch):
+            fix = "it is not a descendant's, nor in a worktree made since the claim"
+            raise forbidden(f"land {quoted(branch)} on {quoted(plan.onto)}: {fix}")
 
 
 def no_say(plan: Plan, own: Task, verb: str) -> CodedError:

@@ -19,7 +19,7 @@ from cyberlegion.legion.tasks.bounds import Bounds, require_own
 from cyberlegion.legion.tasks.launches import Launches, digest
 from cyberlegion.legion.tasks.plan_file import MAX_TASKS, PlanFile, Section, near
 from cyberlegion.legion.tasks.plan_nodes import Fault, invalid
-from cyberlegion.legion.tasks.record import FINISHED, Plan, Spec, State, Task
+from cyberlegion.legion.tasks.record import FINISHED, Plan, Spec, State, Task, default_target
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import Checkout
 
@@ -212,9 +212,9 @@ class Import:
             faults.append(Fault(self._file.top.line_of("onto"), problem, "give the plan a new 'name'"))
         elif is_new:
             plan.base = terms.find_base(plan, self._file, self._head, self._bounds, faults)
-        elif self._bounds and old and old.check and plan.onto != terms.default_target(plan.name):
+        elif self._bounds and old and old.check and plan.onto != default_target(plan.name):
             self._bounds.require_check(plan)
-        if result.unfinished and plan.onto == terms.default_target(plan.name):
+        if result.unfinished and plan.onto == default_target(plan.name):
             result.makes_target = tip_of(plan.repo, plan.onto) is None
         if result.makes_target and not is_new:
             result.warnings.append(f"the branch {quoted(plan.onto)} had gone, and starts again from HEAD")

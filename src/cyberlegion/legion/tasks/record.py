@@ -159,3 +159,7 @@ class Event:
     at: int
     event: str
     why: str | None
+
+
+def default_target(plan_name: str) -> str:
+    return f"legion/{plan_name}"

@@ -11,13 +11,9 @@ from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.tasks.bounds import Bounds
 from cyberlegion.legion.tasks.plan_file import PlanFile
 from cyberlegion.legion.tasks.plan_nodes import Fault
-from cyberlegion.legion.tasks.record import Plan
+from cyberlegion.legion.tasks.record import Plan, default_target
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.landing import protection
-
-
-def default_target(name: str) -> str:
-    return f"legion/{name}"
 
 
 def drawn_up(

@@ -47,11 +47,21 @@ def find(hub: Hub, plan: Plan, task: Task, branch: str | None, cwd: str | None) 
     if tip is None:
         raise CodedError("usage-error", f"{plan.repo} has no local branch {quoted(branch)}")
     _refuse_target(plan, task, branch)
-    path = git_of(plan).ask("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
-    checkout = checkout_at(path) if path else None
-    if checkout and _is_made_for(hub, task, checkout):
+    if checkout := made_for(hub, plan, task, branch):
         return _of_worktree(plan, task, Worktree(plan.repo, checkout.root, branch, tip, False))
     return Work(tip, branch)
+
+
+def made_for(hub: Hub, plan: Plan, task: Task, branch: str) -> Checkout | None:
+    """The branch's worktree, if that was made since the claim."""
+    path = git_of(plan).ask("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+    checkout = checkout_at(path) if path else None
+    return checkout if checkout and _is_made_for(hub, task, checkout) else None
+
+
+def branch_at(cwd: str) -> str | None:
+    checkout = locate(cwd)
+    return _branch_of(checkout) if checkout else None
 
 
 def is_empty(plan: Plan, work: Work) -> bool:
