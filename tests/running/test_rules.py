@@ -8,6 +8,7 @@ import pytest
 from cyberlegion.contract import times
 from cyberlegion.legion.running.admission import Admission, long_wait_ends_at
 from cyberlegion.legion.running.rules import (
+    CLOSE_WITHIN_MS,
     REST_MS,
     WAKE_MS,
     Fail,
@@ -17,9 +18,10 @@ from cyberlegion.legion.running.rules import (
     Remind,
     Wait,
     Worker,
+    close_delay,
     next_step,
 )
-from cyberlegion.legion.tasks.record import Attempt, Outcome, Spec, Task
+from cyberlegion.legion.tasks.record import Attempt, Outcome, Spec, State, Task
 from cyberlegion.legion.units.record import Status, Unit
 
 HOUR = 3_600_000
@@ -140,3 +142,12 @@ def test_only_a_long_usage_limit_costs_a_unit_its_slot_and_the_pause_outlasts_th
     admission.pause("claude", later)
     admission.pause("codex", times.now() - 1)
     assert admission.paused([], []) == {"claude"}
+
+
+def test_only_a_close_that_nothing_waits_for_gives_way_and_not_for_long():
+    done = Task(**dict.fromkeys(Task.__dataclass_fields__) | {"state": State.DONE, "state_at": 1000})
+
+    assert close_delay(done, unit("exited"), 1000) == CLOSE_WITHIN_MS / 1000
+    assert close_delay(done, unit("exited"), 1000 + CLOSE_WITHIN_MS) == 0
+    assert close_delay(done, unit("idle"), 1000) == 0
+    assert close_delay(replace(done, state=State.READY), unit("exited"), 1000) == 0

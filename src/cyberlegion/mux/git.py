@@ -142,15 +142,15 @@ def require_writable(folder: str) -> None:
 
 
 @contextmanager
-def locked(common_dir: str) -> Iterator[None]:
+def locked(common_dir: str, *, to_read: bool = False) -> Iterator[None]:
     """Take turns with our other processes. git dies on reading a worktree that is being added.
 
-    The lock is on the folder itself, so it leaves no file behind and ends with its holder.
+    The lock is on the folder itself, so it leaves no file behind and ends with its holder. Readers share it.
     """
     folder = os.open(common_dir, os.O_RDONLY)
     try:
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+            fcntl.flock(folder, fcntl.LOCK_SH if to_read else fcntl.LOCK_EX)
         except OSError:
             # Some network file systems can't lock a folder. git's own locks still keep the data safe.
             pass

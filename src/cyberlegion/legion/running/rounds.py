@@ -70,7 +70,8 @@ class Rounds:
                 self._supervise(task)
         taken = task_queries.of_plan(hub, plan.id, TAKEN)
         held = queries.held(hub, plan)
-        if any(task.state is State.LANDING and task.id not in held for task in taken):
+        is_landing = any(task.state is State.LANDING and task.id not in held for task in taken)
+        if is_landing:
             self._mishaps.note_lost_lander(hub, plan)
             lander_start.ensure(hub, plan.repo, plan.onto)
             self._within(_UNRUNG)
@@ -79,8 +80,11 @@ class Rounds:
         spare = [unit for unit in self.units if unit.id not in in_use]
         closing = [(former, unit) for unit in spare if (former := queries.task_of(hub, unit.id))]
         self._start_more(taken, held, closing)
+        is_busy = any(job.kind is not Kind.CLOSE for job in self._jobs.by_task.values()) or is_landing
         for task, unit in closing:
-            if self._is_free(task.id):
+            if is_busy and (delay := rules.close_delay(task, unit, now())):
+                self._within(delay)
+            elif self._is_free(task.id):
                 self._close(task, unit)
         # In this order: a task that someone finishes meanwhile makes others ready in the same move.
         if taken or closing or self._jobs.by_task or task_queries.of_plan(hub, plan.id, TAKEN, 1):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cyberlegion.contract.times import duration
 from cyberlegion.legion.harnesses.failures import Cause
-from cyberlegion.legion.tasks.record import Attempt, Outcome, Spec
+from cyberlegion.legion.tasks.record import Attempt, Outcome, Spec, State, Task
 from cyberlegion.legion.units import exits, outstanding
 from cyberlegion.legion.units.record import ExitCause, Unit
 
@@ -18,6 +18,7 @@ from cyberlegion.legion.units.record import ExitCause, Unit
 REST_MS = 5000
 # How long mail may wait for an idle agent before we take it that nothing can wake it.
 WAKE_MS = 600_000
+CLOSE_WITHIN_MS = 3000
 # How often a task may lose its multiplexer or machine before it is suspected of bringing that about.
 FREE_LOSSES = 3
 LOSSES = (ExitCause.MUX_GONE, ExitCause.REBOOT)
@@ -86,6 +87,16 @@ def next_step(spec: Spec, attempt: Attempt, worker: Worker | None, now: int) -> 
     if outstanding.is_stuck(unit):
         return _in_trouble(unit)
     return _at_rest(attempt, worker, now) if worker.is_at_rest else Wait()
+
+
+def close_delay(task: Task, unit: Unit, now: int) -> float:
+    """The seconds for which closing this unit may give way to starts and landings, which it would slow.
+
+    Nothing waits for the close of a unit that has exited and whose task is done.
+    """
+    if task.state is not State.DONE or not unit.status.has_ended:
+        return 0
+    return max(task.state_at + CLOSE_WITHIN_MS - now, 0) / 1000
 
 
 def _after_exit(spec: Spec, attempt: Attempt, worker: Worker) -> Step:

@@ -38,7 +38,7 @@ def plan(
     if path is not None and (not path or "\0" in path):
         raise conflict(f"{quoted(path)} can't be the path of a worktree")
 
-    with file_errors("plan the worktree"), locked(checkout.common_dir):
+    with file_errors("plan the worktree"), locked(checkout.common_dir, to_read=True):
         # git is left to find this repository itself, so that its `safe.*` settings have their say.
         start = branches.choose(Git(checkout.root), name if branch is None else branch, base)
         path = os.path.join(cwd, path) if path else os.path.join(home(checkout) + PARENT_SUFFIX, name)
