@@ -28,6 +28,8 @@ from cyberlegion.mux.landing.target import Target
 
 # So that entries which come one after another cost one process.
 _LINGER = 1.0
+# A plan's runner has more to come.
+_LINGER_FOR_RUNNER = 10.0
 # Nobody rings for a hub or a repository that was removed.
 _LOOK_EVERY = 1.0
 # A writer that was suspended, or a full disk.
@@ -51,25 +53,29 @@ def main(root: str, repo: str, onto: str, *, follower: Follower | None = None) -
         with bells.Listener(hub, states.BELL, role) as bell, Lock(hub, states.BELL, role) as lock:
             detaching.drop_first_bell()
             if lock.hold():
-                _serve(Lander(hub, repo, onto, bell, follower), bell)
+                _serve(hub, Lander(hub, repo, onto, bell, follower), bell)
         # Whoever submitted just now may have seen our bell, and left the work to us.
         if lander_start.is_running(hub, repo, onto) or not lander_start.has_work(hub, repo, onto):
             return
         time.sleep(0.02)
 
 
-def _serve(lander: Lander, bell: bells.Listener) -> None:
+def _serve(hub: Hub, lander: Lander, bell: bells.Listener) -> None:
     try:
         lander.drain()
         leave_at = time.monotonic() + _LINGER
-        while bell.wait(leave_at - time.monotonic()) and time.monotonic() < leave_at:
-            if lander.drain():
+        while (left := leave_at - time.monotonic() + _longer(hub)) > 0:
+            if bell.wait(min(left, _LINGER)) and lander.drain():
                 leave_at = time.monotonic() + _LINGER
     except CodedError as error:
         if error.code in _PASSING:
             time.sleep(_LOOK_EVERY)
         elif error.code != "hub-replaced":
             raise
+
+
+def _longer(hub: Hub) -> float:
+    return _LINGER_FOR_RUNNER if bells.listeners(hub, states.BELL, bells.RUNNER) else 0
 
 
 class Lander:

@@ -80,7 +80,7 @@ class Rounds:
         spare = [unit for unit in self.units if unit.id not in in_use]
         closing = [(former, unit) for unit in spare if (former := queries.task_of(hub, unit.id))]
         self._start_more(taken, held, closing)
-        is_busy = any(job.kind is not Kind.CLOSE for job in self._jobs.by_task.values()) or is_landing
+        is_busy = bool(closing) and self._has_starts_coming(is_landing)
         for task, unit in closing:
             if is_busy and (delay := rules.close_delay(task, unit, now())):
                 self._within(delay)
@@ -90,6 +90,12 @@ class Rounds:
         if taken or closing or self._jobs.by_task or task_queries.of_plan(hub, plan.id, TAKEN, 1):
             return self._pause
         return self._pause if queries.next_to_start(hub, plan, (), self.admission.barred(hub)) else None
+
+    def _has_starts_coming(self, is_landing: bool) -> bool:
+        if self._jobs.of_kind(Kind.START):
+            return True
+        is_ending = is_landing or bool(self._jobs.of_kind(Kind.HAND_IN))
+        return is_ending and bool(task_queries.of_plan(self._hub, self.plan.id, [State.WAITING], 1))
 
     def _supervise(self, task: Task) -> None:
         hub, plan = self._hub, self.plan

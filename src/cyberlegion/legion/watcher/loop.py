@@ -7,6 +7,7 @@ exit status. No fault may end it early, since the pane would close and take the 
 from __future__ import annotations
 
 import os
+import select
 import signal
 import time
 
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 # Where the system can't tell us of a stranger's exit, we have to look.
 _PROBE_EVERY = 2.0
 _PARENT_TELLS_WITHIN = 5.0
+_GIVES_WAY_FOR = 1.0
+# The clock does not run meanwhile, which a deadline under this would show.
+_SHORT_DEADLINE_MS = 60_000
 
 
 def main(verb: str, root: str, unit_id: str) -> int:
@@ -67,6 +71,9 @@ def _run(hub: Hub, unit: Unit) -> None:
             return
         process = liveness.stamp_of(pid)
         guard(hub, lambda: states.run(hub, unit, process))
+        if unit.plan and unit.is_script and not 0 < (unit.deadline or 0) < _SHORT_DEADLINE_MS:
+            # A runner starts several at once, and loading the rounds would slow the others' starts.
+            select.select([signals], [], [], _GIVES_WAY_FOR)
         rounds = _rounds(hub, unit, bell)
         while (status := terminal.poll(pid)) is None:
             if rounds.wait(signals):

@@ -22,12 +22,12 @@ class Start:
     remote: str = ""
 
 
-def local(git: Git) -> dict[str, str]:
-    """Each branch, and the path at which it is checked out, if any."""
+def local(git: Git, *wanted: str) -> dict[str, str]:
+    """Each branch, and for those `wanted` the path at which it is checked out, if any."""
     listing = ["for-each-ref", "--format=%(refname:lstrip=2) %(worktreepath)%00", "refs/heads"]
     rows = (row.removeprefix("\n").partition(" ") for row in git.paths(*listing, to="list the branches"))
     # A bare repository's HEAD names a branch without having it checked out.
-    return {name: "" if path and _is_bare(path) else path for name, _, path in rows}
+    return {name: path if name in wanted and path and not _is_bare(path) else "" for name, _, path in rows}
 
 
 def check(git: Git, branch: str, branches: dict[str, str]) -> None:
@@ -35,6 +35,10 @@ def check(git: Git, branch: str, branches: dict[str, str]) -> None:
     reserved = branch.startswith("-") or branch in ("HEAD", "@") or "\0" in branch
     if reserved or git.ask("check-ref-format", f"refs/heads/{branch}") is None:
         raise conflict(f"{quoted(branch)} is not a valid branch name")
+    check_free(branch, branches)
+
+
+def check_free(branch: str, branches: dict[str, str]) -> None:
     if branches.get(branch):
         raise conflict(f"branch {quoted(branch)} is already checked out at {branches[branch]}")
     for other in branches:
@@ -44,13 +48,12 @@ def check(git: Git, branch: str, branches: dict[str, str]) -> None:
 
 def choose(git: Git, branch: str, base: str | None) -> Start:
     """A local branch, else a remote's, else a new one. With a `base` it is always a new one."""
-    branches = local(git)
+    branches = local(git, branch)
     remotes = [] if branch in branches else git.run("remote", to="list the remotes").splitlines()
     if spelled_out := _spelled_out(git, branch, base, remotes, branches):
         return spelled_out
     tips = {remote: tip for remote in remotes if (tip := git.commit_of(f"refs/remotes/{remote}/{branch}"))}
-    head = git.commit_of("HEAD")
-    if head is None and not (base or tips or branch in branches):
+    if not (base or tips or branch in branches or git.commit_of("HEAD")):
         raise CodedError("not-a-repository", f"{git.folder} has no commit yet; make one first")
     check(git, branch, branches)
 
@@ -97,7 +100,7 @@ def _spelled_out(
             f"your branch {quoted(branch)} differs from {quoted(name)}; "
             f"name yours, or give {quoted(name)} as the base of a new branch"
         )
-    check(git, branch, branches)
+    check(git, branch, local(git, branch))
     return Start(branch, tip, is_new=False) if branch in branches else Start(branch, tip, True, remote)
 
 

@@ -128,6 +128,8 @@ def commit_edits(worktree: Worktree, message: str) -> str | None:
 
 def _unstage_prepared(on_disk: OnDisk) -> None:
     git, prepared = on_disk.git, Prepared(on_disk)
+    if prepared.is_empty:
+        return
     if paths := [path for code, path in status(git) if code[0] not in " ?" and prepared.has_edit(code, path)]:
         reset = ["--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]
         git.run(*reset, stdin=records(paths), to="leave out what the set-up wrote")

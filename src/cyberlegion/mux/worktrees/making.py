@@ -67,16 +67,20 @@ def create(worktree: Worktree) -> None:
             _claim(on_disk)
             try:
                 _check_out(on_disk)
+                on_disk = OnDisk(worktree)
+                # With nothing to copy, a second turn would only mean waiting behind all who make one now.
+                if not (submodules.declared(on_disk.git) or includes.patterns(worktree.source)):
+                    includes.copy_into(on_disk)
+                    _finish(on_disk)
+                    return
             except BaseException:
                 _undo(worktree)
                 raise
         try:
-            on_disk = OnDisk(worktree)
             submodules.copy_into(on_disk.git, on_disk.private_dir, worktree.source)
             includes.copy_into(on_disk)
             with locked(on_disk.common_dir):
-                _track(on_disk)
-                os.unlink(os.path.join(on_disk.private_dir, "locked"))
+                _finish(on_disk)
         except BaseException:
             with locked(on_disk.common_dir):
                 _undo(worktree)
@@ -104,8 +108,8 @@ def home(checkout: Checkout) -> str:
 def _claim(on_disk: OnDisk) -> None:
     """Check again, since the plan may be old, and make the branch."""
     worktree, git = on_disk.worktree, on_disk.repository
-    existing = branches.local(git)
-    branches.check(git, worktree.branch, existing)
+    existing = branches.local(git, worktree.branch)
+    branches.check_free(worktree.branch, existing)
     _check_path(worktree.path, on_disk.common_dir)
     if worktree.new_branch == (worktree.branch in existing):
         raise conflict(f"branch {quoted(worktree.branch)} was just made or deleted by someone else")
@@ -147,6 +151,11 @@ def crypt_keys(on_disk: OnDisk) -> str | None:
         if os.path.isdir(keys) and os.listdir(keys):
             return os.path.dirname(keys)
     return None
+
+
+def _finish(on_disk: OnDisk) -> None:
+    _track(on_disk)
+    os.unlink(os.path.join(on_disk.private_dir, "locked"))
 
 
 def _track(on_disk: OnDisk) -> None:

@@ -42,6 +42,10 @@ class Prepared:
             self._record = Record()
         self._fingerprints = self._not_committed_since()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._fingerprints
+
     def has(self, path: str) -> bool:
         recorded = self._fingerprints.get(path.rstrip("/"))
         return recorded is not None and recorded == fingerprint(self._on_disk, path)
