@@ -7,21 +7,21 @@ take its children with it, as a crash of the machine would.
 
 import os
 import signal
-import subprocess
 import sys
 
 from cyberlegion.mux.landing.plumbing import RefUpdate
 from cyberlegion.mux.landing.target import Target
+from cyberlegion.mux.processes import everyone
 
 repo, old, new, when, who = sys.argv[1:]
-children = []
 steps = 0
 
 
 def die(*_):
     if who == "all":
-        for child in children:
-            if child.returncode is None:
+        # Asked of the system, since a signal can come before Popen has returned the child.
+        for child in everyone():
+            if child.parent == os.getpid():
                 os.killpg(child.pid, signal.SIGKILL)
     os.kill(os.getpid(), signal.SIGKILL)
 
@@ -39,18 +39,12 @@ def audit(event, args):
         step()
 
 
-class Noted(subprocess.Popen):
-    def __init__(self, *args, **options):
-        super().__init__(*args, **options)
-        children.append(self)
-
-
 def commit(update, real=RefUpdate.commit):
     step("commit")
     real(update)
 
 
-subprocess.Popen, RefUpdate.commit = Noted, commit
+RefUpdate.commit = commit
 signal.signal(signal.SIGUSR1, die)
 sys.addaudithook(audit)
 assert Target(repo, "main").advance(old, new) is True
