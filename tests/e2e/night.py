@@ -58,7 +58,8 @@ class Night(TroubledTeam):
             self.will(key, when, run=command)
         done = f"{self.ours} task done --summary 'All tests pass in {key}'"
         rule = self.will(key, "" if command else when, run=done, **options)
-        self.will(key, say="Finished.")
+        # The work may come back so soon that the model hears of it together with that command's output.
+        self.will(key, r"(?s)\A(?!.*did not land).*state: (landing|done)", say="Finished.", once=False)
         return rule
 
     def will_be_throttled(self, key):

@@ -18,6 +18,8 @@ def test_the_guide_works_as_written(rig, harness):
     (rig.bin / "cyberlegion").symlink_to(team.lead.argv()[-1])
     # Installing needs a network, which the rig has not. test_install.py covers it.
     guide = (ROOT / "docs/guide.md").read_text().partition("## One worker")[2]
+    # That section is about the demo's plan, which test_install.py runs.
+    guide = guide.partition("## A night's plan")[0]
     reply = r"cyberlegion --confined mail reply \1 --body"
     rig.model.on(harness, READ_BRIEF, run=r"\1", once=False)
     rig.model.on(

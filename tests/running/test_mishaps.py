@@ -80,6 +80,7 @@ def test_a_unit_at_a_usage_limit_gives_up_its_slot_only_to_a_task_that_needs_it(
     plan.start(max_units=1)
     until_prompted(agent)
     agent.do("shell", "echo half > a")
+    agent.do("stop")
     in_trouble(plan.lead, plan.column("unit")["a"], "usage-limit", retry_in=3600)
     # Several rounds go by while these are added, and none has a use for the slot.
     plan.lead.json("task", "add", "mine", "--key=mine")
@@ -139,6 +140,7 @@ def test_resume_all_leaves_a_plans_unit_and_a_full_context_gets_a_fresh_one(plan
     until_prompted(agent, 2)
     agent.do("shell", "echo more > a")
     plan.end()
+    agent.do("stop")
     in_trouble(plan.lead, plan.column("unit")["a"], "context-full")
     plan.start()
     until_prompted(agent, 3)

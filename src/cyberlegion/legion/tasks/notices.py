@@ -57,11 +57,12 @@ def of_send_back(hub: Hub, plan: Plan, task: Task, todo: str, detail: str | None
     attempt = queries.attempt_of(hub, task)
     lines = [
         f"Your work on task {task.key} did not land: {wording.one_line(task.why or '')}.",
-        f"This is attempt {task.attempts} of {task.last_attempt}. To do: {todo}. Then run:",
-        *wording.how_to_finish(hub, plan, task, attempt),
+        f"This is attempt {task.attempts} of {task.last_attempt}. To do: {todo}.",
     ]
+    # Before the commands, which the brief gave too: a hook shows only a message's beginning.
     if detail:
         lines += ["What was found:", *wording.marked(detail)]
+    lines += ["When that is done, run:", *wording.how_to_finish(hub, plan, task, attempt)]
     reader = units.get(hub, task.unit) or owner_of(hub, plan)
     _tell(hub, plan, reader, f"task {task.key} came back", lines, _topic(task))
 
