@@ -5,6 +5,7 @@ Small by default; `scripts/endurance` runs it at full size.
 
 import os
 import random
+import re
 import time
 from collections import defaultdict
 
@@ -22,6 +23,12 @@ AWAY_FOR = 125 if FULL else 1.5
 NAMES = ("a", "b", "c")
 RECEIVED = """SELECT sender_name, body FROM messages JOIN bodies USING (seq)
               WHERE instr(sender, '@') ORDER BY seq"""
+
+
+def is_connected(host):
+    """Other events, such as `held`, may follow its connecting."""
+    events = re.findall(r'"event":"(connected|disconnected|killed)"', host.log.read_text())
+    return events[-1:] == ["connected"]
 
 
 @pytest.mark.timeout(900)
@@ -63,13 +70,7 @@ def test_each_message_arrives_exactly_once_and_in_its_senders_order(stack, host,
         if number % (MESSAGES // KILLS) == 1:
             # While it is connected and has work, so that the kill lands in the middle of some.
             victim = hosts[chance.choice(sorted(awake))]
-            until(
-                lambda victim=victim: (
-                    victim.log.read_text().rstrip().rpartition("\n")[2].startswith('{"event":"connected"')
-                ),
-                "a link",
-                90,
-            )
+            until(lambda victim=victim: is_connected(victim), "a link", 90)
             victim.kill()
             with victim.log.open("a") as log:
                 log.write('{"event":"killed"}\n')
