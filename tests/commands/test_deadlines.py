@@ -116,4 +116,5 @@ def test_it_ends_a_tree_that_ignores_signals_spares_the_setup_and_starts_afresh_
     ended = "SELECT exit_cause, time_used FROM units WHERE status = 'exited'"
     [(cause, used)] = until(lambda: sql(lead, ended), "its exit")
     assert cause is None
-    assert 0 < used < 60_000
+    # It may have ended before its watcher's first round, with nothing counted.
+    assert used < 60_000
