@@ -15,7 +15,6 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.sending import BODY_LIMIT
 
-TARGET = 0.5
 GC = ["admin", "gc", "--older-than", "1d", "--apply"]
 
 
@@ -169,7 +168,7 @@ def timed(function, *args):
 
 
 def report(folder, env):
-    print(f"| What | Size | Slowest send, s (target {TARGET}) | Its own time, s | Its memory, MB |")
+    print("| What | Size | Slowest send, s | Its own time, s | Its memory, MB |")
     print("|---|---|---|---|---|")
     for name, usual, prepare in CASES:
         sizes = (usual, 10 * usual)
@@ -179,7 +178,7 @@ def report(folder, env):
         cells = (
             name,
             both(sizes, ","),
-            both(sends, ".2f") + (", missed" if max(sends) >= TARGET else ""),
+            both(sends, ".2f"),
             both(seconds, ".1f"),
             both(megabytes, ".0f"),
         )

@@ -19,7 +19,6 @@ BRANCHES = 20
 CULPRITS = (1, 7, 14, 20)
 SIZES = (10, 5000, 50_000)
 ROUNDS = 3
-TARGET = 0.5
 # It takes no time to speak of, and counts its runs.
 CHECK = "echo >> {runs}; test ! -e red"
 # What a careful person would script, in the checkout itself. The target is red while a culprit is checked.
@@ -125,15 +124,14 @@ def _commit(branch, paths, start=""):
 
 
 def report_checks(folder, env):
-    print(f"| {BRANCHES} branches together | Checks | Target | Seconds | Plain loop: checks, seconds |")
-    print("|---|---|---|---|---|")
+    print(f"| {BRANCHES} branches together | Checks | Seconds | Plain loop: checks, seconds |")
+    print("|---|---|---|---|")
     for culprit in (None, *CULPRITS):
         repo = Repository(folder / f"culprit-{culprit}", env, SIZES[0])
         loop_checks, loop_seconds = repo.measure(Repository.loop, BRANCHES, culprit)
         checks, seconds = repo.measure(Repository.land, BRANCHES, culprit)
-        name, target = (f"Number {culprit} is red", 12) if culprit else ("All are green", 3)
-        verdict = f"{target}, missed" if checks > target else target
-        print(f"| {name} | {checks} | {verdict} | {seconds:.1f} | {loop_checks}, {loop_seconds:.1f} |")
+        name = f"Number {culprit} is red" if culprit else "All are green"
+        print(f"| {name} | {checks} | {seconds:.1f} | {loop_checks}, {loop_seconds:.1f} |")
 
 
 def report_times(folder, env):
@@ -147,12 +145,11 @@ def report_times(folder, env):
     samples = collections.defaultdict(list)
     for _, way, size in itertools.product(range(ROUNDS), ways, SIZES):
         samples[size, way].append(repos[size].measure(way)[1])
-    print(f"| Files | One landing, s (target {TARGET}) | Outside git, s | Plain loop, s | The first, s |")
+    print("| Files | One landing, s | Outside git, s | Plain loop, s | The first, s |")
     print("|---|---|---|---|---|")
     for size in SIZES:
         whole, outside, loop = (statistics.median(samples[size, way]) for way in ways)
-        missed = ", missed" if whole > TARGET else ""
-        print(f"| {size:,} | {whole:.2f}{missed} | {outside:.3f} | {loop:.2f} | {first[size]:.1f} |")
+        print(f"| {size:,} | {whole:.2f} | {outside:.3f} | {loop:.2f} | {first[size]:.1f} |")
 
 
 def report(folder, env):

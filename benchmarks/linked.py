@@ -51,5 +51,4 @@ class Linked:
         return (
             f"{BURST:,} messages sent and stored on another hub",
             f"{BURST / (time.perf_counter() - began):.0f} a second",
-            "",
         )

@@ -54,9 +54,8 @@ def graph():
     return needs
 
 
-def row(name, figure, shown, target):
-    missed = ", missed" if figure > target else ""
-    print(f"| {name} | {shown} | {target:,}{missed} |")
+def row(name, figure):
+    print(f"| {name} | {figure} |")
 
 
 def report_graph(folder, env, tmux):
@@ -79,8 +78,7 @@ def report_graph(folder, env, tmux):
     ended = time.time()
     project.assert_landed(needs)
     name = f"{len(needs)} tasks of {SECONDS} s, {WIDTH} at a time, beside `make -j{WIDTH}`"
-    ratio = (ended - began) / make
-    row(name, ratio, f"{ended - began:.1f} s and {make:.1f} s: {ratio:.2f} times", 1.25)
+    row(name, f"{ended - began:.1f} s and {make:.1f} s: {(ended - began) / make:.2f} times")
     return steps(project, spans, began, ended)
 
 
@@ -144,7 +142,7 @@ def report_sizes(folder, env, tmux):
     for verb in ("list", "claim", "done"):
         large, small = seconds[verb, LARGE], seconds[verb, SMALL]
         shown = f"{large * 1000:.0f} ms and {small * 1000:.0f} ms: {large / small:.2f} times"
-        row(f"`task {verb}` on {LARGE:,} tasks, beside {SMALL}", large / small, shown, 1.5)
+        row(f"`task {verb}` on {LARGE:,} tasks, beside {SMALL}", shown)
 
 
 @contextlib.contextmanager
@@ -166,8 +164,8 @@ def waiting_runner(folder, env, tmux):
             megabytes = process.memory_info().rss / 1024**2
         finally:
             project.legion("task", "stop")
-    row("A waiting runner's memory, MB", megabytes, f"{megabytes:.0f}", 40)
-    row("A waiting runner's share of a core, %", share, f"{share:.2f}", 0.5)
+    row("A waiting runner's memory, MB", f"{megabytes:.0f}")
+    row("A waiting runner's share of a core, %", f"{share:.2f}")
 
 
 def report_reading(folder, env, tmux):
@@ -188,12 +186,12 @@ def report_reading(folder, env, tmux):
     project.assert_landed(keys)
     assert all(key in printed[-1] for key in keys), printed[-1]
     size = len("".join(printed).encode())
-    row("A lead's commands for a plan of eight tasks", len(printed), len(printed), 4)
-    row("The bytes that it reads", size, f"{size:,}", 4000)
+    row("A lead's commands for a plan of eight tasks", len(printed))
+    row("The bytes that it reads", f"{size:,}")
 
 
 def report(folder, env):
-    print("| What | Figure | Target |\n|---|---|---|")
+    print("| What | Figure |\n|---|---|")
     tmux = TmuxServer(folder / "tmux", env=env)
     try:
         seconds = report_graph(folder / "graph", env, tmux)

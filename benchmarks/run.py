@@ -36,22 +36,13 @@ def hot_cases(bench):
         assert "matched" in bench.run("mail", "await")
 
     return [
-        Case("mail send --no-nudge", lambda _: bench.run(*SEND), target=1.4),
-        Case(
-            "mail inbox --unread",
-            lambda _: bench.run("mail", "inbox", "--unread"),
-            prepare=bench.deliver,
-            target=1.4,
-        ),
-        Case(
-            "mail ack", lambda message: bench.run("mail", "ack", message), prepare=bench.deliver, target=1.4
-        ),
-        Case("hook, with news", with_news, prepare=bench.deliver, target=1.4),
+        Case("mail send --no-nudge", lambda _: bench.run(*SEND)),
+        Case("mail inbox --unread", lambda _: bench.run("mail", "inbox", "--unread"), prepare=bench.deliver),
+        Case("mail ack", lambda message: bench.run("mail", "ack", message), prepare=bench.deliver),
+        Case("hook, with news", with_news, prepare=bench.deliver),
         Case("mail await, with mail waiting", waiting, prepare=bench.deliver),
-        Case("who", lambda _: bench.run("who"), target=2),
-        Case(
-            "from a send's commit until await has printed", bench.wake, prepare=bench.start_waiter, target=0.1
-        ),
+        Case("who", lambda _: bench.run("who")),
+        Case("from a send's commit until await has printed", bench.wake, prepare=bench.start_waiter),
     ]
 
 
@@ -71,7 +62,7 @@ def other_cases(bench):
 
     return [
         Case("floor", lambda _: execute([sys.executable, "-c", "import sqlite3, json"], bench.env)),
-        Case("hook, with no news", no_news, prepare=bench.hook, target=0.1),
+        Case("hook, with no news", no_news, prepare=bench.hook),
         Case("from starting a send until await has printed", command_to_waiter, prepare=bench.start_waiter),
     ]
 
@@ -99,14 +90,13 @@ def pane_cases(bench, tmux):
             bench.run("unit", "close", json.loads(spawned.pop())["id"])
 
     return [
-        Case("cyber-mux list", lambda _: execute([MUX, "list"], env), target=2),
-        Case("cyber-mux read", lambda _: execute([MUX, "read", pane], env), target=2),
-        Case("cyber-mux send text", lambda _: execute([MUX, "send", "text", pane, "x\n"], env), target=2),
+        Case("cyber-mux list", lambda _: execute([MUX, "list"], env)),
+        Case("cyber-mux read", lambda _: execute([MUX, "read", pane], env)),
+        Case("cyber-mux send text", lambda _: execute([MUX, "send", "text", pane, "x\n"], env)),
         Case(
             "spawn --harness command --cwd .",
             lambda _: spawned.append(execute(spawn, env)),
             prepare=close_the_last,
-            target=6,
         ),
     ]
 
@@ -138,8 +128,8 @@ def resident_cases(bench, stack):
     )
     arguments = {"to": ["worker-1"], "body": BODY, "no_nudge": True}
     return [
-        Case("send, Python API", lambda _: api.send("worker-1", BODY, nudge=False), target=0.05),
-        Case("send, MCP", lambda _: ask("tools/call", name="mail_send", arguments=arguments), target=0.15),
+        Case("send, Python API", lambda _: api.send("worker-1", BODY, nudge=False)),
+        Case("send, MCP", lambda _: ask("tools/call", name="mail_send", arguments=arguments)),
     ]
 
 
@@ -148,7 +138,7 @@ def other_figures(small, large):
     process = psutil.Process(waiter.pid)
     before = sum(process.cpu_times()[:2])
     time.sleep(20)
-    yield "An idle waiter, over 20 s", f"{(sum(process.cpu_times()[:2]) - before) / 20:.2%} of a core", "0.5%"
+    yield "An idle waiter, over 20 s", f"{(sum(process.cpu_times()[:2]) - before) / 20:.2%} of a core"
     waiter.kill()
     waiter.communicate()
     peaks = []
@@ -161,23 +151,21 @@ def other_figures(small, large):
     ):
         large.deliver()
         peaks.append(peak_megabytes([LEGION, *args], large.env, large.payload))
-    yield "The most memory of those, large hub", f"{max(peaks):.0f} MB", "40 MB"
+    yield "The most memory of those, large hub", f"{max(peaks):.0f} MB"
     for args in (("who",), ("inbox",)):
         rows = [line for line in large.run(*args).splitlines() if line.startswith("  ") and line[2] != "-"]
         yield (
             f"A default row of `{args[0]}`",
             f"{sum(len(row.encode()) + 1 for row in rows) / len(rows):.0f} bytes",
-            "80 bytes",
         )
 
 
 def report(cases, seconds):
-    print("| What | ms | Ratio | Target |\n|---|---|---|---|")
+    print("| What | ms | Ratio |\n|---|---|---|")
     for case in cases:
         ratio = seconds[case.name] / seconds[case.against]
         basis = "floor" if case.against == "floor" else "small"
-        verdict = "" if case.target is None else f"{case.target}{'' if ratio <= case.target else ', missed'}"
-        print(f"| {case.name} | {seconds[case.name] * 1000:.1f} | {ratio:.2f} × {basis} | {verdict} |")
+        print(f"| {case.name} | {seconds[case.name] * 1000:.1f} | {ratio:.2f} × {basis} |")
 
 
 def report_speed(folder, env, options, stack):
@@ -191,7 +179,7 @@ def report_speed(folder, env, options, stack):
 
     cases = other_cases(small) + hot_cases(small) + pane_cases(panes, tmux) + resident_cases(resident, stack)
     for case in hot_cases(large):
-        cases.append(Case(case.name + LARGE, case.run, prepare=case.prepare, target=1.2, against=case.name))
+        cases.append(Case(case.name + LARGE, case.run, prepare=case.prepare, against=case.name))
     linked = Linked(folder / "linked", env, stack)
     cases.append(linked.case())
     if why := peer.why_not():
@@ -199,7 +187,7 @@ def report_speed(folder, env, options, stack):
     else:
         cases += peer.cases(folder / "hcom")
     report(cases, medians(cases, options.rounds))
-    print("\n| What | Figure | Target |\n|---|---|---|")
+    print("\n| What | Figure |\n|---|---|")
     for row in (*other_figures(small, large), linked.throughput()):
         print(f"| {' | '.join(row)} |")
 

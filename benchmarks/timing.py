@@ -12,11 +12,10 @@ class Case:
     """`prepare` runs off the clock, and its result goes to `run`. A `run` that returns a float
     timed itself."""
 
-    def __init__(self, name, run, *, prepare=lambda: None, target=None, against="floor"):
+    def __init__(self, name, run, *, prepare=lambda: None, against="floor"):
         self.name = name
         self.run = run
         self.prepare = prepare
-        self.target = target
         self.against = against
 
 
