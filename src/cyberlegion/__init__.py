@@ -3,7 +3,7 @@
 The names in `__all__` are the public API, and are kept for good. Every submodule is private.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AddedTask",
     "Approval",
