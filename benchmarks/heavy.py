@@ -10,7 +10,7 @@ from unittest import mock
 
 from benchmarks.hubs import BODY, LEGION
 from benchmarks.timing import execute, peak_megabytes
-from cyberlegion.legion.hub import schema
+from cyberlegion.legion.hub import additions
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail.sending import BODY_LIMIT
@@ -117,7 +117,7 @@ def back_up(hub, size, _):
 def upgrade(hub, size, _):
     hub.close()
     shutil.rmtree(hub.root)
-    with mock.patch.object(schema, "ADDITIONS", ()), closing(Hub(hub.root)) as old:
+    with mock.patch.object(additions, "ADDITIONS", ()), closing(Hub(hub.root)) as old:
         add_units(old, ["lead", "bystander"])
         add_mail(old, size)
         old.change("UPDATE units SET report_to = 'bystander' WHERE id = 'lead'")

@@ -244,5 +244,5 @@ def test_only_two_modules_write_a_unit_and_only_one_its_status():
     root = Path(cyberlegion.__file__).parent
     texts = {str(path.relative_to(root)): path.read_text() for path in root.rglob("*.py")}
     writers = {name for name, text in texts.items() if re.search("(UPDATE|INTO|DELETE FROM) units", text)}
-    assert writers == {"legion/lifecycle/states.py", "legion/units/changes.py", "legion/hub/schema.py"}
+    assert writers == {"legion/lifecycle/states.py", "legion/units/changes.py", "legion/hub/additions.py"}
     assert not re.search(r"status(_at)? ?=|pending", texts["legion/units/changes.py"])

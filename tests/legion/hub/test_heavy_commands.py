@@ -15,7 +15,7 @@ import pytest
 from cyberlegion.commands import LEGION
 from cyberlegion.commands.call import Call
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.hub import schema, turns, values
+from cyberlegion.legion.hub import additions, turns, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import stale_files, states
 from cyberlegion.legion.mail import bulk, messages, search_index
@@ -187,7 +187,7 @@ def test_an_upgrade_does_no_more_work_for_more_mail(meter, monkeypatch):
     def steps(count):
         root = f"{meter.root}-{count}"
         with monkeypatch.context() as old, contextlib.closing(Hub(root)) as hub:
-            old.setattr(schema, "ADDITIONS", ())
+            old.setattr(additions, "ADDITIONS", ())
             hub.change(
                 """INSERT INTO units (id, handle, named_at, created_at, status, status_at, report_to)
                    VALUES ('u', 'u', 1, 1, 'idle', 1, 'lead')"""

@@ -7,12 +7,13 @@ import sys
 import pytest
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.legion.hub import schema, values
+from cyberlegion.legion.hub import additions, schema, values
 from cyberlegion.legion.hub.database import FILE_NAME, Hub
 from tests.support.cli import finish
-from tests.support.confinement import after_mounting
+from tests.support.confinement import after_mounting, behind
 from tests.support.mail import blocked, bodies, send, sql
 from tests.support.recordings import DATA
+from tests.test_imports import imported
 
 RELEASED = sorted(path.name for path in DATA.glob("hubs/*.db"))
 LAYOUT = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'search%' ORDER BY name"
@@ -21,13 +22,22 @@ LAYOUT = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'search%' ORDE
 def from_the_future(cli, *statements):
     """The same caller, running a version that has one more addition."""
     code = (
-        "import runpy, sys; from cyberlegion.legion.hub import schema; "
-        f"schema.ADDITIONS += ({statements!r},); "
+        "import runpy, sys; from cyberlegion.legion.hub import additions, schema; "
+        f"additions.ADDITIONS += ({statements!r},); schema.ADDITIONS_KNOWN += 1; "
         "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
     )
     other = cli.but()
     other.prefix = [sys.executable, "-c", code]
     return other
+
+
+def test_the_additions_are_counted_rightly_and_loaded_only_when_one_is_due(legion):
+    def loads_them():
+        timed = behind(legion, sys.executable, "-X", "importtime")
+        return additions.__name__ in imported(timed.run("unit", "register", "--standing").stderr)
+
+    assert len(additions.ADDITIONS) == schema.ADDITIONS_KNOWN
+    assert [loads_them(), loads_them()] == [True, False]
 
 
 @pytest.mark.parametrize("name", RELEASED)

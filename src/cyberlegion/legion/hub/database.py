@@ -243,7 +243,7 @@ class Hub:
         # On macOS a plain fsync stops at the drive's cache.
         self._run("PRAGMA fullfsync = ON")
         self._durable = True
-        self._lacks_additions = self._additions() < len(schema.ADDITIONS)
+        self._lacks_additions = self._additions() < schema.ADDITIONS_KNOWN
         # A hub that we may only read is read as it is.
         if self._lacks_additions and self.is_writable():
             self._add_to_schema()
@@ -386,9 +386,11 @@ def _primary_code(error: sqlite3.Error) -> int:
 
 
 def _additions_from(count: int) -> list[str]:
+    from cyberlegion.legion.hub.additions import ADDITIONS
+
     return [
         statement
-        for number, addition in enumerate(schema.ADDITIONS[count:], count + 1)
+        for number, addition in enumerate(ADDITIONS[count:], count + 1)
         for statement in (
             *addition,
             f"INSERT OR REPLACE INTO settings VALUES ('{schema.ADDITIONS_COUNT}', {number})",

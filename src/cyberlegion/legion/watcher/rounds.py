@@ -39,6 +39,7 @@ _IMPORTED_LATE = (
     "legion.harnesses.gemini_failures",
     "legion.harnesses.codex_subagents",
     "legion.harnesses.gemini_screen",
+    "legion.hub.additions",
     "legion.mail.notices",
     "legion.units.copies",
     "mux.backends.herdr",
