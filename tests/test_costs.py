@@ -14,7 +14,7 @@ from cyberlegion.legion.harnesses.wiring import hook_command
 from tests.support.confinement import behind
 from tests.support.mail import seed
 from tests.support.scripts import LINGER, script
-from tests.test_imports import HEAVY, LIGHT_HERE, imported
+from tests.test_imports import HEAVY, imported
 
 BODY = "The flaky test was a race in the cache; it is fixed, and all 212 tests pass now."
 # Runs a command, and writes each statement that it gives the hub to stderr.
@@ -72,7 +72,6 @@ def test_no_hot_query_reads_all_mail_or_sorts_a_mailbox(agent, ann):
                 assert re.search("messages_un(read|seen)", plan), (sql, plan)
 
 
-@pytest.mark.skipif(not LIGHT_HERE, reason="identifying the caller needs psutil on this system")
 def test_the_other_hot_commands_load_no_heavy_module(agent, tmux):
     seed(agent, [BODY] * 2)
     caller = behind(agent, sys.executable, "-X", "importtime")

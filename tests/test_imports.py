@@ -16,8 +16,6 @@ HEAVY = {
     *("dataclasses", "logging", "subprocess", "importlib.metadata", "typing", "contextlib", "argparse"),
     *("psutil", "yaml", "tomllib", "toon_format", "mcp", "textual", "nats"),
 }
-# Elsewhere than on Linux, only psutil can tell who the caller is.
-LIGHT_HERE = sys.platform == "linux"
 
 
 def imported(report):
@@ -26,7 +24,6 @@ def imported(report):
     return set(names[names.index("site") + 1 :])
 
 
-@pytest.mark.skipif(not LIGHT_HERE, reason="identifying the caller needs psutil on this system")
 @pytest.mark.parametrize("format", ["toon", "json"])
 def test_send_inbox_and_ack_load_no_heavy_module(lead, ann, format):
     [message] = seed(lead, ["a body that is long enough to be cut in a list " * 5])

@@ -32,18 +32,12 @@ def start():
         child.communicate()
 
 
-@pytest.fixture(params=["native", "psutil"])
-def _either_source(request, monkeypatch):
-    if request.param == "psutil":
-        monkeypatch.setattr(processes, "_HAS_PROC", False)
-
-
-@pytest.mark.usefixtures("_either_source")
 def test_a_process_from_start_to_end(start):
-    child = start("echo; read line", env={"V": "a=b\nc"})
+    # Not a shell, which on macOS hides its environment.
+    child = start("print(flush=True); input()", shell=sys.executable, env={"V": "a=b\nc"})
     process = inspect(child.pid)
     assert (process.parent, process.session, process.zombie) == (os.getpid(), child.pid, False)
-    assert process.argv() == ["sh", "-c", "echo; read line"]
+    assert process.argv()[1:] == ["-c", "print(flush=True); input()"]
     assert process.environ()["V"] == "a=b\nc"
     assert inspect(child.pid).started == process.started
     assert child.pid in [each.pid for each in everyone()]
@@ -54,14 +48,13 @@ def test_a_process_from_start_to_end(start):
     assert (inspect(child.pid), process.argv(), process.environ()) == (None, [], None)
 
 
-@pytest.mark.usefixtures("_either_source")
 def test_ancestors_run_from_the_parent_outward():
     chain = ancestors()
     assert chain[0].pid == os.getppid()
     assert [process.parent for process in chain[:-1]] == [process.pid for process in chain[1:]]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a process after a symlink")
+@pytest.mark.skipif(not processes._HAS_PROC, reason="only Linux names a process after a symlink")
 def test_a_name_with_brackets_and_spaces(start, tmp_path):
     (tmp_path / "a) Z 1 (b").symlink_to(shutil.which("sh"))
     process = inspect(start("echo; read line", shell=tmp_path / "a) Z 1 (b").pid)
@@ -73,6 +66,7 @@ def test_impossible_pids(pid):
     assert (inspect(pid), family(pid)) == (None, [])
 
 
+@pytest.mark.skipif(not processes._HAS_PROC, reason="it hides /proc")
 def test_a_hidden_process_is_not_taken_for_gone():
     without_proc = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
     if not shutil.which("unshare") or subprocess.run([*without_proc, "true"]).returncode:
@@ -135,5 +129,5 @@ print(*(name for name in set(sys.modules) - before if not name.startswith("cyber
 """
     root = processes.__file__.rpartition("cyberlegion")[0]
     if sys.platform != "linux":
-        pytest.skip("psutil is needed here")
+        pytest.skip("ctypes is needed here")
     assert subprocess.check_output([sys.executable, "-S", "-c", script, root], text=True) == "__future__\n"

@@ -11,7 +11,7 @@ import signal
 import time
 from collections.abc import Iterable
 
-from cyberlegion.mux.processes import Process, everyone, inspect
+from cyberlegion.mux.processes import Process, inspect, visible_around
 
 _POLL_SECONDS = 0.01
 
@@ -23,7 +23,7 @@ def family(pid: int) -> list[Process]:
         return []
     members = []
     children: dict[int, list[Process]] = {}
-    for process in everyone():
+    for process in visible_around(pid):
         if pid in (process.pid, process.session):
             members.append(process)
         else:

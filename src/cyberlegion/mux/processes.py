@@ -1,9 +1,9 @@
-"""Facts about processes: from /proc on Linux, from psutil elsewhere.
+"""Facts about processes: from /proc on Linux, and from `darwin` on macOS.
 
 A pid alone may name a stranger, so a process is known by its pid and `started` together. "Gone" is
 said only on evidence: a probe that was denied raises `PermissionError`.
 
-This is on the path of every send, so it imports nothing that `json` has not loaded already.
+This is on the path of every send, so on Linux it imports nothing that a send has not loaded already.
 """
 
 from __future__ import annotations
@@ -12,8 +12,15 @@ import os
 import sys
 from functools import cache
 
+from cyberlegion.contract.errors import CodedError
+
 _HAS_PROC = sys.platform == "linux"
+if not _HAS_PROC:
+    from cyberlegion.mux import darwin
+
 _LARGEST_PID = 2**31 - 1
+# What Linux keeps of a name. macOS keeps a byte more.
+_LONGEST_NAME = 15
 
 
 class Process:
@@ -35,18 +42,22 @@ class Process:
     def argv(self) -> list[str]:
         """Its arguments. Empty if it has ended or they are hidden."""
         try:
-            return _strings(f"/proc/{self.pid}/cmdline") if _HAS_PROC else _psutil_argv(self.pid)
+            if _HAS_PROC:
+                return _strings(f"/proc/{self.pid}/cmdline")
+            return darwin.arguments_and_environment(self.pid)[0]
         except OSError:
             return []
 
     def environ(self) -> dict[str, str] | None:
-        """The environment it was started with. None if that can't be read."""
+        """The environment it was started with. None if that can't be read, as with macOS's own programs."""
         try:
-            if not _HAS_PROC:
-                return _psutil_environ(self.pid)
-            entries = [entry.partition("=") for entry in _strings(f"/proc/{self.pid}/environ")]
+            if _HAS_PROC:
+                variables = _strings(f"/proc/{self.pid}/environ")
+            elif not (variables := darwin.arguments_and_environment(self.pid)[1]):
+                return None
         except OSError:
             return None
+        entries = [variable.partition("=") for variable in variables]
         return {name: value for name, equals, value in entries if equals}
 
     def cwd(self) -> str | None:
@@ -55,6 +66,12 @@ class Process:
             return os.readlink(f"/proc/{self.pid}/cwd") if _HAS_PROC else _psutil_cwd(self.pid)
         except OSError:
             return None
+
+    def is_masked_in(self, folder: str | None) -> bool:
+        """Whether it works in that folder and hides its environment, which would have said whose it is."""
+        if not folder or self.environ() is not None:
+            return False
+        return f"{self.cwd()}/".startswith(f"{os.path.realpath(folder)}/")
 
     def __repr__(self) -> str:
         return f"Process({self.pid}, {self.name!r})"
@@ -90,27 +107,54 @@ def ancestors() -> list[Process]:
 
 
 def everyone() -> list[Process]:
-    """Every process that can be seen."""
-    if _HAS_PROC:
-        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-    else:
-        import psutil
-
-        pids = [pid for pid in psutil.pids() if pid > 0]
-    found = []
-    for pid in pids:
+    """Every process that can be seen. A sandbox of macOS shows too little to conclude anything from."""
+    if not _HAS_PROC:
+        if is_sandboxed():
+            raise hidden()
         try:
-            found.append(_describe(pid))
+            return _from_entries(darwin.every_entry())
+        except PermissionError:
+            raise hidden() from None
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            found.append(_describe(int(name)))
         except OSError:
             continue
     return found
+
+
+def visible_around(leader: int) -> list[Process]:
+    """`everyone`, or where that is denied, that process and the group that it leads."""
+    try:
+        return everyone()
+    except CodedError:
+        try:
+            entries = darwin.entries_of_group(leader)
+            if all(entry.pid != leader for entry in entries):
+                entries.append(darwin.entry(leader))
+        except ProcessLookupError:
+            pass
+        except OSError:
+            raise hidden() from None
+        return _from_entries(entries)
+
+
+def is_sandboxed() -> bool:
+    """Whether a sandbox of macOS keeps us from examining and signalling the processes outside it."""
+    # Codex's and Claude Code's both deny the boot id, which anyone else may read.
+    return not _HAS_PROC and not boot_id()
+
+
+def hidden() -> CodedError:
+    return CodedError("sandbox-denied", "a sandbox hides the other processes; run this outside the sandbox")
 
 
 @cache
 def boot_id() -> str:
     """A value that changes when the machine restarts, and only then. Empty if it can't be read."""
     if not _HAS_PROC:
-        return _boot_session()
+        return darwin.boot_session()
     try:
         return _read("/proc/sys/kernel/random/boot_id").decode().strip()
     except OSError:
@@ -121,9 +165,14 @@ def boot_id() -> str:
 def namespace() -> str:
     """The caller's pid namespace, outside which its pids mean nothing. Empty where there are none."""
     try:
-        return os.readlink("/proc/self/ns/pid")
+        return os.readlink("/proc/self/ns/pid") if _HAS_PROC else ""
     except OSError:
         return ""
+
+
+def file_locks() -> str:
+    """The system's table of locks, in the form of Linux. macOS has none."""
+    return _read("/proc/locks").decode() if _HAS_PROC else ""
 
 
 def group_of(pid: int) -> int | None:
@@ -139,9 +188,7 @@ def foreground_group(pid: int) -> int | None:
         if _HAS_PROC:
             group = int(_read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[5])
         else:
-            from cyberlegion.mux import programs
-
-            group = int(programs.run(["/bin/ps", "-o", "tpgid=", "-p", str(pid)]).stdout)
+            group = darwin.entry(pid).foreground_group
     except (OSError, ValueError, IndexError):
         return None
     return group if group > 0 else None
@@ -149,15 +196,17 @@ def foreground_group(pid: int) -> int | None:
 
 def exit_descriptor(pid: int) -> int | None:
     """A descriptor that becomes readable when the process ends, where the system has such."""
-    try:
-        return os.pidfd_open(pid) if sys.platform == "linux" else None
-    except (OSError, AttributeError):
-        return None
+    if sys.platform == "linux" and _HAS_PROC:
+        try:
+            return os.pidfd_open(pid)
+        except (OSError, AttributeError):
+            pass
+    return None
 
 
 def _describe(pid: int) -> Process:
     if not _HAS_PROC:
-        return _psutil_process(pid)
+        return _from_entry(darwin.entry(pid))
     # The name is in brackets and may hold brackets itself.
     head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b")")
     fields = tail.split()
@@ -185,58 +234,24 @@ def _strings(path: str) -> list[str]:
     return os.fsdecode(data).removesuffix("\0").split("\0") if data else []
 
 
-def _psutil_process(pid: int) -> Process:
-    import psutil
-
+def _from_entry(entry: darwin.Entry) -> Process:
     try:
-        process = psutil.Process(pid)
-        with process.oneshot():
-            zombie = process.status() == psutil.STATUS_ZOMBIE
-            session = 0 if zombie else os.getsid(pid)
-            started = f"{process.create_time():.3f}"
-            return Process(pid, process.ppid(), session, process.name(), started, zombie)
-    except psutil.ZombieProcess:
-        return Process(pid, 0, 0, "", "", zombie=True)
-    except psutil.NoSuchProcess:
-        raise ProcessLookupError(pid) from None
-    except psutil.AccessDenied:
-        raise PermissionError(f"process {pid} can't be inspected") from None
+        session = os.getsid(entry.pid)
+    except OSError:
+        # One that is on its way out has no session any more.
+        session = 0
+    name = entry.name[:_LONGEST_NAME].decode(errors="replace")
+    return Process(entry.pid, entry.parent, session, name, entry.started, entry.zombie)
 
 
-def _psutil_argv(pid: int) -> list[str]:
-    import psutil
-
-    try:
-        return psutil.Process(pid).cmdline()
-    except psutil.Error:
-        return []
+def _from_entries(entries: list[darwin.Entry]) -> list[Process]:
+    return [_from_entry(entry) for entry in entries if entry.pid > 0]
 
 
 def _psutil_cwd(pid: int) -> str | None:
     import psutil
 
     try:
-        return psutil.Process(pid).cwd()
+        return psutil.Process(pid).cwd() or None
     except psutil.Error:
         return None
-
-
-def _psutil_environ(pid: int) -> dict[str, str] | None:
-    import psutil
-
-    try:
-        return psutil.Process(pid).environ()
-    except psutil.Error:
-        return None
-
-
-def _boot_session() -> str:
-    # psutil offers only the boot time, which moves when the clock is set.
-    import ctypes
-
-    value = ctypes.create_string_buffer(64)
-    size = ctypes.c_size_t(len(value))
-    sysctl = getattr(ctypes.CDLL(None), "sysctlbyname", None)
-    if sysctl is None or sysctl(b"kern.bootsessionuuid", value, ctypes.byref(size), None, ctypes.c_size_t(0)):
-        return ""
-    return value.value.decode()

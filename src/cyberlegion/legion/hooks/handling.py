@@ -135,7 +135,9 @@ def _is_nested(hub: Hub, caller: Caller) -> bool:
 def _is_guest(caller: Caller, unit: Unit) -> bool:
     """A nested agent that was told to continue its parent's conversation has the parent's session id."""
     agent, host = caller.agent, unit.harness_process
-    return bool(agent and agent.stamp != host and caller.descends_from(host) and agent.is_nested_below(host))
+    if not agent or liveness.is_same(agent.stamp, host):
+        return False
+    return caller.descends_from(host) and agent.is_nested_below(host)
 
 
 def _starts_afresh(hub: Hub, unit: Unit, event: Event) -> bool:

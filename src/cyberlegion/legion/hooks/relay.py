@@ -123,7 +123,9 @@ class _Harness:
         bells.ring(self._hub, self._unit.id, bells.GATE)
 
     def has_left(self) -> bool:
-        return self._is_signalled or os.getppid() != self._parent or bool(self._output.poll(0))
+        # macOS can't poll a device, and says POLLNVAL of one that is open.
+        has_hung_up = any(events != select.POLLNVAL for _, events in self._output.poll(0))
+        return self._is_signalled or os.getppid() != self._parent or has_hung_up
 
 
 class _Dialog:

@@ -9,13 +9,12 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import psutil
 
 from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.mux import processes
 
-_LOCKS = Path("/proc/locks")
 _WRITE_LOCK = re.compile(r"^\d+: POSIX +\w+ +WRITE +(\d+) \w+:\w+:(\d+) (\d+) (\d+)$", re.MULTILINE)
 # The byte that SQLite locks to write, and the one that keeps everyone out while the last process leaves.
 _BYTES = {"-shm": 120, "": 0x40000000}
@@ -40,7 +39,7 @@ def find(database: str) -> Holder | None:
         with suppress(OSError, psutil.Error):
             path = os.path.realpath(database) + suffix
             file = os.stat(path).st_ino
-            for lock in _WRITE_LOCK.findall(_LOCKS.read_text()):
+            for lock in _WRITE_LOCK.findall(processes.file_locks()):
                 pid, inode, first, last = map(int, lock)
                 if inode == file and first <= byte <= last:
                     process = psutil.Process(pid)

@@ -43,9 +43,12 @@ def taking_over(repo: str, onto: str, bench: str) -> Iterator[Callable[[int], No
 def end_strays(bench: str) -> None:
     """End all that checks have started in that bench, even a daemon that has left their session."""
     for grace in (_GRACE, 0):
-        strays = [
-            each for each in processes.everyone() if (each.environ() or {}).get(BENCH_VARIABLE) == bench
-        ]
+        strays = []
+        for process in processes.everyone():
+            if (process.environ() or {}).get(BENCH_VARIABLE) == bench:
+                strays.append(process)
+            elif process.parent == 1 and process.is_masked_in(bench):
+                strays += ending.family(process.pid)
         if not strays:
             return
         ending.end(strays, grace)

@@ -21,7 +21,9 @@ _GRACE = 1.5
 
 
 def check_reachable(unit: Unit) -> None:
-    if not unit.status.has_ended and liveness.is_hidden(unit.process):
+    has_processes = unit.spawned or (not unit.shared_process and liveness.probe(unit.process)[1])
+    is_hidden = not unit.status.has_ended and liveness.is_hidden(unit.process)
+    if is_hidden or (has_processes and processes.is_sandboxed()):
         message = (
             f"the process of {quoted(unit.handle)} is out of reach from here; run this outside the sandbox"
         )
@@ -31,7 +33,9 @@ def check_reachable(unit: Unit) -> None:
 def check_known(unit: Unit) -> None:
     """Just after a restore, the unit's program may be one that the hub has not heard of yet."""
     for process in processes.everyone() if unit.spawned else []:
-        if watcher_start.is_in_pane_of(process, unit) and liveness.stamp(process) != unit.shell:
+        if watcher_start.is_in_pane_of(process, unit) and not liveness.is_same(
+            liveness.stamp(process), unit.shell
+        ):
             message = f"{quoted(unit.handle)} runs in a pane that the hub has not heard of yet; try again"
             raise CodedError("unit-running", message, ["cyberlegion unit who"])
 
@@ -68,7 +72,7 @@ def stop(unit: Unit) -> list[str]:
             if error.code not in ("pane-not-found", "no-mux"):
                 raise
     shared = liveness.probe(unit.process)[1] if unit.shared_process else None
-    left = {process.pid: process for process in (*survivors, *_with_its_id(unit), *filter(None, [shared]))}
+    left = {process.pid: process for process in (*survivors, *_left_by(unit), *filter(None, [shared]))}
     return [f"{process.name} (pid {pid})" for pid, process in left.items() if pid != os.getpid()]
 
 
@@ -85,15 +89,32 @@ def _members(unit: Unit) -> list[Process]:
         stamps = [] if unit.shared_process else [unit.process]
     roots = [process for stamp in stamps if (process := liveness.probe(stamp)[1])]
     # Orphans stay in the session of a watcher or set-up that has ended. Its pid may have been reused since,
-    # so they must also carry the unit's id.
-    sessions = (liveness.pid_in(unit.shell), liveness.pid_in(unit.setup_process))
-    roots += [process for process in _with_its_id(unit) if process.session in sessions]
+    # so there must be a second sign that they are the unit's.
+    sessions = _sessions(unit)
+    roots += [process for process in _left_by(unit) if process.session in sessions]
     return list({process.pid: process for root in roots for process in ending.family(root.pid)}.values())
 
 
-def _with_its_id(unit: Unit) -> list[Process]:
-    """The processes that inherited a spawned unit's identity."""
+def _sessions(unit: Unit) -> list[int | None]:
+    stamps = (unit.shell, unit.setup_process)
+    return [liveness.pid_in(stamp) for stamp in stamps if not liveness.is_of_earlier_boot(stamp)]
+
+
+def _left_by(unit: Unit) -> list[Process]:
+    """The processes that inherited a spawned unit's identity.
+
+    macOS's own programs don't show it. One counts if it is an orphan in the unit's folder, and either the
+    folder or its session is the unit's alone.
+    """
     if not unit.spawned:
         return []
     found = [process for process in processes.everyone() if not process.zombie]
-    return [process for process in found if (process.environ() or {}).get(ID_VARIABLE) == unit.id]
+    leaderless = set(_sessions(unit)) - {process.pid for process in found}
+
+    def is_its(process: Process) -> bool:
+        if (process.environ() or {}).get(ID_VARIABLE) == unit.id:
+            return True
+        is_suspect = process.parent == 1 and (bool(unit.worktree) or process.session in leaderless)
+        return is_suspect and process.is_masked_in(unit.cwd)
+
+    return list(filter(is_its, found))

@@ -7,7 +7,7 @@ and says nothing about the caller.
 from __future__ import annotations
 
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.units.liveness import stamp
+from cyberlegion.legion.units.liveness import is_same, stamp
 from cyberlegion.mux import processes
 from cyberlegion.mux.detect import surroundings
 from cyberlegion.mux.processes import Process
@@ -48,7 +48,7 @@ class Agent:
             own_launcher = own_launcher and self._harness.runs_as(process)
             if not own_launcher and harnesses.running_as(process):
                 return True
-            if stamp(process) == top:
+            if is_same(stamp(process), top):
                 break
         return False
 
@@ -70,7 +70,7 @@ class Caller:
         self.pane_key = self.here.key if trusted else None
 
     def descends_from(self, ancestor: str | None) -> bool:
-        return bool(ancestor) and any(stamp(process) == ancestor for process in self.lineage)
+        return any(is_same(stamp(process), ancestor) for process in self.lineage)
 
     def _is_inherited(self, variable: str) -> bool:
         return variable in self._server_env and self._server_env[variable] == self._env.get(variable)

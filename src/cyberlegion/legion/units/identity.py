@@ -60,9 +60,9 @@ def _is_session_of(unit: Unit, agent: Agent, new_context: bool) -> bool:
     if unit.harness not in (None, agent.harness) or liveness.status(unit) is Status.EXITED:
         return False
     if agent.stamp and unit.harness_process:
-        return agent.stamp == unit.harness_process
+        return liveness.is_same(agent.stamp, unit.harness_process)
     if agent.process and (unit.spawned or not unit.session):
-        return agent.stamp == unit.process or not agent.is_nested_below(unit.shell)
+        return liveness.is_same(agent.stamp, unit.process) or not agent.is_nested_below(unit.shell)
     if not unit.session or not agent.session or new_context:
         return True
     # A sandbox hides every process, and without hooks nothing announces a new context.

@@ -34,6 +34,14 @@ def own_stamp() -> str | None:
     return stamp_of(os.getpid())
 
 
+def is_same(one: str | None, other: str | None) -> bool:
+    """Whether two stamps name one process. A stamp made in a sandbox of macOS has no boot."""
+    if not (one and other):
+        return False
+    (boot, _, rest), (other_boot, _, other_rest) = one.partition("|"), other.partition("|")
+    return rest == other_rest and (boot == other_boot or not (boot and other_boot))
+
+
 def probe(stamped: str | None) -> tuple[str, Process | None]:
     """The verdict on a stamp, and its process if that is alive."""
     if not stamped:

@@ -9,6 +9,7 @@ import json
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.record import Status, Unit
 
 TYPE_CHECKING = False
@@ -122,7 +123,9 @@ def in_folder(hub: Hub, path: str) -> list[Unit]:
 
 
 def running_in(hub: Hub, harness_process: str) -> list[Unit]:
-    return _select(hub, f"harness_process = ? AND NOT {_ENDED}", harness_process)
+    after_the_boot = "substr(harness_process, instr(harness_process, '|') + 1)"
+    found = _select(hub, f"{after_the_boot} = ? AND NOT {_ENDED}", harness_process.partition("|")[2])
+    return [unit for unit in found if liveness.is_same(unit.harness_process, harness_process)]
 
 
 def in_a_turn(hub: Hub, hook_key: int) -> list[Unit]:

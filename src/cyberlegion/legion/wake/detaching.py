@@ -12,6 +12,7 @@ import sys
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units.caller import ID_VARIABLE
+from cyberlegion.mux import processes
 
 # The shell makes it an orphan at once, and would give it no stdin unless told to.
 _DETACH = 'exec 3<&0; cd / && exec "$@" <&3 3<&- &'
@@ -20,7 +21,7 @@ _MOST_DESCRIPTORS = 4096
 
 
 def is_sandboxed(hub: Hub) -> bool:
-    return bool(hub.sandboxed or os.environ.get("SANDBOX_RUNTIME"))
+    return bool(hub.sandboxed or os.environ.get("SANDBOX_RUNTIME")) or processes.is_sandboxed()
 
 
 def start(first_bell: bells.Listener, module: str, *arguments: str) -> None:

@@ -10,6 +10,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.mux import processes
 from cyberlegion.mux.processes import Process
 
 _ENTRY = "cyberlegion.frontends.watcher"
@@ -33,6 +34,8 @@ def ensure(hub: Hub, unit: Unit) -> bool:
         not (unit.is_agent or unit.deadline)
         or unit.status.has_ended
         or liveness.probe(unit.process)[1] is None
+        # macOS shows the process even there, but the sandbox would hold the watcher too.
+        or processes.is_sandboxed()
     ):
         return False
     from cyberlegion.legion.units import copies

@@ -109,7 +109,9 @@ def _gits() -> list[Process]:
 
 def _works_for(worktree: Worktree, git: Process) -> bool:
     """A daemon that our git started, such as a file monitor, leads a session of its own."""
-    return git.session != git.pid and (git.environ() or {}).get(MARK) == worktree.path
+    if git.session == git.pid:
+        return False
+    return (git.environ() or {}).get(MARK) == worktree.path or git.is_masked_in(worktree.path)
 
 
 def _may_be_in(common_dir: str, git: Process) -> bool:

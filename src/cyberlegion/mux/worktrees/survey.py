@@ -37,7 +37,7 @@ class Survey:
         register = os.path.join(checkout.common_dir, "worktrees")
         names = sorted(os.listdir(register)) if os.path.isdir(register) else []
         self.linked = [found for name in names if (found := self._registered(os.path.join(register, name)))]
-        self._busy = [process.cwd() for process in processes.everyone() if process.pid != os.getpid()]
+        self._busy = _working_folders()
 
     @classmethod
     def around(cls, path: str, cwd: str) -> Survey:
@@ -91,6 +91,8 @@ class Survey:
         """Gives the branch, which always stays, and the refs that work was saved under."""
         try:
             removal.check_removable(worktree, force=force)
+            if not force and self._busy is None:
+                raise processes.hidden()
             if not force and self._is_used(worktree.path):
                 message = f"a process is working in {worktree.path}; close its pane first"
                 raise CodedError("worktree-in-use", message, ["cyber-mux list"])
@@ -103,6 +105,8 @@ class Survey:
 
     def prune(self, *, apply: bool) -> tuple[list[Payload], list[Payload]]:
         """The worktrees that are merged, clean and unused; and why each of the others stays."""
+        if self._busy is None:
+            raise processes.hidden()
         spare, staying = [], []
         for worktree in self.linked:
             row = self.describe(worktree)
@@ -119,7 +123,9 @@ class Survey:
                 spare.append(row)
         return spare, staying
 
-    def _is_used(self, root: str) -> bool:
+    def _is_used(self, root: str) -> bool | None:
+        if self._busy is None:
+            return None
         return any(folder and f"{folder}/".startswith(f"{root}/") for folder in self._busy)
 
     def _registered(self, private_dir: str) -> Worktree | None:
@@ -129,6 +135,14 @@ class Survey:
         path = os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git)))
         branch = current_branch(Git(private_dir, private_dir)) or ""
         return Worktree(self.main, path, branch, "", new_branch=False)
+
+
+def _working_folders() -> list[str | None] | None:
+    """Those of the other processes. None where a sandbox hides them."""
+    try:
+        return [process.cwd() for process in processes.everyone() if process.pid != os.getpid()]
+    except CodedError:
+        return None
 
 
 def _is_bench(private_dir: str) -> bool:
