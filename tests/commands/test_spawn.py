@@ -77,7 +77,6 @@ def test_a_workspace_from_outside_starts_the_default_server_without_the_callers_
     sockets = tmp_path_factory.mktemp("s")
     ann = ann.but(TMUX_TMPDIR=sockets)
     default = ["tmux", "-S", str(sockets / f"tmux-{os.getuid()}" / "default")]
-    assert ann.error(*script(LINGER, "--cwd", "."))["code"] == "no-mux"
     try:
         unit = ann.json(*script(f"{REPLY} here; {LINGER}", "--cwd", ".", "--at", "workspace", "--wait"))
 

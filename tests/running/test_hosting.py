@@ -7,7 +7,7 @@ import pytest
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle.placing import ANYWHERE, Place, host_session
+from cyberlegion.legion.lifecycle.placing import Place, host_session
 from tests.support.tmux import DefaultServer
 
 
@@ -19,7 +19,7 @@ def host(legion, monkeypatch):
 
 
 def opened(env, repo, label="unit"):
-    place = Place(Actor(env, str(repo)), ANYWHERE)
+    place = Place(Actor(env, str(repo)))
     return place, place.open(str(repo), str(repo), label, ["cat"])
 
 
@@ -34,7 +34,7 @@ def test_racing_spawns_share_one_big_session_which_goes_with_the_last(host, tmp_
     assert len({pane.workspace for _, pane in found}) == 1
     assert rows.count(" 200x50") == 7
     for place, pane in found:
-        assert place.detached
+        assert place.attach_command(pane)
         place.backend.close(pane.ref)
     assert host.run("list-sessions", "-F", "#{session_id}") == other.workspace
 
@@ -59,19 +59,19 @@ def test_a_multiplexer_that_is_not_driven_counts_as_any_terminal(host, tmp_path,
 def test_tabs_open_beside_the_caller_until_its_server_is_another(host, tmux, tmp_path):
     env = host.env | {"CYBER_MUX": "tmux"} | tmux.env_of(tmux.first_pane)
     place, pane = opened(env, tmp_path)
-    assert (place.detached, pane.ref.socket) == (False, tmux.socket)
+    assert (bool(place.attach_command(pane)), pane.ref.socket) == (False, tmux.socket)
     assert tmux.run("display-message", "-p", "-t", "main:", "#{pane_id}") == tmux.first_pane
 
     # The new server has a pane with the caller's old id.
     tmux.restart()
     place, pane = opened(env, tmp_path)
-    assert (place.detached, pane.ref.socket) == (True, host.socket)
+    assert (bool(place.attach_command(pane)), pane.ref.socket) == (True, host.socket)
     assert tmux.run("list-panes", "-a", "-F", "#{pane_id}") == tmux.first_pane
 
 
 def test_a_pane_that_closes_after_the_check_leads_to_hosting(host, tmux, tmp_path):
     own = tmux.run("new-window", "-d", "-P", "-F", "#{pane_id}")
-    place = Place(Actor(host.env | {"CYBER_MUX": "tmux"} | tmux.env_of(own), str(tmp_path)), ANYWHERE)
+    place = Place(Actor(host.env | {"CYBER_MUX": "tmux"} | tmux.env_of(own), str(tmp_path)))
     tmux.run("kill-pane", "-t", own)
     assert place.open(str(tmp_path), str(tmp_path), "unit", ["cat"]).ref.socket == host.socket
 

@@ -58,8 +58,25 @@ class Actor:
 
         return identify(self.hub, self.caller)
 
+    @property
+    def may_be_person(self) -> bool:
+        """Whether nothing shows the caller to be an agent or a unit."""
+        caller = self.caller
+        return not (self.confined or caller.agent or (caller.claimed_id and not caller.claim_is_inherited))
+
+    def find_mailbox(self) -> Unit | None:
+        """The caller's unit; else, for a person who has spawned from this terminal, the owner."""
+        me = self.find_me()
+        if me or not self.may_be_person:
+            return me
+        from cyberlegion.legion.units.caller import terminal_alias
+
+        alias = terminal_alias()
+        owner = queries.by_alias(self.hub, alias) if alias else None
+        return owner if owner and owner.is_standing else None
+
     def me(self) -> Unit:
-        if unit := self.find_me():
+        if unit := self.find_mailbox():
             return unit
         raise CodedError(
             "not-registered",

@@ -6,7 +6,8 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import handles, registering
 from cyberlegion.legion.mail import notices
-from cyberlegion.legion.units import liveness, queries
+from cyberlegion.legion.units import changes, liveness, queries
+from cyberlegion.legion.units.caller import terminal_alias
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import ringing
 
@@ -38,6 +39,15 @@ def default(hub: Hub, folder: str) -> Unit:
         taken = (each.handle for each in queries.standing(hub) if each.handle.startswith(f"{_DEFAULT}-"))
         handle = next(taken, None) or handles.free(hub, _DEFAULT, mint())
     return registering.register_standing(hub, handle, folder)
+
+
+def for_terminal(hub: Hub, folder: str) -> Unit:
+    """The default owner, whose mailbox a person in the caller's terminal has from now on."""
+    with hub.transaction():
+        owner = default(hub, folder)
+        if alias := terminal_alias():
+            changes.add_alias(hub, alias, owner.id)
+    return owner
 
 
 def tell(

@@ -9,61 +9,57 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle.launch_files import identity_variables
 from cyberlegion.legion.units import changes, liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import watcher_start
-from cyberlegion.mux.backends import backend_here, default_backend, supported
+from cyberlegion.mux.backends import backend_here, default_backend, is_in_pane, reachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from cyberlegion.mux.backends.base import Backend
-    from cyberlegion.mux.detect import Surroundings
     from cyberlegion.mux.panes import Pane
 
 _START_WITHIN = 30.0
 _CHECK_PANE_EVERY = 1.0
 _CALLERS_PANE_GONE = ("no-mux", "pane-not-found")
 
-# A placement that works from any terminal: a tab beside the caller, or else hosted.
-ANYWHERE = "anywhere"
-
 
 class Place:
-    """A placement that has been checked. `detached` means that the pane is in no multiplexer of the caller's.
+    """A placement that has been checked.
 
-    A *hosted* pane is on the default tmux server, in the one session that its repository has there.
+    For a caller that is in no live pane of tmux or herdr, the new pane is *hosted*: it is a window in the
+    one session that its repository has on the default tmux server. A workspace is still a session of its
+    own. Panes may open at once, in threads or processes.
     """
 
-    def __init__(self, actor: Actor, at: str) -> None:
+    def __init__(self, actor: Actor, at: str | None = None) -> None:
         here = actor.caller.here
-        self._at = at
-        self._beside = here.pane
-        self._is_hosted = at == ANYWHERE and not _is_still_in_pane(here)
-        self.detached = self._is_hosted or (here.mux == "none" and at == "workspace")
-        try:
-            self.backend: Backend = (
-                default_backend(identity_variables()) if self.detached else backend_here(here)
-            )
-        except CodedError as error:
-            if here.mux == "none" and not self.detached:
-                error.message = "you are not in a multiplexer; start tmux, or add --at workspace"
-            error.help = ["cyberlegion mux doctor"]
-            raise
+        self._at = at or "tab"
+        self._beside = here.pane if is_in_pane(here) else None
+        own = None
+        if self._beside:
+            own = backend_here(here)
+        elif at == "workspace":
+            own = reachable(here)
+        self.backend: Backend = own or _host()
 
     def open(self, repo: str, cwd: str, label: str, argv: Sequence[str]) -> Pane:
-        if not self._is_hosted:
-            at = "tab" if self._at == ANYWHERE else self._at
+        if self._beside:
             try:
-                return self.backend.open(at, beside=self._beside, cwd=cwd, label=label, argv=argv)
+                return self.backend.open(self._at, beside=self._beside, cwd=cwd, label=label, argv=argv)
             except CodedError as error:
-                if self._at != ANYWHERE or error.code not in _CALLERS_PANE_GONE:
+                if error.code not in _CALLERS_PANE_GONE:
                     raise
-        host = default_backend(identity_variables())
-        self.backend, self._is_hosted, self.detached = host, True, True
-        return host.open_hosted(host_session(repo), cwd=cwd, label=label, argv=argv)
+            self._beside, self.backend = None, _host()
+        if self._at == "workspace":
+            return self.backend.open(self._at, beside=None, cwd=cwd, label=label, argv=argv)
+        return default_backend().open_hosted(host_session(repo), cwd=cwd, label=label, argv=argv)
+
+    def attach_command(self, pane: Pane) -> str | None:
+        """The command that shows a pane that has opened, unless that is in the caller's own multiplexer."""
+        return None if self._beside else self.backend.attach_command(pane)
 
     def start(self, hub: Hub, unit: Unit, grace: float) -> tuple[Unit, Pane]:
         """Open the pane, and return once the program has come up or ended, or `grace` has passed.
@@ -109,6 +105,12 @@ class Place:
             return False
 
 
+def _host() -> Backend:
+    host = default_backend()
+    host.check_can_host()
+    return host
+
+
 def host_session(repo: str) -> str:
     """The name of the session for the repository whose main checkout that is."""
     from zlib import crc32
@@ -116,15 +118,8 @@ def host_session(repo: str) -> str:
     return f"legion-{os.path.basename(repo)[:40]}-{crc32(os.fsencode(repo)):08x}"
 
 
-def _is_still_in_pane(here: Surroundings) -> bool:
-    """A caller may outlive its server, and the next one on that socket gives the pane's id to a stranger."""
-    if not (supported(here.mux) and here.pane and here.socket):
-        return False
-    if here.server:
-        return not liveness.is_gone(liveness.stamp(here.server))
-    try:
-        return any(pane.key == here.key for pane in backend_here(here).panes())
-    except CodedError as error:
-        if error.code in _CALLERS_PANE_GONE:
-            return False
-        raise
+def warnings(at: str | None, attach: str | None) -> list[str]:
+    """For a unit that was to open `at`, and is hosted if it has a command to `attach` with."""
+    if attach and at and at.startswith("pane:"):
+        return [f"--at {at} needs a pane of tmux or herdr to split, so the unit has a window of its own"]
+    return []

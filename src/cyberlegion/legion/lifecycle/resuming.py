@@ -47,7 +47,7 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
         launch.with_own_worktree()
     recipes.find_program(launch, recipe.harness, [unit.cwd])
     setup = spawning.setup_in(Settings(unit.cwd)) if unit.setup_due and unit.worktree else None
-    place = Place(actor, at or ("workspace" if actor.caller.here.mux == "none" else "tab"))
+    place = Place(actor, at)
     stopping.check_known(unit)
     stopping.check_not_resumed(unit)
     stopping.stop(unit)
@@ -90,7 +90,7 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
             f"the program of {quoted(unit.handle)} did not stay up; its worktree and mail are as they were"
         )
         raise CodedError("spawn-failed", message, ["cyberlegion mux doctor"], details=details)
-    return unit, place.backend.attach_command(pane) if place.detached else None
+    return unit, place.attach_command(pane)
 
 
 def _require_exited(unit: Unit) -> Unit:

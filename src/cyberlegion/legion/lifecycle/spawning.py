@@ -16,7 +16,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.launching import Launch
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
-from cyberlegion.legion.lifecycle import handles, launch_files, ports, registering, states
+from cyberlegion.legion.lifecycle import handles, launch_files, owners, ports, registering, states
 from cyberlegion.legion.lifecycle import recipe as recipes
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.placing import Place
@@ -202,7 +202,7 @@ def _start(
     check_not_closed(unit)
     if not unit.process or failed_to_start(hub, unit):
         raise start_failure(hub, unit)
-    return unit, place.backend.attach_command(pane) if place.detached else None
+    return unit, place.attach_command(pane)
 
 
 def _make_worktree(hub: Hub, unit: Unit, worktree: Worktree) -> None:
@@ -272,22 +272,27 @@ def _undo(hub: Hub, unit: Unit) -> bool:
 
 
 def _parties(actor: Actor, request: Request) -> tuple[Unit | None, Unit]:
-    """The caller, registered on the spot if it can be, and the return address."""
-    me = actor.find_me()
+    """The caller, registered on the spot if it can be, and the return address.
+
+    A person who can't be a unit is answered as the owner.
+    """
+    me, caller = actor.find_me(), actor.caller
     report_to = queries.require_open(actor.address(request.report_to)) if request.report_to else None
     if request.wait and report_to and (me is None or me.id != report_to.id):
         raise CodedError(
             "usage-error", "--wait reads your own mailbox, so it can't go with --report-to another"
         )
-    if not actor.owner and (me or actor.caller.pane_key or (actor.caller.agent and not report_to)):
-        me = registering.register(actor.hub, actor.caller, actor.cwd)
+    if not actor.owner and (me or (caller.agent and not report_to) or registering.own_pane(caller)):
+        me = registering.register(actor.hub, caller, actor.cwd)
         watcher_start.ensure(actor.hub, me)
     if address := report_to or me:
         return me, address
+    if actor.may_be_person:
+        return None, owners.for_terminal(actor.hub, actor.cwd)
     raise CodedError(
         "not-registered",
-        "a unit needs someone to reply to; spawn from a pane, or with --owner or --report-to",
-        ["cyberlegion unit register --standing --handle owner"],
+        "a unit needs someone to reply to; register, or spawn with --owner or --report-to",
+        ["cyberlegion unit register", "cyberlegion unit register --standing --handle owner"],
     )
 
 

@@ -14,11 +14,11 @@ from cyberlegion.contract.text import check_filled, check_path, check_text
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import owners, registering
+from cyberlegion.legion.lifecycle.placing import Place
 from cyberlegion.legion.operations import plans
 from cyberlegion.legion.running import (
     awake,
     detaching,
-    hosting,
     runner,
     signals,
     stopping,
@@ -163,7 +163,7 @@ def _prepare(actor: Actor, file: str | None, name: str | None, limits: Limits) -
         raise error
     specs = [task.spec for task in queries.of_plan(actor.hub, plan.id, set(State) - FINISHED)]
     if any(spec.has_launch for spec in specs):
-        hosting.require(actor)
+        Place(actor)  # Raises if no unit could open.
     warnings += readiness.warnings(actor, plan, specs, limits.max_units)
     return plan, list(dict.fromkeys(warnings))
 

@@ -12,7 +12,7 @@ from cyberlegion.legion import harnesses
 from cyberlegion.legion.access import model as access_model
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.location import home
-from cyberlegion.legion.lifecycle import spawning
+from cyberlegion.legion.lifecycle import placing, spawning
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe, left_out
 from cyberlegion.legion.operations.sending import given_text
@@ -144,6 +144,7 @@ def spawn(
         setup=spawning.setup_in(settings) if setup and not cwd else None,
     )
     unit, attach = spawning.spawn(actor, request, caps(actor, settings))
+    warnings += placing.warnings(at, attach)
     if relays:
         warnings += _unnotified(actor, settings)
     if unit.worktree:

@@ -49,7 +49,7 @@ def hosts(actor: Actor) -> list[Payload]:
 
 def summary(actor: Actor, limit: int) -> Payload:
     """The caller, if it is a unit, its unread count, and the first units."""
-    me = actor.find_me()
+    me = actor.find_mailbox()
     units, count = who(actor, limit=limit)
     unread = mail_queries.unread_count(actor.hub, me.id) if me else 0
     return {"self": me and roster.describe(me), "unread": unread, "count": count, "units": units}

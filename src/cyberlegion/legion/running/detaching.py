@@ -57,7 +57,7 @@ class Errand:
 def start(actor: Actor, plan: Plan, caller: Unit, limits: Payload) -> Payload:
     """The runner's `warnings` and `pane`, its report's `thread`, and how to `attach` if it is hosted."""
     hub, name = actor.hub, f"run{mint()}"
-    place = placing.Place(actor, placing.ANYWHERE)
+    place = placing.Place(actor)
     errand = Errand(plan.id, caller.id, mint(), actor.confined, limits, _passed_on(actor, plan))
     folder = hub.folder("units", name)
     try:
@@ -76,7 +76,7 @@ def start(actor: Actor, plan: Plan, caller: Unit, limits: Payload) -> Payload:
         shutil.rmtree(folder, ignore_errors=True)
     if fault := answer.get("error"):
         raise CodedError(fault["code"], fault["message"], fault["help"], details=fault.get("details"))
-    attach = place.backend.attach_command(pane) if place.detached else None
+    attach = place.attach_command(pane)
     return {"pane": pane.ref.id, "attach": attach, "thread": errand.thread, "warnings": answer["warnings"]}
 
 

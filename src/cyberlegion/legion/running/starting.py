@@ -18,7 +18,6 @@ from cyberlegion.legion.lifecycle import handles, launch_files, spawning
 from cyberlegion.legion.lifecycle import states as unit_states
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.recipe import Recipe
-from cyberlegion.legion.running import hosting
 from cyberlegion.legion.tasks import briefs, notices, states
 from cyberlegion.legion.tasks.record import Plan, Task
 from cyberlegion.legion.units import queries
@@ -53,7 +52,6 @@ def start(actor: Actor, plan: Plan, task: Task, caps: Caps) -> None:
         briefs.brief(hub, plan, task),
         agent=task.spec.agent,
         handle=handles.free(hub, _slug(task.key), unit_id),
-        at=hosting.AT,
         branch=f"legion/{_slug(plan.name)}-{_slug(task.key)}-{unit_id[:6]}",
         base=base,
         setup=launch_files.Setup(plan.setup, plan.timeout) if plan.setup else None,

@@ -18,7 +18,7 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import handles, spawning, states
 from cyberlegion.legion.lifecycle.caps import Caps
-from cyberlegion.legion.running import cleaning, hosting, queries, starting
+from cyberlegion.legion.running import cleaning, queries, starting
 from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.tasks import notices
 from cyberlegion.legion.tasks import queries as task_queries
@@ -100,7 +100,6 @@ class Trial:
             starting.recipe_of(task),
             _BRIEF,
             handle=handles.free(hub, f"trial-{name}", unit_id),
-            at=hosting.AT,
             base=f"refs/heads/{plan.onto}",
             wake=False,
             wait=True,

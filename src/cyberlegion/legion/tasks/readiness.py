@@ -52,7 +52,7 @@ def _missing_harnesses(actor: Actor, plan: Plan, specs: list[Spec]) -> list[str]
 
 def _no_panes(actor: Actor) -> list[str]:
     try:
-        placing.Place(actor, placing.ANYWHERE)
+        placing.Place(actor)
     except CodedError as error:
         return [f"no unit can start: {error.message}"]
     return []

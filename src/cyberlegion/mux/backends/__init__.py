@@ -5,9 +5,8 @@ A backend's module offers `connect(socket)`, where None means the multiplexer's 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.mux import processes
 from cyberlegion.mux.backends.base import DOCTOR, Backend
 from cyberlegion.mux.detect import Surroundings
 from cyberlegion.mux.panes import PaneRef
@@ -37,16 +36,49 @@ def backend_here(here: Surroundings) -> Backend:
     return _connect(here.mux, here.socket)
 
 
+def is_in_pane(here: Surroundings) -> bool:
+    """Whether a pane can open beside the caller's.
+
+    Variables outlive a server, and the next one on that socket gives the pane's id to a stranger.
+    """
+    if not (supported(here.mux) and here.pane):
+        return False
+    if here.server:
+        now = processes.inspect(here.server.pid)
+        return bool(here.socket and now and now.started == here.server.started)
+    try:
+        panes = backend_here(here).panes()
+    except CodedError as error:
+        if error.code != "no-mux":
+            raise
+        return False
+    return any(pane.key == here.key if here.key else pane.ref.id == here.pane for pane in panes)
+
+
+def reachable(here: Surroundings) -> Backend | None:
+    """The caller's own multiplexer, if it can be driven and its server answers."""
+    if not supported(here.mux):
+        return None
+    try:
+        backend = backend_here(here)
+        backend.version()
+    except CodedError as error:
+        if error.code != "no-mux":
+            raise
+        return None
+    return backend
+
+
 def backend_of(ref: PaneRef) -> Backend:
     """The backend for that pane's own server, wherever the caller sits."""
     return _connect(ref.mux, ref.socket)
 
 
-def default_backend(unset: Sequence[str] = ()) -> Tmux:
-    """The default tmux server. If opening a workspace starts it, it inherits no variable in `unset`."""
+def default_backend() -> Tmux:
+    """The default tmux server, which opening a workspace or a hosted pane starts if need be."""
     from cyberlegion.mux.backends import tmux
 
-    return tmux.connect(None, unset)
+    return tmux.connect(None)
 
 
 def _connect(mux: str, socket: str | None) -> Backend:

@@ -28,7 +28,7 @@ COMMAND = Command(
     args=[
         Arg("REF", REF.help, repeats=True),
         Arg("--all", "All that exited unexpectedly or owe a reply"),
-        placement("tab, or outside a multiplexer workspace"),
+        placement("tab"),
     ],
     exclusive=["REF --all"],
     shape=record(

@@ -12,8 +12,9 @@ from cyberlegion.legion.operations import starting, team
 
 
 def run(call: Call) -> Payload:
+    actor = actor_of(call)
     spawned = starting.spawn(
-        actor_of(call),
+        actor,
         call["task"],
         brief_file=call["brief_file"],
         harness=call["harness"],
@@ -49,8 +50,13 @@ def run(call: Call) -> Payload:
         call.after_output(claim.confirm)
         [payload["reply"]] = consumed(call, claim.messages)
         call.suggest("cyberlegion unit close", payload["id"])
-    elif not call["report_to"]:
-        call.suggest("cyberlegion mail await --thread", payload["thread"])
+        return payload
+    if not call["report_to"]:
+        # Naming the owner makes the command work in any terminal.
+        owner = [] if actor.find_me() else ["--owner", actor.unit(payload["reportTo"]).handle]
+        call.suggest("cyberlegion mail await --thread", payload["thread"], *owner)
+    if spawned.attach and not actor.confined:
+        call.suggest("cyberlegion unit focus", payload["id"])
     return payload
 
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from cyberlegion.mux.backends.tmux.backend import Tmux
 from cyberlegion.mux.backends.tmux.client import Client
 
 
-def connect(socket: str | None, unset: Sequence[str] = ()) -> Tmux:
-    """The server on that socket. Only the default one (None) is ever started, and without `unset`."""
-    return Tmux(Client(socket, unset))
+def connect(socket: str | None) -> Tmux:
+    """The server on that socket. Only the default one (None) is ever started."""
+    return Tmux(Client(socket))

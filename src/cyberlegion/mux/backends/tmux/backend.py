@@ -111,6 +111,10 @@ class Tmux(Backend):
             printed = self._split(at, beside, ratio, words)
         return self._opened(printed, cwd, label, argv)
 
+    def check_can_host(self) -> None:
+        """Raise now what would keep `open_hosted` from starting the server."""
+        self._client.may_start()
+
     def open_hosted(self, session: str, *, cwd: str, label: str | None, argv: Sequence[str]) -> Pane:
         """Open a tab in the session of that name. The session is made, and the server started, if need be."""
         check_opening(cwd, label, {}, argv)

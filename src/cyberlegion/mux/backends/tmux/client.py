@@ -7,7 +7,6 @@ it did not do, and 1 when only a user's hook failed, so a call succeeds by print
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, quoted
@@ -28,6 +27,8 @@ DEAF: Command = ("display-message", "-p", f"{_VERDICT}deaf")
 
 _TIMEOUT_SECONDS = 20
 _PLACE_VARIABLES = ("TMUX", "TMUX_PANE", "CYBER_MUX", "CYBER_MUX_PANE")
+# A server stays in the folder that it was started from.
+_FROM_HOME = ("/bin/sh", "-c", 'cd 2>/dev/null || cd /; unset OLDPWD; exec "$@"', "sh")
 _DENIED = (
     "(Operation not permitted)",
     "(Permission denied)",
@@ -38,15 +39,33 @@ _DOWN = ("no server running", "error connecting", "server exited", "lost server"
 
 
 class Client:
-    def __init__(self, socket: str | None, unset: Sequence[str] = ()) -> None:
+    def __init__(self, socket: str | None) -> None:
         program = programs.which("tmux")
         if program is None:
-            install = "brew install tmux" if sys.platform == "darwin" else "sudo apt install tmux"
-            raise CodedError("no-mux", f"tmux is not installed, or not on PATH; run `{install}`", DOCTOR)
+            from cyberlegion.mux.backends.tmux import installing
+
+            message = f"tmux is not installed, or not on PATH; run `{installing.command()}`"
+            raise CodedError("no-mux", message, DOCTOR)
         self._program = program
         self._is_default = socket is None
-        self._unset = {*_PLACE_VARIABLES, *unset}
         self.socket = socket or default_socket(os.environ.get("TMUX_TMPDIR"))
+
+    def may_start(self) -> bool:
+        """Whether a call may start the server. Raises if one is needed that can't be started from here."""
+        if not self._is_default:
+            return False
+        from cyberlegion.mux import hosting
+
+        if not hosting.is_sandboxed(os.environ):
+            return True
+        try:
+            self.run([DONE], only_reads=True)
+        except CodedError as error:
+            if error.code != "no-mux":
+                raise
+            message = "a tmux server started here would be held in the sandbox; run this outside the sandbox"
+            raise CodedError("sandbox-denied", message, DOCTOR) from None
+        return False
 
     def run(
         self,
@@ -70,25 +89,31 @@ class Client:
         else:
             name, *arguments = without_hooks([["load-buffer", "-b", buffer[0], "-"], *commands])
             words, stdin = [unaliased(name), *arguments], buffer[1]
-        if start and self._is_default:
+        # Without -u, and outside a UTF-8 locale, tmux prints `_` for all but plain ASCII.
+        tmux = [self._program, "-u"]
+        if start and self.may_start():
+            from cyberlegion.mux import hosting
+
             # Given a name rather than a path, tmux makes the socket's folder and checks who owns it.
-            words = ["-L", "default", unaliased("start-server"), ";", *words]
+            argv = [*_FROM_HOME, *tmux, "-L", "default", unaliased("start-server"), ";", *words]
+            env = hosting.server_environment(os.environ)
+            if "TMUX_TMPDIR" in env:
+                env["TMUX_TMPDIR"] = os.path.dirname(os.path.dirname(self.socket))
         else:
-            words = ["-N", "-S", self.socket, *words]
-        env = {name: value for name, value in os.environ.items() if name not in self._unset}
+            argv = [*tmux, "-N", "-S", self.socket, *words]
+            env = {name: value for name, value in os.environ.items() if name not in _PLACE_VARIABLES}
         if inside is not None:
             env["TMUX_PANE"] = inside
 
-        finished = self._call(words, stdin, env)
+        finished = self._call(argv, stdin, env)
         output, _, verdict = finished.stdout.decode(errors="replace").partition(_VERDICT)
         if verdict.startswith("done"):
             return output
         raise self._failure(verdict[:4], finished.stderr.decode(errors="replace"), pane)
 
-    def _call(self, words: Sequence[str], stdin: bytes, env: Mapping[str, str]) -> programs.Finished:
+    def _call(self, argv: Sequence[str], stdin: bytes, env: Mapping[str, str]) -> programs.Finished:
         try:
-            # Without -u, and outside a UTF-8 locale, tmux prints `_` for all but plain ASCII.
-            return programs.run([self._program, "-u", *words], stdin, env, timeout=_TIMEOUT_SECONDS)
+            return programs.run(argv, stdin, env, timeout=_TIMEOUT_SECONDS)
         except TimeoutError:
             message = f"tmux did not answer within {_TIMEOUT_SECONDS}s; it may yet do what was asked"
             raise CodedError("mux-failed", message) from None
