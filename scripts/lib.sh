@@ -4,7 +4,7 @@
 # what is missing names the command that would, and exits 1. Progress goes to stderr.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-VENV=$ROOT/.venv
+VENV=${LEGION_VENV:-$ROOT/.venv}
 
 # Debian keeps `ip` and friends off an ordinary user's PATH.
 PATH=$PATH:/usr/sbin:/sbin
@@ -96,7 +96,7 @@ need_programs() {
 # Print the name of a Python that is new enough: $PYTHON if set, else the first one found.
 find_python() {
     local python
-    for python in ${PYTHON:+"$PYTHON"} python3 python3.14 python3.13 python3.12 python3.11 python; do
+    for python in ${PYTHON:+"$PYTHON"} python3 python3.15 python3.14 python3.13 python3.12 python3.11 python; do
         if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             echo "$python"
             return
@@ -136,11 +136,15 @@ need_venv() {
     echo "$wanted" | tee "$VENV/.installed" >"$stamp"
 }
 
+need_micromamba() {
+    have micromamba || die "this needs micromamba: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+}
+
 # need_conda_program PROGRAM VERSION: put that version, from conda-forge, first on PATH.
 need_conda_program() {
     local prefix=$ROOT/.tools/$1-$2
     if [ ! -x "$prefix/only/$1" ]; then
-        have micromamba || die "this needs micromamba: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+        need_micromamba
         say "Installing $1 $2 into $prefix"
         rm -rf "$prefix"
         micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1=$2" >&2 ||

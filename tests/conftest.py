@@ -17,6 +17,9 @@ for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ, signal.S
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else lambda *_: None)
 
+# A socket's path is limited to 103 bytes on a Mac, where the usual temporary folder takes half of them.
+os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/tmp")
+
 pytest.register_assert_rewrite("tests.mux.backend_suite")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,6 +30,12 @@ def pytest_collection_modifyitems(config, items):
     if not (os.environ.get("LENGTHY") or os.environ.get("THOROUGH")):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("lengthy")])
         items[:] = [item for item in items if not item.get_closest_marker("lengthy")]
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Not named after its test, as pytest's is, so that there is room for a socket below it."""
+    return tmp_path_factory.mktemp("t")
 
 
 @pytest.fixture(scope="session")

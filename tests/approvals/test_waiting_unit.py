@@ -2,7 +2,6 @@
 
 import json
 
-import psutil
 import pytest
 
 from cyberlegion.legion.harnesses.wiring import hook_command
@@ -111,9 +110,8 @@ def test_an_answer_just_after_the_dialog_was_answered_is_not_reported_as_taken(s
     worker.do("set", _asking=True)
     until(lambda: "Do you want to proceed" in stage.tmux.run("capture-pane", "-p", "-t", worker.pane), "it")
     gate = worker.ask("touch a")
-    family = [psutil.Process(gate.hook.pid), *psutil.Process(gate.hook.pid).children()]
     # It lets go of the hub once it has had its first look.
-    until(lambda: not any("hub.db" in file.path for it in family for file in it.open_files()), "its look")
+    until(lambda: not gate.has_hub_open(), "its look")
     worker.do("set", _asking=False)
     until(lambda: "proceed" not in stage.tmux.run("capture-pane", "-p", "-t", worker.pane), "it to go")
 

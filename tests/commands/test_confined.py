@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import shlex
+import shutil
 from unittest import mock
 
 import pytest
@@ -177,7 +178,7 @@ def callers(lead, tmp_path, monkeypatch, capfd):
     (lead.cwd.parent / "narrow.md").write_text(narrow)
     (tmp_path / "bin").mkdir()
     for harness in ("claude", "codex", "cursor", "opencode"):
-        (tmp_path / "bin" / harnesses.load(harness).program).symlink_to("/bin/false")
+        (tmp_path / "bin" / harnesses.load(harness).program).symlink_to(shutil.which("false"))
     git(lead.cwd, "config", "cyberlegion.allow", *SETTING)
     git(lead.cwd, "config", "cyberlegion.check", "make test")
     return Callers(lead.but(PATH=f"{tmp_path / 'bin'}:{lead.env['PATH']}"), capfd)

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.rig import Rig, why_unavailable
+from tests.support.system import require_linux, unavailable
 
 RIG = pytest.StashKey[Rig]()
 # These take ten times as long to start as the other two. They run only with THOROUGH=1, which
@@ -32,13 +33,12 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture
 def rig(request, tmp_path_factory):
     """A Rig that can drive the test's `harness` parameter, or without one, Claude Code and Codex."""
+    require_linux("network namespaces")
     parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
     if reason := why_unavailable([parameters["harness"]] if "harness" in parameters else ["claude", "codex"]):
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason, pytrace=False)
-        pytest.skip(reason)
+        unavailable(reason)
 
-    # A short name, unlike tmp_path's, leaves room for the sockets that harnesses keep under HOME.
+    # A short name leaves room for the sockets that harnesses keep under HOME.
     rig = request.node.stash[RIG] = Rig(tmp_path_factory.mktemp("rig"))
     yield rig
     rig.close()

@@ -22,6 +22,7 @@ from tests.mux import backend_suite as suite
 from tests.mux.backend_suite import Recorder, code_of, ids, printing, report_of
 from tests.support.git import make_repo
 from tests.support.herdr import REAL, HerdrServer, Refused, schema
+from tests.support.system import terminal_of, unavailable
 from tests.support.waiting import until
 
 stand_in_only = pytest.mark.skipif(bool(REAL), reason="only the stand-in can be made to do this")
@@ -212,7 +213,7 @@ def test_a_read_that_meets_the_cap_says_so(rig, tmp_path):
 
 def test_a_read_never_scrolls_an_idle_agent(rig, tmp_path):
     recorder = Recorder(rig, tmp_path / "received")
-    terminal = os.readlink(f"/proc/{rig.backend.pane(recorder.ref).pid}/fd/1")
+    terminal = terminal_of(rig.backend.pane(recorder.ref).pid)
     Path(terminal).write_text("\x1b[?1049h\x1b[?1000h\x1b[?1006h\x1b[Hfull screen")
     until(lambda: rig.backend.screen(recorder.ref).rows[0] == "full screen", "the agent to draw")
     rig.report(recorder.ref, "idle")
@@ -389,7 +390,8 @@ def test_the_stand_in_is_strict_and_has_herdrs_quirks(rig, tmp_path):
 @stand_in_only
 def test_the_stand_in_checks_both_directions_against_herdrs_schema(rig):
     if not schema.FILE.exists():
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        # A plain clone has no such folder beside it, in CI or not.
+        stop = unavailable if schema.SHARED.is_dir() else pytest.skip
         stop(f"herdr's schema is not at {schema.FILE}, so the stand-in's messages go unchecked")
     with pytest.raises(Refused, match="invalid_request"):
         rig.server.call("pane.split", target_pane_id=rig.first, direction="left")

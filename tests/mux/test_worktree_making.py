@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ import pytest
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.worktrees import Worktree, create, edits, plan, remove, untouched
+from tests.support.confinement import unshare
 from tests.support.git import git, make_repo
 
 
@@ -177,9 +177,7 @@ create(Worktree.from_dict(json.loads(sys.argv[1])))
 
 
 def test_a_read_only_repository_is_sandbox_denied(repo):
-    sandbox = ["unshare", "-rm", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', repo / ".git"]
-    if not shutil.which("unshare") or subprocess.run([*sandbox, "true"]).returncode:
-        pytest.skip("no mount namespace can be made here")
+    sandbox = [*unshare("--mount"), "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', repo / ".git"]
     worktree = made(repo)
     Path(worktree.path, "new").touch()
     script = """

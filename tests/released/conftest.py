@@ -1,9 +1,8 @@
-import os
-
 import pytest
 
 from tests.released.promises import RELEASES
 from tests.support.released import Installation, extract, has_commit
+from tests.support.system import unavailable
 
 
 @pytest.fixture(scope="session")
@@ -11,10 +10,7 @@ def old_tree(tmp_path_factory):
     """The source of 0.1.0."""
     commit = RELEASES["0.1.0"]["commit"]
     if not has_commit(commit):
-        reason = f"this checkout lacks 0.1.0 (commit {commit[:7]}); `git fetch --unshallow` gets it"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason)
-        pytest.skip(reason)
+        unavailable(f"this checkout lacks 0.1.0 (commit {commit[:7]}); `git fetch --unshallow` gets it")
     return extract(commit, tmp_path_factory.mktemp("source"))
 
 

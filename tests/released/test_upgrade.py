@@ -36,7 +36,9 @@ def upgrade(installation, stage, *units):
     for unit in units:
         until(lambda unit=unit: list(stage.cli.hub.glob(f"bells/{unit}/watcher-*")), "a watcher to listen")
         [watcher] = [each for each in stage.watchers() if unit in each.info["cmdline"]]
-        assert watcher.info["cmdline"][0] == str(installation.python)
+        # A Mac's Python starts itself again from its framework, and notes there what it was called.
+        python = watcher.environ().get("__PYVENV_LAUNCHER__", watcher.info["cmdline"][0])
+        assert python == str(installation.python)
         assert watcher.environ()["CYBERLEGION_DEBUG"]
         until(lambda each=watcher: each.status() == psutil.STATUS_SLEEPING, "the watcher to settle")
         watchers.append(watcher)

@@ -1,15 +1,13 @@
 """Asking the approvers that are ours about commands: Copilot's hook, and OpenCode's plugin under node."""
 
 import json
-import os
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from tests.support import recordings
+from tests.support.system import unavailable
 
 # Loads the plugins as OpenCode does, with a client that only notes what they approve.
 _OPENCODE = """
@@ -30,7 +28,7 @@ process.once("beforeExit", () => console.log(JSON.stringify(approved)))
 def opencode_approves(plugins, commands):
     """The commands that plugins with these texts approve, each as often as it was approved."""
     if not (node := shutil.which("node")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("node not found")
+        unavailable("node not found")
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{index}.mjs") for index in range(len(plugins))]
         for file, text in zip(files, plugins, strict=True):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import toon_format
 
+from tests.support.system import UTF8_LOCALE
+
 BIN = Path(sys.executable).parent
 
 
@@ -18,7 +20,7 @@ def scratch_env(folder):
     return {
         "PATH": os.pathsep.join([str(BIN), *_system_folders()]),
         "HOME": str(folder / "home"),
-        "LANG": "C.UTF-8",
+        "LANG": UTF8_LOCALE,
         "CYBERLEGION_ROOT": str(folder / "hub"),
         "CYBERLEGION_DEBUG": "1",
         "TMUX_TMPDIR": str(folder / "sockets"),

@@ -5,16 +5,15 @@ import os
 import shutil
 import subprocess
 
-import pytest
+from tests.support.system import require_linux, unavailable
 
 
 def unshare(*flags):
-    """The words that start a command in new namespaces. Without them the test is skipped, except in CI."""
+    """The words that start a command in new namespaces."""
+    require_linux("namespaces")
     words = [shutil.which("unshare") or "unshare", *(["--map-root-user"] if os.geteuid() else []), *flags]
     if reason := _why_not(*words):
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason, pytrace=False)
-        pytest.skip(reason)
+        unavailable(reason)
     return words
 
 

@@ -46,6 +46,14 @@ class Gate:
     def is_waiting(self):
         return not self._output.done()
 
+    def has_hub_open(self):
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            # One may be a passing call of tmux.
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if any("hub.db" in file.path for file in process.open_files()):
+                    return True
+        return False
+
     def verdict(self):
         """`allow`, or the reason for a denial."""
         said = json.loads(self._output.result(60)[0])["hookSpecificOutput"]

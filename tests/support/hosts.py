@@ -46,7 +46,8 @@ def shell_named(name, folder):
     path = Path(folder, "named", name)
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        os.symlink(shutil.which("sh"), path)
+        # A Mac's sh only starts another shell.
+        os.symlink(shutil.which("bash"), path)
     return str(path)
 
 

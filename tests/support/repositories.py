@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.git import git, make_repo
+from tests.support.system import unavailable
 
 LOCAL = ("-c", "protocol.file.allow=always")
 KINDS = {}
@@ -54,7 +55,7 @@ def upstream(root, name="origin"):
 
 def require(present, what):
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this needs {what}")
+        unavailable(f"this needs {what}")
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from pathlib import Path
 from cyberlegion.mux.backends.tmux.hooks import without_hooks
 from cyberlegion.mux.ending import end, family
 from cyberlegion.mux.processes import inspect
+from tests.support.system import UTF8_LOCALE
 from tests.support.waiting import until
 
 DEMANDING = Path(__file__).with_name("demanding.tmux.conf")
@@ -44,7 +45,7 @@ class TmuxServer:
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(folder),
             "SHELL": "/bin/sh",
-            "LANG": "C.UTF-8",
+            "LANG": UTF8_LOCALE,
             **(env or {}),
         }
         self._prefix = list(prefix)

@@ -19,6 +19,7 @@ from cyberlegion.legion.harnesses.allowance import BY_NAME, FOR_UNITS, LEAD, MAI
 from cyberlegion.legion.harnesses.wiring import Site
 from cyberlegion.legion.wiring.wiring_up import Plan
 from tests.support.approvers import copilot_approves, copilot_request, opencode_approves
+from tests.support.system import UTF8_LOCALE
 
 OURS = "cyberlegion --confined"
 MINT = f"{OURS} mail mint"
@@ -91,7 +92,7 @@ def words_got(shell, commands, folder, *, define=""):
     program.write_text("#!/bin/sh\nprintf '%s\\0' \"$@\" END\n")
     program.chmod(0o755)
     (folder / "script").write_text("\n".join([define, *commands]))
-    env = {"PATH": str(folder), "HOME": str(folder), "LANG": "C.UTF-8"}
+    env = {"PATH": str(folder), "HOME": str(folder), "LANG": UTF8_LOCALE}
     argv = [shutil.which(shell), *SHELLS[shell], "script"]
     done = subprocess.run(argv, env=env, cwd=folder, capture_output=True, text=True, input="")
     *runs, rest = done.stdout.split("END\0")

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cyberlegion.mux.ending import end, family
+from tests.support.system import UTF8_LOCALE
 from tests.support.waiting import until
 
 REAL = os.environ.get("CYBER_MUX_TEST_HERDR")
@@ -51,7 +52,7 @@ class HerdrServer:
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(folder),
             "SHELL": "/bin/sh",
-            "LANG": "C.UTF-8",
+            "LANG": UTF8_LOCALE,
             **(env or {}),
             "XDG_CONFIG_HOME": str(self._private / "config"),
             "HERDR_SOCKET_PATH": self.socket,

@@ -4,7 +4,8 @@ import functools
 import json
 from pathlib import Path
 
-FILE = Path(__file__).parents[4] / "shared/data/herdr/herdr-api.schema.json"
+SHARED = Path(__file__).parents[3].parent / "shared"
+FILE = SHARED / "data/herdr/herdr-api.schema.json"
 
 
 def request_faults(request):

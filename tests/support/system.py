@@ -1,0 +1,31 @@
+"""What the tests need of the machine, and where a Mac differs."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+LINUX = sys.platform == "linux"
+# Each is the one that its system is sure to have.
+UTF8_LOCALE = "C.UTF-8" if LINUX else "en_US.UTF-8"
+
+
+def unavailable(reason):
+    """Skip the test. In CI, where all must have been installed, fail it."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def require_linux(what):
+    """Skip the test elsewhere, even in CI: no install would help."""
+    if not LINUX:
+        pytest.skip(f"only Linux has {what}")
+
+
+def terminal_of(pid):
+    """The device. psutil knows only those that existed when it was first asked."""
+    if LINUX:
+        return os.readlink(f"/proc/{pid}/fd/1")
+    return "/dev/" + subprocess.check_output(["ps", "-o", "tty=", "-p", str(pid)], text=True).strip()
