@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 LINUX = sys.platform == "linux"
@@ -29,3 +30,13 @@ def terminal_of(pid):
     if LINUX:
         return os.readlink(f"/proc/{pid}/fd/1")
     return "/dev/" + subprocess.check_output(["ps", "-o", "tty=", "-p", str(pid)], text=True).strip()
+
+
+def bare_python_memory():
+    """Resident bytes of an interpreter that has only started. They differ with its version and build."""
+    argv = [sys.executable, "-c", "print(flush=True); input()"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as python:
+        python.stdout.readline()
+        size = psutil.Process(python.pid).memory_info().rss
+        python.communicate(b"\n")
+    return size

@@ -17,6 +17,7 @@ from cyberlegion.legion.mail import messages
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.wake import reply_loops, ringing
 from tests.support.mail import bodies, in_trouble, seed, send, sql
+from tests.support.system import LINUX, bare_python_memory
 from tests.support.waiting import until
 from tests.wake.stage import is_running
 
@@ -185,7 +186,9 @@ def test_the_watcher_is_small_and_ends_with_its_unit_as_does_the_waiting_hook(st
     agent.do("set")
     stage.until_listening(agent, "rewake")
     [watcher] = until(lambda: len(found := stage.watchers(agent)) == 1 and found, "one watcher")
-    assert watcher.memory_info().rss < 20_000_000
+    # A Mac counts memory otherwise, and has no measured figure.
+    if LINUX:
+        assert watcher.memory_info().rss - bare_python_memory() < 11_500_000
 
     harness = psutil.Process(agent.pid)
     followers = [watcher, *harness.children()]
