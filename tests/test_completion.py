@@ -20,7 +20,7 @@ AWKWARD = [
     "f1*?[a]{b,c}!x\\n#~",
 ]
 START = {
-    "bash": ("bash --norc --noprofile", "source <({} completion bash)"),
+    "bash": ("bash --norc --noprofile", 'eval "$({} completion bash)"'),
     "zsh": ("zsh -f", "source <({} completion zsh)"),
     "fish": ("fish --no-config --private", "{} completion fish | source"),
 }

@@ -7,6 +7,8 @@ import subprocess
 
 from tests.support.system import require_linux, unavailable
 
+from cyberlegion.mux import processes
+
 
 def unshare(*flags):
     """The words that start a command in new namespaces."""
@@ -18,7 +20,9 @@ def unshare(*flags):
 
 
 def without_processes(cli):
-    """The same caller in a pid namespace of its own, as in Codex's sandbox."""
+    """The same caller in a pid namespace of its own, as in Codex's sandbox on Linux."""
+    if not processes._HAS_PROC:
+        pytest.skip("macOS has no pid namespaces")
     return behind(cli, *unshare("--pid", "--fork", "--mount-proc"))
 
 

@@ -7,9 +7,12 @@ and symlink.
 from __future__ import annotations
 
 import codecs
+import fcntl
 import json
 import os
 import re
+import sys
+from contextlib import suppress
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -33,6 +36,16 @@ def decoded(old: bytes) -> str:
     return old.decode(next((name for bom, name in _BOMS.items() if old.startswith(bom)), "utf-8"), "replace")
 
 
+def sync(descriptor: int) -> None:
+    """As `os.fsync`, which on macOS stops at the drive's cache."""
+    if sys.platform == "darwin":
+        # A network disk may refuse this.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def write(path: str, data: bytes, *, replace: bool = True) -> None:
     """Raises OSError. Without `replace` that is FileExistsError if the file is there, however lately."""
     target = os.path.realpath(path)
@@ -44,7 +57,7 @@ def write(path: str, data: bytes, *, replace: bool = True) -> None:
                 os.fchmod(file.fileno(), os.stat(target).st_mode & 0o7777)
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         (os.replace if replace else _create)(draft, target)
     finally:
         if os.path.lexists(draft):

@@ -65,6 +65,10 @@ class Git:
         finished = self.attempt(*args)
         return os.fsdecode(finished.stdout).removesuffix("\n") if finished.status == 0 else None
 
+    def ignores_case(self) -> bool:
+        """Whether git found, when it made the repository, that its disk does."""
+        return self.ask("config", "--bool", "core.ignoreCase") == "true"
+
     def commit_of(self, revision: str) -> str | None:
         """The id of the commit that `revision` names, if it names one."""
         if not revision or revision.startswith(("-", "^")) or "\0" in revision:

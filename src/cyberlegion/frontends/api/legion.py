@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Self
 
+from cyberlegion.contract.spelling import respelled
 from cyberlegion.frontends.api.arguments import (
     absolute_path,
     id_of,
@@ -58,7 +59,7 @@ class Legion(RunMethods, PlanMethods, TaskMethods, ReportMethods):
 
     def __init__(self, space: StrPath | None = None, *, owner: str | None = None, cwd: StrPath = ".") -> None:
         root = None if space is None else absolute_path(space, "space")
-        self._actor = Actor(dict(os.environ), absolute_path(cwd, "cwd"), space=root, owner=owner)
+        self._actor = Actor(dict(os.environ), respelled(absolute_path(cwd, "cwd")), space=root, owner=owner)
 
     def __enter__(self) -> Self:
         return self

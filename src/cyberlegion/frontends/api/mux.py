@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+from cyberlegion.contract.spelling import respelled
 from cyberlegion.frontends.api.arguments import absolute_path, seconds, switch
 from cyberlegion.frontends.api.records import Pane
 from cyberlegion.mux import driving, locators, panes
@@ -38,7 +39,7 @@ class Mux:
     ) -> Pane:
         """Open a pane beside yours, without taking focus. `launch` is a command line for its shell."""
         opening = Opening(self._verbs.here, at, label=label, env=env, launch=launch)
-        return _record(opening.in_folder(absolute_path(cwd, "cwd"))[0])
+        return _record(opening.in_folder(respelled(absolute_path(cwd, "cwd")))[0])
 
     def exists(self, pane: str | Pane) -> bool:
         return self._verbs.live(_named(pane))[1]

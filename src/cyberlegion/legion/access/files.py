@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from cyberlegion.contract.errors import quoted
+from cyberlegion.contract.spelling import real_path
 from cyberlegion.legion.access.programs import has_option, operands
 from cyberlegion.legion.access.shell import Unreadable
 
@@ -32,7 +33,7 @@ def is_known(words: Sequence[str]) -> bool:
 
 
 def written(words: Sequence[str], folder: str) -> list[str]:
-    return [os.path.realpath(path) for word in words for path in _matches(word, folder)]
+    return [real_path(path) for word in words for path in _matches(word, folder)]
 
 
 def changed(words: Sequence[str], folder: str) -> tuple[list[str], list[str]]:
@@ -43,13 +44,13 @@ def changed(words: Sequence[str], folder: str) -> tuple[list[str], list[str]]:
     if program not in ("cp", "mv") or not names:
         return written(names, folder), []
     *sources, target = (path for name in names for path in _matches(name, folder))
-    places = [os.path.realpath(target)]
+    places = [real_path(target)]
     for source in sources:
         place = (
             os.path.join(target, os.path.basename(source.rstrip("/"))) if os.path.isdir(target) else target
         )
         inside = _inside(source) if program == "cp" else []
-        places += [os.path.realpath(os.path.join(place, name)) for name in ("", *inside)]
+        places += [real_path(os.path.join(place, name)) for name in ("", *inside)]
     return places, [_itself(source) for source in sources] if program == "mv" else []
 
 
@@ -69,7 +70,7 @@ def _matches(word: str, folder: str) -> list[str]:
 def _itself(path: str) -> str:
     """Removing a link leaves what it leads to, unless the path goes on through it."""
     folder, name = os.path.split(path)
-    return os.path.realpath(path) if name in ("", ".", "..") else os.path.join(os.path.realpath(folder), name)
+    return os.path.join(real_path(folder), name) if os.path.islink(path) and name else real_path(path)
 
 
 def _inside(source: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from cyberlegion.contract.errors import quoted
+from cyberlegion.contract.spelling import folded, ignores_case, real_path
 from cyberlegion.legion.access import files, programs, shell, tool_rules
 from cyberlegion.legion.access.model import EDIT, Access, Request, Verdict
 
@@ -38,7 +39,7 @@ class Judge:
         landing: Sequence[list[str]] = (),
     ) -> None:
         self._access = access
-        self._folder = os.path.realpath(folder)
+        self._folder = real_path(folder)
         self._may_commit = may_commit
         self._ours = ours
         self._landing = landing
@@ -113,16 +114,23 @@ class Judge:
     def _may_edit(self, path: str | None) -> bool:
         """What the rules for the edit tools hold back, the shell may not change either."""
         tools, names = self._access.tools or [], ["edit", "write"]
-        if tool_rules.covers(self._access.denied_tools, names, path, in_doubt=True):
+        if self._is_denied(names, path):
             return False
         is_named = tool_rules.covers(tools, names, None, in_doubt=True)
         return not is_named or tool_rules.covers(tools, names, path, in_doubt=False)
 
     def _has_tool(self, names: Sequence[str], subject: str | None, *, in_doubt: bool) -> bool:
-        tools, denied = self._access.tools, self._access.denied_tools
-        if tool_rules.covers(denied, names, subject, in_doubt=True):
+        tools = self._access.tools
+        if self._is_denied(names, subject):
             return False
         return tools is None or tool_rules.covers(tools, names, subject, in_doubt=in_doubt)
+
+    def _is_denied(self, names: Sequence[str], subject: str | None) -> bool:
+        """On a disk that ignores case, a new `.ENV` is `.env`."""
+        denied = self._access.denied_tools
+        if subject and "bash" not in names and ignores_case(self._folder):
+            denied, subject = [folded(rule) for rule in denied], folded(subject)
+        return tool_rules.covers(denied, names, subject, in_doubt=True)
 
     def _may_redirect(self) -> bool:
         """A rule for some commands, like the leave to use mail, does not let them write files."""
@@ -244,12 +252,12 @@ class Judge:
             if not self._is_inside(path):
                 return f"{quoted(path)} is outside your folder, {self._folder}"
             inner = os.path.relpath(path, self._folder)
-            if any(f"/{name}/" in f"/{inner.lower()}/" for name in _GUARDED):
+            if any(f"/{name}/" in f"/{folded(inner)}/" for name in _GUARDED):
                 return f"{quoted(inner)} holds the settings of git or of an agent"
         return None
 
     def _real(self, path: str, cwd: str | None) -> str:
-        return os.path.realpath(os.path.join(self._folder, cwd or ".", path))
+        return real_path(os.path.join(self._folder, cwd or ".", path))
 
     def _is_inside(self, real: str) -> bool:
         return os.path.commonpath([real, self._folder]) == self._folder

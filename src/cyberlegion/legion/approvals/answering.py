@@ -17,6 +17,7 @@ from cyberlegion.legion.units import copies, liveness
 from cyberlegion.legion.units import queries as unit_queries
 from cyberlegion.legion.units.identity import identify
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.mux import processes
 from cyberlegion.mux.processes import Process
 
 TAKEN_WITHIN = 10.0
@@ -46,7 +47,7 @@ def answer(actor: Actor, approval_id: str, *, allows: bool, reason: str | None =
     approval = find(hub, approval_id)
     if unit := unit_queries.get(hub, approval.unit):
         copies.require_control(hub, unit)
-        if approval.is_open and liveness.is_hidden(unit.process):
+        if approval.is_open and (liveness.is_hidden(unit.process) or processes.is_sandboxed()):
             raise _not_a_person("you are in a sandbox, as an agent's commands are")
     states.close_orphans(hub, approval.unit)
     if allows and approval.call.kind == "question" and queries.is_awaited(hub, approval):

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     Moment = Literal["start", "prompt", "tool", "permission", "stop", "interrupt", "end", "wait"]
 
 
+_INTERPRETERS = ("sh", "bash", "zsh", "python", "Python")
+
+
 class Event:
     """One run of a hook. `name` is the harness's word for it, and `source` says why a session started."""
 
@@ -113,8 +116,13 @@ class Harness:
         if process.name == self.name:
             return True
         # A native binary may be named for its version, and a script for its interpreter.
-        words = [word for word in process.argv()[:8] if not word.startswith("-")]
+        argv = process.argv()[:8]
+        words = [word for word in argv if not word.startswith("-")]
         names = [os.path.splitext(os.path.basename(word))[0] for word in words[:2]]
+        if names and names[0].rstrip("0123456789") in _INTERPRETERS:
+            # Linux names a process after the script that it was started as. macOS does not.
+            is_script = len(words) > 1 and words[1].endswith(f"/{self.name}")
+            return is_script and not any("c" in option for option in argv[1 : argv.index(words[1])])
         return self.name in (names if names[:1] in (["node"], ["bun"]) else names[:1])
 
     def is_shared(self, process: Process) -> bool:

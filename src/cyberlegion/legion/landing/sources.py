@@ -14,7 +14,7 @@ from cyberlegion.mux import worktrees
 from cyberlegion.mux.git import Git, of_repository
 from cyberlegion.mux.landing.target import Target
 from cyberlegion.mux.repository import Checkout, locate
-from cyberlegion.mux.worktrees import changes
+from cyberlegion.mux.worktrees import branches, changes
 from cyberlegion.mux.worktrees.history import History, current_branch
 from cyberlegion.mux.worktrees.index import status
 from cyberlegion.mux.worktrees.on_disk import OnDisk
@@ -58,8 +58,7 @@ def find(actor: Actor, ref: str) -> Source:
 
 
 def tip_of(repo: str, branch: str) -> str | None:
-    """Of exactly that local branch: `main~1` names none."""
-    return _git(repo).ask("show-ref", "--verify", "--hash", f"refs/heads/{branch}")
+    return branches.tip_of(_git(repo), branch)
 
 
 def branch_of(checkout: Checkout) -> str | None:

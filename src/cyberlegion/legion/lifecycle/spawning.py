@@ -11,6 +11,7 @@ import os
 import re
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.spelling import real_path
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.launching import Launch
@@ -317,7 +318,7 @@ def _plan_worktree(actor: Actor, request: Request, unit_id: str) -> Worktree | N
 def _existing_folder(path: str) -> str:
     if not os.path.isdir(path):
         raise CodedError("path-not-found", f"--cwd: there is no folder {path}")
-    return os.path.realpath(path)
+    return real_path(path)
 
 
 def _store_brief(hub: Hub, unit: Unit, sender: Unit, request: Request) -> None:

@@ -33,9 +33,8 @@ def check_reachable(unit: Unit) -> None:
 def check_known(unit: Unit) -> None:
     """Just after a restore, the unit's program may be one that the hub has not heard of yet."""
     for process in processes.everyone() if unit.spawned else []:
-        if watcher_start.is_in_pane_of(process, unit) and not liveness.is_same(
-            liveness.stamp(process), unit.shell
-        ):
+        is_known = liveness.is_same(liveness.stamp(process), unit.shell)
+        if not is_known and watcher_start.is_in_pane_of(process, unit):
             message = f"{quoted(unit.handle)} runs in a pane that the hub has not heard of yet; try again"
             raise CodedError("unit-running", message, ["cyberlegion unit who"])
 

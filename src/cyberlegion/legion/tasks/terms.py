@@ -14,6 +14,7 @@ from cyberlegion.legion.tasks.plan_nodes import Fault
 from cyberlegion.legion.tasks.record import Plan, default_target
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.landing import protection
+from cyberlegion.mux.worktrees import branches
 
 
 def drawn_up(
@@ -81,8 +82,11 @@ def _in_the_way(plan: Plan) -> str | None:
     parent = plan.onto.partition("/")[0]
     if tip_of(plan.repo, parent):
         return parent
+    git = Git(plan.repo)
+    if other := branches.look_alike(git, plan.onto, branches.local(git)):
+        return other
     below = f"refs/heads/{plan.onto}/"
-    return Git(plan.repo).ask("for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", below)
+    return git.ask("for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", below)
 
 
 def make_target(plan: Plan, head: str) -> None:

@@ -19,7 +19,7 @@ from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.git import Git, of_repository
 from cyberlegion.mux.repository import Checkout, checkout_at, locate
-from cyberlegion.mux.worktrees import Worktree, changes
+from cyberlegion.mux.worktrees import Worktree, branches, changes
 from cyberlegion.mux.worktrees.history import current_branch
 from cyberlegion.mux.worktrees.index import status
 from cyberlegion.mux.worktrees.on_disk import OnDisk
@@ -82,7 +82,7 @@ def target_tip(plan: Plan) -> str:
 
 
 def tip_of(plan: Plan, branch: str) -> str | None:
-    return git_of(plan).ask("show-ref", "--verify", "--hash", f"refs/heads/{branch}")
+    return branches.tip_of(git_of(plan), branch)
 
 
 def git_of(plan: Plan) -> Git:

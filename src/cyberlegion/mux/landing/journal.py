@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 
+from cyberlegion.contract import rewriting
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.landing.checkouts import Place
 from cyberlegion.mux.repository import read_note
@@ -91,7 +92,7 @@ class Journal:
         os.replace(f"{self._record}.new", self._record)
         folder = os.open(self._folder, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            rewriting.sync(folder)
         finally:
             os.close(folder)
 
@@ -157,7 +158,7 @@ def _write_through(path: str, text: str) -> None:
     with open(path, "wb") as file:
         file.write(os.fsencode(text))
         file.flush()
-        os.fsync(file.fileno())
+        rewriting.sync(file.fileno())
 
 
 def _link(source: str, path: str) -> None:

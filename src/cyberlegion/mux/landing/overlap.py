@@ -9,10 +9,10 @@ import errno
 import os
 import stat
 import tempfile
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from cyberlegion.contract.spelling import folded
 from cyberlegion.mux.git import records
 from cyberlegion.mux.landing.plumbing import Plumbing
 
@@ -145,20 +145,16 @@ class _Leaving:
     def __init__(self, root: str, paths: Iterable[str]) -> None:
         self._root = root
         self._paths = set(paths)
-        self._spellings = {_folded(path): path for path in self._paths}
-        self.folders = {_folded(folder) for path in self._paths for folder in parents(path)}
+        self._spellings = {folded(path): path for path in self._paths}
+        self.folders = {folded(folder) for path in self._paths for folder in parents(path)}
 
     def __contains__(self, path: str) -> bool:
         if path in self._paths:
             return True
-        other = self._spellings.get(_folded(path))
+        other = self._spellings.get(folded(path))
         if other is None or not exists(self._root, other):
             return False
         return os.path.samestat(*(os.lstat(os.path.join(self._root, each)) for each in (path, other)))
-
-
-def _folded(path: str) -> str:
-    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _occupants(root: str, path: str, new: Entry, leaving: _Leaving) -> Iterator[str]:
@@ -166,7 +162,7 @@ def _occupants(root: str, path: str, new: Entry, leaving: _Leaving) -> Iterator[
     full = os.path.join(root, path)
     if path in leaving or (new.is_submodule and _is_empty_folder(full)):
         return
-    if os.path.islink(full) or not os.path.isdir(full) or _folded(path) not in leaving.folders:
+    if os.path.islink(full) or not os.path.isdir(full) or folded(path) not in leaving.folders:
         yield path
         return
     for name in os.listdir(full):

@@ -18,6 +18,9 @@ def touched(git: Git, old: str, new: str, pathspecs: Sequence[str]) -> list[str]
     """The matching paths that differ between two commits. A rename counts under both names."""
     if not pathspecs:
         return []
+    if git.ignores_case():
+        # There `Tests/x` is checked out into `tests/`.
+        git = git.using(GIT_ICASE_PATHSPECS="1")
     return git.paths(*_DIFFERENCES, old, new, "--", *pathspecs, to="look for changes to protected paths")
 
 

@@ -5,9 +5,11 @@ A remote's branches are those last fetched: nothing here uses the network.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
+from cyberlegion.contract.spelling import folded
 from cyberlegion.mux.git import Git, is_bare
 from cyberlegion.mux.repository import checkout_at
 
@@ -35,15 +37,44 @@ def check(git: Git, branch: str, branches: dict[str, str]) -> None:
     reserved = branch.startswith("-") or branch in ("HEAD", "@") or "\0" in branch
     if reserved or git.ask("check-ref-format", f"refs/heads/{branch}") is None:
         raise conflict(f"{quoted(branch)} is not a valid branch name")
-    check_free(branch, branches)
+    check_free(git, branch, branches)
 
 
-def check_free(branch: str, branches: dict[str, str]) -> None:
+def check_free(git: Git, branch: str, branches: dict[str, str]) -> None:
     if branches.get(branch):
         raise conflict(f"branch {quoted(branch)} is already checked out at {branches[branch]}")
     for other in branches:
         if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
             raise conflict(f"branch {quoted(branch)} can't exist beside branch {quoted(other)}")
+    if twin := look_alike(git, branch, branches):
+        raise conflict(
+            f"branch {quoted(branch)} can't exist beside branch {quoted(twin)} on a disk that ignores case; "
+            "spell it the same way, or choose another name"
+        )
+
+
+def look_alike(git: Git, branch: str, branches: Collection[str]) -> str | None:
+    """A branch whose file or folder this one would share, on a disk that ignores case."""
+    if branch in branches:
+        return None
+    for other in branches:
+        pairs = zip(branch.split("/"), other.split("/"), strict=False)
+        ours, theirs = next(((one, two) for one, two in pairs if one != two), ("", ""))
+        if ours and folded(ours) == folded(theirs):
+            return other if git.ignores_case() else None
+    return None
+
+
+def tip_of(git: Git, branch: str) -> str | None:
+    """Of exactly that local branch. `main~1` names none, and nor does `Main`, which git may find on disk."""
+    return _exactly(git, f"refs/heads/{branch}")
+
+
+def _exactly(git: Git, ref: str) -> str | None:
+    if "\0" in ref:
+        return None
+    rows = (git.ask("for-each-ref", "--format=%(refname) %(objectname)", ref) or "").split("\n")
+    return next((row.removeprefix(f"{ref} ") for row in rows if row.startswith(f"{ref} ")), None)
 
 
 def choose(git: Git, branch: str, base: str | None) -> Start:
@@ -52,7 +83,7 @@ def choose(git: Git, branch: str, base: str | None) -> Start:
     remotes = [] if branch in branches else git.run("remote", to="list the remotes").splitlines()
     if spelled_out := _spelled_out(git, branch, base, remotes, branches):
         return spelled_out
-    tips = {remote: tip for remote in remotes if (tip := git.commit_of(f"refs/remotes/{remote}/{branch}"))}
+    tips = {remote: tip for remote in remotes if (tip := _exactly(git, f"refs/remotes/{remote}/{branch}"))}
     if not (base or tips or branch in branches or git.commit_of("HEAD")):
         raise CodedError("not-a-repository", f"{git.folder} has no commit yet; make one first")
     check(git, branch, branches)
@@ -82,7 +113,7 @@ def _spelled_out(
     if remote is None:
         return None
     branch = name.removeprefix(f"{remote}/")
-    tip = git.commit_of(f"refs/remotes/{name}")
+    tip = _exactly(git, f"refs/remotes/{name}")
     if tip is None:
         if base is not None:
             return None

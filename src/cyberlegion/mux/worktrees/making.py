@@ -11,6 +11,7 @@ import shutil
 from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.spelling import real_path
 from cyberlegion.mux.git import Git, failure, locked, require_writable, what_it_said
 from cyberlegion.mux.repository import Checkout, checkout_at, locate
 from cyberlegion.mux.worktrees import branches, includes, submodules
@@ -42,7 +43,7 @@ def plan(
         # git is left to find this repository itself, so that its `safe.*` settings have their say.
         start = branches.choose(Git(checkout.root), name if branch is None else branch, base)
         path = os.path.join(cwd, path) if path else os.path.join(home(checkout) + PARENT_SUFFIX, name)
-        path = os.path.realpath(path)
+        path = real_path(path)
         _check_path(path, checkout.common_dir)
     includes.patterns(checkout.root)
     return Worktree(
@@ -109,7 +110,7 @@ def _claim(on_disk: OnDisk) -> None:
     """Check again, since the plan may be old, and make the branch."""
     worktree, git = on_disk.worktree, on_disk.repository
     existing = branches.local(git, worktree.branch)
-    branches.check_free(worktree.branch, existing)
+    branches.check_free(git, worktree.branch, existing)
     _check_path(worktree.path, on_disk.common_dir)
     if worktree.new_branch == (worktree.branch in existing):
         raise conflict(f"branch {quoted(worktree.branch)} was just made or deleted by someone else")

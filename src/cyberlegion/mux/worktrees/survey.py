@@ -10,6 +10,7 @@ import os
 
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
+from cyberlegion.contract.spelling import real_path
 from cyberlegion.mux import processes
 from cyberlegion.mux.git import Git, in_full, is_bare
 from cyberlegion.mux.repository import checkout_at, locate, read_note
@@ -42,10 +43,10 @@ class Survey:
     @classmethod
     def around(cls, path: str, cwd: str) -> Survey:
         """Of the repository that `path` belongs to, or if that folder is gone, the caller's."""
-        return cls(path if locate(path) else cwd)
+        return cls(real_path(path) if locate(path) else cwd)
 
     def at(self, path: str) -> Worktree:
-        real = os.path.realpath(path)
+        real = real_path(path)
         for worktree in self.linked:
             if worktree.path == real:
                 return worktree
