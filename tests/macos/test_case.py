@@ -13,7 +13,7 @@ from cyberlegion.legion.access.model import Access, Request
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.landing import protection
 from cyberlegion.mux.worktrees import branches
-from tests.support.git import git, make_repo
+from tests.support.git import git
 
 
 @pytest.fixture
@@ -37,7 +37,9 @@ def disk(tmp_path):
 
 @pytest.mark.lengthy
 def test_another_case_is_no_other_branch_or_worktree(legion, disk):
-    repo = make_repo(disk / "shop")
+    repo = disk / "shop"
+    git(disk, "init", "--quiet", "--initial-branch=main", repo)
+    git(repo, "commit", "--allow-empty", "-qm", "Begin")
     legion = legion.but(cwd=repo)
     mux = legion.but(program="cyber-mux")
     tree = disk / "shop.worktrees/feat"

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -123,6 +124,9 @@ def test_in_a_sandbox_a_command_that_overruns_is_still_ended_with_its_children(m
 @stood_in
 @pytest.mark.parametrize("registers_inside", [True, False])
 def test_an_agent_is_the_same_inside_its_sandbox_and_outside(legion, registers_inside):
+    # A copy, since in there only the name of its file can be seen.
+    (legion.cwd / "named").mkdir()
+    shutil.copy(shutil.which("sh"), legion.cwd / "named/gemini")
     agent = StandIn(legion, "gemini")
     try:
         outside = agent.caller.child(GEMINI_CLI="1")

@@ -5,9 +5,10 @@ import os
 import shutil
 import subprocess
 
-from tests.support.system import require_linux, unavailable
+import pytest
 
 from cyberlegion.mux import processes
+from tests.support.system import require_linux, unavailable
 
 
 def unshare(*flags):
