@@ -115,7 +115,11 @@ here = surroundings(os.environ)
 print(json.dumps([here.via, here.socket, here.pane, here.server.pid]))
 """
     report = tmp_path / "report"
-    command = ["sh", "-c", 'env -i "$0" -c "$1" > "$2"; read line', sys.executable, script, str(report)]
+    # Not a shell, whose environment macOS would hide. The programs that scrub one are harnesses.
+    scrubbing = (
+        "import subprocess as s, sys; s.run(sys.argv[2:], env={}, stdout=open(sys.argv[1], 'w')); input()"
+    )
+    command = [sys.executable, "-c", scrubbing, str(report), sys.executable, "-c", script]
     pane = server.run("new-window", "-d", "-P", "-F", "#{pane_id}", *command)
     until(lambda: report.exists() and report.read_text().endswith("\n"), "the report")
     assert json.loads(report.read_text()) == ["ancestry", server.socket, pane, server.pid]
