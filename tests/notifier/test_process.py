@@ -62,6 +62,16 @@ def test_the_notifier_is_no_part_of_its_starter_and_finds_git_without_its_path(p
     assert ["CYBERLEGION_AGENT_ID" in each.environ() for each in running(person)] == [False]
 
 
+def test_the_persons_global_setting_counts_whatever_the_starters_home(person, tmp_path):
+    stranger = person.but(HOME=tmp_path / "scratch", GIT_CONFIG_GLOBAL=tmp_path / "scratch/config")
+
+    send(stranger, "owner", "news", "--from=job")
+
+    assert [each["body"] for each in until(lambda: heard(person), "notify to run")] == ["news"]
+    assert stranger.json("mux", "doctor", "--notify")["notify"]["outcome"] == "ran"
+    assert len(heard(person)) == 2
+
+
 def test_inbox_filters_by_kind(ann):
     seed(ann, ["a letter"])
     seed(ann, ["a notice"], kind="notice")

@@ -308,3 +308,13 @@ def test_a_backup_notifies_and_escalates_nothing(team):
 )
 def test_a_dialogs_text_holds_what_it_asks_about(name, asked):
     assert asked in screens.dialog_text(screens.rows_of(recordings.screen(name))).splitlines()
+
+
+def test_the_notifiers_own_global_settings_serve_where_the_persons_have_none(team, monkeypatch):
+    team.configure("escalateAfter", "0")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(team.folder / "another"))
+    team.configure("notify", 'cat >> "$HEARD"')
+    team.rest(Status.BLOCKED)
+    assert len(team.escalate()) == 1
+    team.notify()
+    assert len(team.heard()) == 1

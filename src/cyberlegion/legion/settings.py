@@ -7,7 +7,7 @@ configuration is not read, since an agent that may commit there can write it.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.shape import Payload
@@ -66,8 +66,10 @@ _SPELLINGS = {key.lower(): key for key in _KEYS}
 class Settings:
     """Those in force in one folder. Asking for one whose value is bad raises `invalid-config`."""
 
-    def __init__(self, folder: str) -> None:
-        self._entries = _in_force(_entries(folder))
+    def __init__(self, folder: str, variables: Mapping[str, str | None] | None = None) -> None:
+        """`variables` are those by which git is to find the global settings, if not our own."""
+        self.variables = variables or {}
+        self._entries = _in_force(_entries(folder, self.variables))
 
     @property
     def setup(self) -> str | None:
@@ -134,11 +136,13 @@ def diagnose(folder: str) -> list[Payload]:
         return [dict.fromkeys(FIELDS.split()) | {"problem": in_full(error)}]
 
 
-def _entries(folder: str) -> list[tuple[str, str, str]]:
+def _entries(folder: str, variables: Mapping[str, str | None]) -> list[tuple[str, str, str]]:
     """Each key, value and scope, widest first."""
     if not which("git", os.environ.get("PATH", os.defpath), folder):
         return []
-    finished = Git(folder).attempt("config", "--null", "--show-scope", "--get-regexp", r"^cyberlegion\.")
+    finished = Git(folder, env=variables).attempt(
+        "config", "--null", "--show-scope", "--get-regexp", r"^cyberlegion\."
+    )
     if finished.status not in (0, _NONE_SET):
         raise failure(finished, "read the settings")
     fields = finished.stdout.decode(errors="replace").split("\0")[:-1]

@@ -34,9 +34,14 @@ _CAUSES = {
 
 
 class Git:
-    """git in one folder. With `git_dir` it searches for no repository, so it can't find an outer one."""
+    """git in one folder. With `git_dir` it searches for no repository, so it can't find an outer one.
 
-    def __init__(self, folder: str, git_dir: str | None = None, env: Mapping[str, str] | None = None) -> None:
+    `env` is laid over our own variables, and None in it unsets one.
+    """
+
+    def __init__(
+        self, folder: str, git_dir: str | None = None, env: Mapping[str, str | None] | None = None
+    ) -> None:
         self.folder = folder
         self._git_dir = git_dir
         self._env = dict(env or {})
@@ -81,7 +86,7 @@ class Git:
         """The arguments and the environment that run git here."""
         place = [f"--git-dir={self._git_dir}", f"--work-tree={self.folder}"] if self._git_dir else []
         env = {name: value for name, value in os.environ.items() if name not in REDIRECTING}
-        return ["git", "-C", self.folder, *place, *args], env | _SETTINGS | self._env
+        return ["git", "-C", self.folder, *place, *args], overlaid(env | _SETTINGS, self._env)
 
     def attempt(self, *args: str, stdin: bytes = b"") -> programs.Finished:
         argv, env = self.command(*args)
@@ -93,6 +98,10 @@ class Git:
             raise CodedError("git-failed", "git did not finish within 30 minutes") from None
         except OSError as error:
             raise CodedError("git-failed", f"git can't be run: {reason(error)}") from None
+
+
+def overlaid(env: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**env, **changes}.items() if value is not None}
 
 
 def records(paths: Iterable[str]) -> bytes:

@@ -60,6 +60,9 @@ def complete_branch(hub: Hub, unit: Unit) -> None:
 
 def register_standing(hub: Hub, handle: str, cwd: str) -> Unit:
     """A mailbox with no process, for a person or a headless job."""
+    # Only now, since a session's first hook comes through this module.
+    from cyberlegion.legion.hub import person
+
     check_name(handle, "handle")
     with hub.transaction():
         holder = queries.by_handle(hub, handle)
@@ -67,6 +70,7 @@ def register_standing(hub: Hub, handle: str, cwd: str) -> Unit:
             return holder
         handles.release(hub, handle)
         unit = states.register(hub, mint(), handle, standing=True)
+        person.note_if_first(hub)
         checkout = repository.locate(cwd)
         changes.set_folder(hub, unit, cwd, checkout.main if checkout else None, None)
     return unit

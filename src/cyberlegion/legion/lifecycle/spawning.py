@@ -15,6 +15,7 @@ from cyberlegion.contract.spelling import real_path
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.harnesses.launching import Launch
+from cyberlegion.legion.hub import person
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import handles, launch_files, owners, ports, registering, states
@@ -134,6 +135,7 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
             **_whereabouts(cwd, worktree),
         }
         unit = states.spawn(hub, unit_id, handle, description)
+        person.note_if_first(hub)
         if launch.session:
             changes.add_alias(hub, session_alias(harness.name, launch.session), unit_id)
         _store_brief(hub, unit, me or report_to, request)

@@ -12,6 +12,7 @@ import time
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.times import duration, now
 from cyberlegion.legion import settings
+from cyberlegion.legion.hub import person
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import owners
 from cyberlegion.legion.mail import notices
@@ -30,14 +31,15 @@ _BLOCKED_FOR_MS = 2000
 class Escalator:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._places = Places()
+        self._places = Places({})
         self._read_at = time.monotonic()
         self._known: set[str] = set()
 
     def attend(self) -> None:
         waiting = notices.escalating(self._hub)
         if time.monotonic() > self._read_at + _SETTINGS_LAST or not self._known.issuperset(waiting):
-            self._places, self._read_at, self._known = Places(), time.monotonic(), set(waiting)
+            self._places = Places(person.variables(self._hub))
+            self._read_at, self._known = time.monotonic(), set(waiting)
         for message_id, about in waiting.items():
             self._attend_to(message_id, about)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import product
 
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail.messages import Message
@@ -13,19 +14,25 @@ from cyberlegion.legion.units.record import Unit
 
 
 class Places:
-    """Reads each folder's settings once."""
+    """Reads each folder's settings once. `persons` is from `person.variables`."""
 
-    def __init__(self) -> None:
-        self._read: dict[str, Settings] = {}
+    def __init__(self, persons: Mapping[str, str | None]) -> None:
+        is_ours = all(os.environ.get(name) == value for name, value in persons.items())
+        self._homes = [persons] if is_ours else [persons, {}]
+        self._read: dict[tuple[int, str], Settings] = {}
 
     def setting(self, key: str, folders: Iterable[str | None]) -> tuple[Settings, str]:
-        """The first of the folders that has the key, with its settings. The user's own hold in any."""
-        for folder in [each for each in folders if each and os.path.isdir(each)] or [os.sep]:
-            if folder not in self._read:
-                self._read[folder] = Settings(folder)
-            if self._read[folder].has(key):
+        """The first of the folders that has the key, with its settings.
+
+        The person's global ones hold in any. Failing all those, the ones that this process finds do.
+        """
+        existing = [each for each in folders if each and os.path.isdir(each)] or [os.sep]
+        for (home, variables), folder in product(enumerate(self._homes), existing):
+            if (home, folder) not in self._read:
+                self._read[home, folder] = Settings(folder, variables)
+            if self._read[home, folder].has(key):
                 break
-        return self._read[folder], folder
+        return self._read[home, folder], folder
 
 
 def of_message(hub: Hub, message: Message, recipient: Unit) -> list[str | None]:

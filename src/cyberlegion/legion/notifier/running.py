@@ -13,11 +13,13 @@ from collections.abc import Callable
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
+from cyberlegion.legion.hub import person
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import queries as mail_queries
 from cyberlegion.legion.notifier import command, places, queue
 from cyberlegion.legion.units import copies, liveness, queries
 from cyberlegion.mux import ending
+from cyberlegion.mux.git import overlaid
 
 _SLOW = 2.0
 _MOST_AT_ONCE = 8
@@ -31,6 +33,7 @@ class _Run(threading.Thread):
         folder: str,
         message: Payload,
         root: str,
+        env: dict[str, str],
         on_end: Callable[[], None],
     ) -> None:
         super().__init__()
@@ -42,7 +45,7 @@ class _Run(threading.Thread):
         self.has_ended = False
         self.is_cancelled = False
         self.error: str | None = "it could not be run"
-        self._arguments = text, folder, message, root, os.environ
+        self._arguments = text, folder, message, root, env
         self._on_end = on_end
 
     def run(self) -> None:
@@ -100,7 +103,7 @@ class Runner:
                 queue.drop(hub, [run.entry.message])
             del self._runs[run.entry.message]
         queue.drop_read_failures(hub)
-        settings, needless = places.Places(), []
+        settings, needless = places.Places(person.variables(hub)), []
         for entry in queue.due(hub):
             if entry.message in self._runs or not self._has_room(self._waiting.get(entry.message)):
                 continue
@@ -130,8 +133,9 @@ class Runner:
         if not self._has_room(text):
             self._waiting[entry.message] = text
         elif message := mail_queries.get(hub, entry.message):
+            env = overlaid(os.environ, found.variables)
             run = self._runs[entry.message] = _Run(
-                entry, text, folder, message.describe(), hub.root, self._on_end
+                entry, text, folder, message.describe(), hub.root, env, self._on_end
             )
             run.start()
             run.has_begun.wait()

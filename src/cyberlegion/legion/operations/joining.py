@@ -6,6 +6,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_choice, check_filled
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.hub import person
 from cyberlegion.legion.lifecycle import adopting, confinement, registering
 from cyberlegion.legion.operations.team import describe
 from cyberlegion.legion.units.caller import ID_VARIABLE
@@ -36,7 +37,10 @@ def register(
 
 def register_standing(actor: Actor, handle: str | None = None) -> Payload:
     check_filled(handle=handle)
-    return describe(actor, registering.register_standing(actor.hub, handle or "owner", actor.cwd))
+    unit = registering.register_standing(actor.hub, handle or "owner", actor.cwd)
+    if not (actor.confined or actor.caller.claimed_id):
+        person.note(actor.hub, actor.env)
+    return describe(actor, unit)
 
 
 def acting_as(actor: Actor, unit_id: str, *, standing: bool) -> Actor:
