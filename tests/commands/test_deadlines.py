@@ -77,6 +77,12 @@ def test_the_clock_stops_during_trouble_and_holds_and_outlasts_its_watcher(bench
         assert not in_time
 
 
+def test_the_time_before_the_first_round_counts(bench):
+    bench.clock = clock.Clock(bench.hub)
+    bench.clock.start(bench.unit, bench.seconds)
+    assert (bench.after(60), bench.ended) == (0, True)
+
+
 def test_a_hold_keeps_off_a_deadline_that_is_due_until_its_holder_is_killed(bench):
     argv = [sys.executable, "-c", HOLDER, bench.hub.root, "worker"]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
@@ -116,5 +122,4 @@ def test_it_ends_a_tree_that_ignores_signals_spares_the_setup_and_starts_afresh_
     ended = "SELECT exit_cause, time_used FROM units WHERE status = 'exited'"
     [(cause, used)] = until(lambda: sql(lead, ended), "its exit")
     assert cause is None
-    # It may have ended before its watcher's first round, with nothing counted.
-    assert used < 60_000
+    assert 0 < used < 60_000

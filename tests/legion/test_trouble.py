@@ -13,9 +13,11 @@ from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import owners, states, trouble
 from cyberlegion.legion.mail import notices, stalls
 from cyberlegion.legion.mail import queries as mail_queries
+from cyberlegion.legion.tasks import states as task_states
 from cyberlegion.legion.units import changes
 from cyberlegion.legion.units.record import Status
 from cyberlegion.legion.watcher.failing import FailureWatch
+from tests.support.plan_records import Night
 from tests.support.recordings import payload
 
 HOUR = 3600
@@ -203,6 +205,39 @@ def test_an_exit_ends_it_and_a_return_withdraws_its_notices(team):
     team.passes(3)
     team.watch(unit)
     assert "worker is in trouble: login" not in team.unread(team.owner)
+
+
+@pytest.mark.parametrize("cause", [Cause.LOGIN, Cause.CONTEXT_FULL])
+def test_a_close_withdraws_the_notices_of_that_unit_alone(team, cause):
+    first, second = team.worker("first"), team.worker("second")
+    for unit in (first, second):
+        team.fails(unit, cause)
+    notices.of_unwoken(team.hub, first, "it has a draft", team.lead.id, "task")
+    shared = team.unread(team.owner)
+
+    states.close(team.hub, first)
+    assert (team.unread(team.lead), team.unread(team.owner)) == ([f"second is in trouble: {cause}"], shared)
+    states.close(team.hub, second)
+    assert (team.unread(team.lead), team.unread(team.owner)) == ([], [])
+    assert notices.escalating(team.hub) == {}
+
+
+def test_the_notice_that_parked_tasks_outlasts_their_units_until_they_are_taken_up(team, repo):
+    night = Night(team.hub, repo, a=[], b=[])
+    bystander = team.worker()
+    for key in ("a", "b"):
+        unit = team.unit(key, plan=night.plan.id)
+        assert task_states.claim(team.hub, night[key], unit.id, night.plan.base)
+        team.fails(unit, Cause.LOGIN)
+        task_states.park_for_trouble(team.hub, night[key], "login", is_told=True)
+        states.close(team.hub, unit)
+    team.fails(bystander, Cause.LOGIN)
+    states.close(team.hub, bystander)
+
+    for key in ("a", "b"):
+        assert team.unread(team.owner) == ["a is in trouble: login"]
+        task_states.cancel(team.hub, night[key], "no")
+    assert team.unread(team.owner) == []
 
 
 def test_the_transcript_serves_where_no_hook_fires_but_not_for_an_earlier_turn(team, tmp_path):

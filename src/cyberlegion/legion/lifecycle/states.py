@@ -6,10 +6,9 @@ lock, and does nothing if what it saw is out of date. So of all who see one exit
 move that `MOVES` lacks raises `IllegalMove`.
 
 With the move, in its transaction, the unit's quiet mark is lifted and any notice is stored or
-withdrawn. Whoever
-may be waiting is rung once that has committed. An exit is told at once, if the unit owed a reply or
-failed. One that a close brought about is told only if the close is then given up. A dialog or an idle
-turn is told once it has `lasted`.
+withdrawn. Whoever may be waiting is rung once that has committed. An exit is told at once, if the unit
+owed a reply or failed. One that a close brought about is told only if the close is then given up. A
+dialog or an idle turn is told once it has `lasted`.
 
 While a request waits for its owner the unit is `blocked`, whatever its hooks and its screen say. What
 the hooks said is kept for when it may `go_on`. Its requests end with it.
@@ -128,6 +127,8 @@ def run(hub: Hub, unit: Unit, process: str | None) -> None:
     with hub.transaction(durable=False):
         if _is(hub, unit, _RUNNING):
             _write(hub, unit, {"process": process, "started_at": now()})
+            if unit.deadline:
+                changes.set_time_used(hub, unit, unit.time_used, unit.started_at)
             _withdraw(hub, unit, "exit")
             if unit.is_script and unit.status is Status.STARTING:
                 _move(hub, unit, "run", Status.ACTIVE)
@@ -379,7 +380,12 @@ def _move(
     if unit.asking and status.has_ended:
         _close_requests(hub, unit)
     if unit.trouble and status.has_ended:
-        _write(hub, unit, {"trouble": None})
+        changes.drop_trouble(hub, unit)
+    if event == "close":
+        _withdraw(hub, unit, "unwoken")
+        # A runner closes its units in trouble, and leaves that notice to say why the plan stands still.
+        if not unit.plan:
+            _withdraw(hub, unit, "trouble")
     if event == "exit" and not unit.untold_exit:
         _tell_of_exit(hub, unit)
     if status.has_ended or event == "mirror":

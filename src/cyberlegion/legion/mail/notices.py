@@ -180,8 +180,10 @@ def withdraw(hub: Hub, unit: Unit | None, *topics: str) -> bool:
     if not hub.value(f"SELECT 1 FROM notices WHERE {where}", *parameters):
         return False
     erased = False
-    others = """SELECT 1 FROM notices LEFT JOIN units ON units.id = unit
-                WHERE message = ? AND (unit ISNULL OR status != 'closed')"""
+    # A closed unit's trouble lasts while its task is parked.
+    others = f"""SELECT 1 FROM notices LEFT JOIN units ON units.id = unit
+        WHERE message = ? AND (unit ISNULL OR status != 'closed' OR topic = '{TROUBLE}'
+        AND EXISTS (SELECT 1 FROM tasks WHERE tasks.unit = units.id AND state = 'parked'))"""
     with hub.transaction(durable=False):
         for (message_id,) in hub.change(f"DELETE FROM notices WHERE {where} RETURNING message", *parameters):
             if hub.value(others, message_id):

@@ -12,7 +12,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import owners
 from cyberlegion.legion.mail import notices
 from cyberlegion.legion.tasks import queries, wording
-from cyberlegion.legion.tasks.record import Plan, State, Task
+from cyberlegion.legion.tasks.record import FINISHED, Plan, State, Task
 from cyberlegion.legion.units import liveness
 from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Unit
@@ -28,6 +28,11 @@ def owner_of(hub: Hub, plan: Plan) -> Unit:
 def of_move(hub: Hub, task: Task, former: State, *, tells: bool) -> None:
     if former in (State.READY, State.RUNNING, State.PARKED):
         notices.withdraw(hub, None, _topic(task))
+    # The runner closes a worker in trouble, whose notice then waits for the task to be taken up again.
+    if former is State.PARKED or task.state in FINISHED:
+        workers = {attempt.unit for attempt in queries.attempts(hub, task) if not attempt.claimant}
+        for unit in units.among(hub, filter(None, workers)):
+            notices.withdraw(hub, unit, notices.TROUBLE)
     if former is State.READY and not queries.of_plan(hub, task.plan, [State.READY], limit=1):
         notices.withdraw(hub, None, _ready_topic(task.plan))
     if task.state is State.PARKED and tells:

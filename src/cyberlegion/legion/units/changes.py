@@ -123,6 +123,11 @@ def end_trouble(hub: Hub, unit: Unit) -> None:
     _set(hub, unit, trouble=None, recovered_at=now())
 
 
+def drop_trouble(hub: Hub, unit: Unit) -> None:
+    """The unit has ended, which is no recovery."""
+    _set(hub, unit, trouble=None)
+
+
 def set_odd_failure(hub: Hub, unit: Unit, message: str) -> None:
     _set(hub, unit, odd_failure=message)
 

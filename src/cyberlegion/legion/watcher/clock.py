@@ -27,6 +27,11 @@ class Clock:
         self._used = 0.0
         self._running_since: float | None = None
 
+    def start(self, unit: Unit, began: float) -> None:
+        """Its program has run since then."""
+        if unit.deadline:
+            self._process, self._used, self._running_since = unit.process, unit.time_used / 1000, began
+
     def attend(self, unit: Unit) -> float:
         """End the program if its time is up. Returns the seconds for which nothing needs doing."""
         if not (unit.deadline and unit.spawned and unit.process):

@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 _PROBE_EVERY = 2.0
 _PARENT_TELLS_WITHIN = 5.0
 _GIVES_WAY_FOR = 1.0
-# The clock does not run meanwhile, which a deadline under this would show.
-_SHORT_DEADLINE_MS = 60_000
 
 
 def main(verb: str, root: str, unit_id: str) -> int:
@@ -69,12 +67,14 @@ def _run(hub: Hub, unit: Unit) -> None:
         except OSError as error:
             states.exit_(hub, unit, None, 127, f"can't run the program: {reason(error)}")
             return
-        process = liveness.stamp_of(pid)
+        began, process = time.monotonic(), liveness.stamp_of(pid)
         guard(hub, lambda: states.run(hub, unit, process))
-        if unit.plan and unit.is_script and not 0 < (unit.deadline or 0) < _SHORT_DEADLINE_MS:
+        if unit.plan and unit.is_script:
             # A runner starts several at once, and loading the rounds would slow the others' starts.
-            select.select([signals], [], [], _GIVES_WAY_FOR)
+            left = max(unit.deadline - unit.time_used, 0) / 1000 if unit.deadline else _GIVES_WAY_FOR
+            select.select([signals], [], [], min(left, _GIVES_WAY_FOR))
         rounds = _rounds(hub, unit, bell)
+        rounds.count_from(began)
         while (status := terminal.poll(pid)) is None:
             if rounds.wait(signals):
                 for number in set(os.read(signals, 4096)) - {signal.SIGCHLD}:

@@ -79,8 +79,15 @@ class Rounds:
         self._has_worked = False
         self.in_charge = False
 
+    def count_from(self, began: float) -> None:
+        """The program was started then, by `time.monotonic`."""
+        self._clock.start(self._unit, began)
+
     def take_charge(self) -> bool:
         self.in_charge = self._bell is not None and self._lock.hold()
+        if not self.in_charge:
+            # The time is another watcher's to count.
+            self._clock = Clock(self._hub)
         return self.in_charge
 
     def wait(self, descriptor: int | None, at_most: float | None = None) -> bool:
