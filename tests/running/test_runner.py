@@ -37,7 +37,13 @@ def test_tasks_land_in_order_and_leave_nothing_behind(plan):
     assert plan.outcomes("c") == ["exited", "done"]
     plan.assert_cleared()
     saved = git(plan.repo, "for-each-ref", "--format=%(refname)", "refs/cyber-mux/saved").split()
-    assert "c 1" in [git(plan.repo, "show", f"{ref}:c", check=False) for ref in saved]
+    assert [git(plan.repo, "show", f"{ref}:c", check=False) for ref in saved] == ["c 1"]
+    report = plan.lead.json("task", "report")
+    assert (report["saved"], report["directCommits"]) == (saved, [])
+    assert saved[0] in plan.lead.run("task", "report").stdout
+    assert saved[0] in plan.lead.run("task", "show", "c", "--format=json").stdout
+    # Each ended while its watcher still gave way to other starts.
+    assert sql(plan.lead, "SELECT count(*) FROM units WHERE plan NOTNULL AND time_used > 0") == [(4,)]
     assert plan.subjects() == []
     assert sql(plan.lead, "SELECT event FROM task_events WHERE task ISNULL") == [("run",), ("end",)]
 

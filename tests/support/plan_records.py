@@ -59,8 +59,10 @@ class Night:
         if self[key].state == "ready":
             self.start(key, **unit)
         entry = self.submit(key, summary)
+        tip = git(self.repo, "rev-parse", self.plan.onto)
         git(self.repo, "branch", "-f", self.plan.onto, entry.commit)
-        self.hub.change("UPDATE landings SET state = 'landed', landed_as = \"commit\" WHERE id = ?", entry.id)
+        sql = "UPDATE landings SET state = 'landed', landed_as = ?, landed_on = ? WHERE id = ?"
+        self.hub.change(sql, entry.commit, tip, entry.id)
         assert states.finish(self.hub, self[key], entry.commit)
         return entry.commit
 

@@ -7,8 +7,8 @@ import pytest
 
 from cyberlegion.contract.times import now
 from cyberlegion.legion.harnesses.allowance import FOR_UNITS
-from cyberlegion.legion.operations import landing, plans, tasks
-from cyberlegion.legion.tasks import presence, settling, states, submitting
+from cyberlegion.legion.operations import landing, plans, reporting, tasks
+from cyberlegion.legion.tasks import presence, report_forms, settling, states, submitting
 from cyberlegion.legion.tasks.record import Outcome
 from tests.support.board import TARGET, Board, refused
 from tests.support.git import git
@@ -78,6 +78,39 @@ def test_a_false_claim_of_success_is_a_failed_attempt_and_the_last_parks_the_tas
     assert (board.mail("owner"), board["b"].why, board["a"].last_attempt) == ([], None, 6)
     brief = tasks.claim(board.person)["brief"]
     assert "| Look in rates.csv" in brief and "| not yet" in brief and "git merge a1" in brief
+
+
+def test_the_report_names_what_reached_the_target_by_no_landing(board):
+    def direct():
+        report = reporting.report(board.person)
+        assert report["directCount"] == len(report["directCommits"])
+        return [row["subject"] for row in report["directCommits"]]
+
+    board.write(a={}, b={}, mover={})
+    (a, a_path), (b, b_path), (mover, mover_path) = map(board.start, ("a", "b", "mover"))
+    commit(mover_path, {"unchecked": "x"})
+    git(mover_path, "commit", "-q", "--amend", "-m", "Straight in")
+    git(mover_path, "update-ref", f"refs/heads/{TARGET}", "HEAD")
+    refused("nothing-to-land", tasks.done, mover)
+    assert (board["mover"].state, direct()) == ("running", ["Straight in"])
+
+    # One batch: a fast-forward that builds on that commit, and a merge.
+    git(a_path, "merge", "-q", TARGET)
+    for worker, path, name in ((a, a_path, "a"), (b, b_path, "b")):
+        commit(path, {name: "1"})
+        (path / name).write_text("2")
+        tasks.done(worker)
+    board.land()
+    assert (board["a"].state, board["b"].state, direct()) == ("done", "done", ["Straight in"])
+
+    git(mover_path, "merge", "-q", TARGET)
+    git(mover_path, "commit", "-q", "--allow-empty", "-m", "And again")
+    git(mover_path, "update-ref", f"refs/heads/{TARGET}", "HEAD")
+    assert direct() == ["And again", "Straight in"]
+    report = reporting.report(board.person, limit=1)
+    for form in (report_forms.brief, report_forms.for_people, report_forms.as_mail):
+        assert f"2 commits reached {TARGET} by no landing" in str(form(report))
+        assert "And again" in str(form(report))
 
 
 @pytest.mark.lengthy

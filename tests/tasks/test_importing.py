@@ -266,3 +266,15 @@ def test_the_largest_plan_is_imported_and_no_more(person):
         plans.add_task(person.actor, "One more")
     with pytest.raises(CodedError, match="1 MiB"):
         person.imports(CART + "#" * 2**20)
+
+
+def test_adding_a_task_warns_if_its_work_would_land_untested(person):
+    def warns(title, **keys):
+        return "no check" in str(plans.add_task(person.actor, title, **keys).get("warnings"))
+
+    assert [warns("a"), warns("b"), warns("c", check="true"), warns("d", changes=False)] == [
+        True,
+        True,
+        False,
+        False,
+    ]

@@ -295,7 +295,11 @@ class ReportedTask:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`count` and `totals` are of the whole plan. `review` has the commands `log`, `diff` and `take`."""
+    """`count` and `totals` are of the whole plan. `review` has the commands `log`, `diff` and `take`.
+
+    `direct_commits` has the `commit` and `subject` of each that reached the target by no landing.
+    `saved` has the refs that keep work which did not land.
+    """
 
     plan: str
     onto: str
@@ -306,6 +310,10 @@ class Report:
     tasks: tuple[ReportedTask, ...]
     totals: Mapping[str, Any]
     review: Mapping[str, str]
+    direct_count: int
+    direct_commits: tuple[Mapping[str, str], ...]
+    saved_count: int
+    saved: tuple[str, ...]
 
 
 def from_payload(kind: type[T], payload: Mapping[str, Any]) -> T:

@@ -286,6 +286,8 @@ _TASKS = (
     "CREATE INDEX task_events_by_task ON task_events (task) WHERE task NOTNULL",
 )
 
+_LANDED_ON = ("ALTER TABLE landings ADD COLUMN landed_on TEXT",)
+
 ADDITIONS: tuple[tuple[str, ...], ...] = (
     _WHAT_IS_OWED,
     _SURER_WAKES,
@@ -301,4 +303,5 @@ ADDITIONS: tuple[tuple[str, ...], ...] = (
     _LIMITS,
     _LANDINGS,
     _TASKS,
+    _LANDED_ON,
 )

@@ -8,7 +8,7 @@ rises only for a change that older processes must not meet.
 
 FORMAT = 1
 # The length of `additions.ADDITIONS`, and the name under which a hub counts those that it has had.
-ADDITIONS_KNOWN = 14
+ADDITIONS_KNOWN = 15
 ADDITIONS_COUNT = "schema.additions"
 APPLICATION_ID = 0x434C474E
 

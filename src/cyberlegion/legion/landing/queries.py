@@ -41,6 +41,13 @@ def in_queue(hub: Hub, repo: str, onto: str) -> list[Landing]:
     return _select(hub, f"repo = ? AND onto = ? AND {_OPEN}", repo, onto)
 
 
+def moves(hub: Hub, repo: str, onto: str) -> dict[str, str]:
+    """Each commit to which a lander has moved the target, or is just moving it, and the tip before."""
+    sql = """SELECT landed_as, landed_on FROM landings
+             WHERE repo = ? AND onto = ? AND landed_as != landed_on ORDER BY seq"""
+    return {row["landed_as"]: row["landed_on"] for row in hub.rows(sql, repo, onto)}
+
+
 def being_checked(hub: Hub) -> set[str]:
     return {row[0] for row in hub.rows(f"SELECT id FROM landings WHERE {_OPEN} AND state = 'checking'")}
 

@@ -78,6 +78,8 @@ class Landing:
     home: str | None = None
     # The checked commit to which the target is about to move. Once `landed`, the one that it moved to.
     landed_as: str | None = None
+    # The tip from which it moves there.
+    landed_on: str | None = None
 
     @property
     def is_open(self) -> bool:

@@ -70,7 +70,7 @@ class Settler:
 
     def land(self, entries: Sequence[Landing], tip: str, commit: str, *, flaky: bool) -> Setback | None:
         logs = [self._checker.log_of(entry) for entry in entries]
-        if not states.intend(self._hub, entries, commit, logs, flaky=flaky):
+        if not states.intend(self._hub, entries, commit, logs, tip=tip, flaky=flaky):
             return None
         setback = None
         try:

@@ -39,7 +39,7 @@ MOVES: dict[str, tuple[frozenset[State] | set[State], State]] = {
 BELL = lander_start.BELL
 
 _AFRESH: dict[str, object] = {
-    **dict.fromkeys(("cause", "why", "log", "held_at", "held_as", "landed_as")),
+    **dict.fromkeys(("cause", "why", "log", "held_at", "held_as", "landed_as", "landed_on")),
     "paths": [],
     "flaky": False,
 }
@@ -65,14 +65,15 @@ def intend(
     commit: str,
     logs: Sequence[str | None] = (),
     *,
+    tip: str | None = None,
     flaky: bool = False,
 ) -> bool:
-    """The target is about to move to `commit`. False, and nothing is recorded, if one was cancelled."""
+    """The target is about to move from `tip` to `commit`. False, with no record, if one was cancelled."""
     with hub.transaction():
         if not all(_may(hub, landing, "intend") for landing in landings):
             return False
         for landing, log in zip_longest(landings, logs):
-            _move(hub, landing, "intend", landed_as=commit, log=log, flaky=flaky)
+            _move(hub, landing, "intend", landed_as=commit, landed_on=tip, log=log, flaky=flaky)
     return True
 
 
@@ -80,7 +81,7 @@ def retract(hub: Hub, landings: Sequence[Landing]) -> None:
     """The target did not move after all."""
     with hub.transaction():
         for landing in landings:
-            _move(hub, landing, "retract", landed_as=None, log=None, flaky=False)
+            _move(hub, landing, "retract", landed_as=None, landed_on=None, log=None, flaky=False)
 
 
 def requeue(hub: Hub, landing: Landing) -> bool:
@@ -119,7 +120,7 @@ def hold(
     held_as: str | None = None,
 ) -> bool:
     columns = {"cause": cause, "why": why, "paths": list(paths), "log": log, "held_as": held_as}
-    return _move(hub, landing, "hold", held_at=tip, landed_as=None, **columns)
+    return _move(hub, landing, "hold", held_at=tip, landed_as=None, landed_on=None, **columns)
 
 
 def cancel(hub: Hub, landing: Landing, why: str) -> bool:

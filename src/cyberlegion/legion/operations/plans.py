@@ -104,7 +104,7 @@ def add_task(
     deadline: float | None = None,
 ) -> Payload:
     """The plan's defaults fill what is left out. A plan that is not there is started."""
-    from cyberlegion.legion.tasks import importing, plan_file
+    from cyberlegion.legion.tasks import importing, plan_file, readiness
 
     limits = bounds.Bounds(actor) if actor.confined else None
     if brief is not None or brief_file is not None:
@@ -138,6 +138,9 @@ def add_task(
         result.warnings.append(f"the plan {quoted(name)} is new, and lands on {quoted(result.plan.onto)}")
     task = queries.by_key(actor.hub, result.plan.id, key)
     assert task
+    result.warnings += readiness.unchecked(
+        result.plan, [task.spec], "give the task a --check, or the plan a `check:`"
+    )
     return {"plan": name, "key": key, "state": task.state.value} | _warnings(result)
 
 

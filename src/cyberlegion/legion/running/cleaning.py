@@ -64,10 +64,8 @@ def close(hub: Hub, plan: Plan, unit: Unit) -> None:
             obstacle = in_full(error)
     if task and terms.keep:
         states.record(hub, plan.id, task.id, "keep_worktree", obstacle)
-    elif task and (saved := [ref for row in rows for ref in row["kept"] if ref.startswith(removal.SAVED)]):
-        states.record(
-            hub, plan.id, task.id, "save", f"what no branch has of its work is at {', '.join(saved)}"
-        )
+    elif task:
+        _note_saved(hub, task, [ref for row in rows for ref in row["kept"] if ref.startswith(removal.SAVED)])
     if task and (len(task_queries.attempts(hub, task)) > 1 or any(row["kept"] for row in rows)):
         settle_branches(hub, plan, task)
 
@@ -82,8 +80,8 @@ def settle_branches(hub: Hub, plan: Plan, only: Task | None = None) -> None:
     for task_id, branches in kept.items():
         task = task_queries.get(hub, task_id)
         if task and task.state is State.DONE:
-            for branch in branches:
-                retiring.retire(plan.repo, branch)
+            saved = [retiring.retire(plan.repo, branch, _landed_commit(hub, task)) for branch in branches]
+            _note_saved(hub, task, list(filter(None, saved)))
         elif task and task.branch != branches[-1] and task.state not in (State.RUNNING, State.LANDING):
             states.keep_work(hub, task, branches[-1])
 
@@ -95,3 +93,16 @@ def after_run(hub: Hub, plan: Plan) -> None:
         # Its lander may be just winding up.
         bench.hold(wait=True)
         bench.remove()
+
+
+def _landed_commit(hub: Hub, task: Task) -> str | None:
+    attempt = task_queries.last_attempt(hub, task)
+    landing = landings.get(hub, attempt.landing) if attempt and attempt.landing else None
+    return landing.commit if landing and landing.landed_as else None
+
+
+def _note_saved(hub: Hub, task: Task, refs: list[str]) -> None:
+    if refs:
+        states.record(
+            hub, task.plan, task.id, "save", f"what no branch has of its work is at {', '.join(refs)}"
+        )

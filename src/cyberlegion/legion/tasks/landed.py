@@ -1,14 +1,17 @@
-"""What git has of a plan's work: whether the done tasks are still there, and how to review and take them."""
+"""What git has of a plan's work: what the target lacks or has besides, and how to review and take it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
 
 from cyberlegion.contract.errors import command_line
+from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.tasks.record import Plan
 from cyberlegion.mux.landing.plain_git import checkout_of, plain_git
-from cyberlegion.mux.worktrees import merging
+from cyberlegion.mux.worktrees import Worktree, merging, removal
 from cyberlegion.mux.worktrees.history import beyond, lines
 
 # Looking for a rebased or squashed copy takes several git processes, so only the latest commits get that.
@@ -40,6 +43,35 @@ class Work:
                 return unknown | wanted.intersection(beyond(self._git, strays, commit))
         return unknown | set(strays)
 
+    def direct(self, moves: Mapping[str, str]) -> list[Payload]:
+        """The target's commits since the plan began that none of the landers' `moves` brought, newest first.
+
+        git can't say who made them, and a person has every right to.
+        """
+        if self.tip in (None, self._plan.base):
+            return []
+        listing = ["log", "-z", "--topo-order", "--no-color", "--ignore-missing", "--format=%H %P%n%s"]
+        parents, subjects = {}, {}
+        for row in self._git.paths(*listing, f"{self.tip}", f"^{self._plan.base}", "--", to="read the log"):
+            ids, _, subject = row.partition("\n")
+            commit, *before = ids.split()
+            parents[commit], subjects[commit] = before, os.fsencode(subject).decode(errors="replace")
+        landed = set()
+        for commit in reversed(subjects):
+            if commit in moves:
+                # What the target had before this move is not the move's.
+                _take_ancestry(parents, moves[commit])
+                landed |= _take_ancestry(parents, commit)
+        return [{"commit": each, "subject": subjects[each]} for each in subjects if each not in landed]
+
+    def saved(self, worktrees: Iterable[Worktree]) -> list[str]:
+        """The refs under which work from these worktrees or their branches was saved."""
+        firsts = {removal.saved_ref(name) for each in worktrees for name in (each.name, each.branch)}
+        if not firsts:
+            return []
+        refs = self._git.run("for-each-ref", "--format=%(refname)", removal.SAVED, to="list the saved work")
+        return [ref for ref in refs.split() if ref in firsts or re.sub(r"-\d+$", "", ref) in firsts]
+
     def commands(self) -> dict[str, str]:
         """`log` and `diff`, and `take` unless the person's own branch has it all."""
         plan = self._plan
@@ -66,3 +98,13 @@ class Work:
         elif plan.check != settings.check:
             flags += ["--check", plan.check]
         return command_line("cyberlegion land add", plan.onto, *flags, "--wait")
+
+
+def _take_ancestry(parents: dict[str, list[str]], commit: str) -> set[str]:
+    """Take the commit and its ancestors out of `parents`. Gives those that were still in it."""
+    taken, pending = set(), [commit]
+    while pending:
+        if (each := pending.pop()) in parents:
+            taken.add(each)
+            pending += parents.pop(each)
+    return taken

@@ -33,9 +33,9 @@ def warnings(actor: Actor, plan: Plan, specs: Iterable[Spec], max_units: int = M
     return found
 
 
-def unchecked(plan: Plan, specs: Iterable[Spec]) -> list[str]:
+def unchecked(plan: Plan, specs: Iterable[Spec], fix: str = "add `check:` to the plan") -> list[str]:
     if not plan.check and any(spec.changes and not spec.check for spec in specs):
-        return ["no check is set, so work lands untested; add `check:` to the plan"]
+        return [f"no check is set, so work lands untested; {fix}"]
     return []
 
 

@@ -7,27 +7,39 @@ It is put together from the hub and from git each time, and holds nothing that w
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 
 from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import instant
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.tasks import landed, needs, presence, queries, spending
+from cyberlegion.legion.landing import queries as landings
+from cyberlegion.legion.tasks import landed, needs, presence, queries, spending, work
 from cyberlegion.legion.tasks.record import URGENCY, Attempt, Plan, State, Task
+from cyberlegion.legion.units.record import Unit
 
 TASK_FIELDS = "key title state attempts commit lost branch why summary denials seconds tokens cost timeline"
 NEED_FIELDS = "kind task what command"
 
 
+@dataclass(frozen=True)
+class _InGit:
+    missing: set[str] = field(default_factory=set)
+    direct: list[Payload] = field(default_factory=list)
+    saved: list[str] = field(default_factory=list)
+    review: dict[str, str] = field(default_factory=dict)
+    unread: list[needs.Need] = field(default_factory=list)
+
+
 def report(hub: Hub, plan: Plan, limit: int | None = 50) -> Payload:
-    """With at most `limit` tasks and needs. The totals are of the whole plan."""
+    """With at most `limit` in each list. The totals are of the whole plan."""
     tasks = queries.of_plan(hub, plan.id)
     attempts = queries.attempts_of_plan(hub, plan.id)
     units = spending.workers(hub, attempts)
-    missing, review, unread = _from_git(plan, tasks)
-    lost = [task for task in tasks if task.state is State.DONE and task.commit in missing]
-    needed = unread + needs.of_plan(hub, plan, tasks, lost)
+    git = _from_git(hub, plan, tasks, units.values())
+    lost = [task for task in tasks if task.state is State.DONE and task.commit in git.missing]
+    needed = git.unread + needs.of_plan(hub, plan, tasks, lost)
 
     shown = tasks
     if limit is not None and len(tasks) > limit:
@@ -46,23 +58,35 @@ def report(hub: Hub, plan: Plan, limit: int | None = 50) -> Payload:
         "hasRunner": presence.has_runner(hub, plan.id),
         "needsYouCount": len(needed),
         "needsYou": [asdict(need) for need in needed[:limit]],
+        "directCount": len(git.direct),
+        "directCommits": git.direct[:limit],
         "count": len(tasks),
         "tasks": [
-            _row(task, own[task.id], task.commit in missing, spending.spent(own[task.id], units))
+            _row(task, own[task.id], task.commit in git.missing, spending.spent(own[task.id], units))
             for task in shown
         ],
         "totals": totals,
-        "review": review,
+        "savedCount": len(git.saved),
+        "saved": git.saved[:limit],
+        "review": git.review,
     }
 
 
-def _from_git(plan: Plan, tasks: list[Task]) -> tuple[set[str], dict[str, str], list[needs.Need]]:
+def _from_git(hub: Hub, plan: Plan, tasks: list[Task], units: Iterable[Unit]) -> _InGit:
     try:
-        work = landed.Work(plan)
-        return work.missing([task.commit for task in tasks if task.commit]), work.commands(), []
+        found = landed.Work(plan)
+        return _InGit(
+            missing=found.missing([task.commit for task in tasks if task.commit]),
+            # The moves are read after the tip, since each is recorded before it is made.
+            direct=found.direct(landings.moves(hub, plan.repo, plan.onto)),
+            saved=found.saved(filter(None, map(work.worktree_of, units))),
+            review=found.commands(),
+        )
     except CodedError as error:
         what = f"the done tasks can't be compared with git: {error.message}"
-        return set(), {}, [needs.Need("unverified", None, what, command_line("git -C", plan.repo, "fsck"))]
+        return _InGit(
+            unread=[needs.Need("unverified", None, what, command_line("git -C", plan.repo, "fsck"))]
+        )
 
 
 def _row(task: Task, attempts: list[Attempt], is_lost: bool, spent: Payload) -> Payload:

@@ -14,6 +14,7 @@ from cyberlegion.legion.tasks.record import Outcome, State
 _STATES = [State.DONE, *(state for state in State if state is not State.DONE)]
 _COMMIT, _PROSE, _NEED = 8, 48, 240
 _IN_MAIL = 5
+_NAMED = 5
 _SHORTEST_BAR, _LONGEST_BAR = 10, 40
 # How an attempt is drawn, by its outcome.
 _LANDED, _FAILED, _GOING, _STOPPED, _IDLE = "█", "░", "▶", "-", "·"
@@ -97,11 +98,23 @@ def _frame(report: Payload, full: bool, middle: Payload) -> Payload:
     ]
     if (more := report["needsYouCount"] - len(report["needsYou"])) > 0:
         shown["moreNeeds"] = more
+    if count := report["directCount"]:
+        commits = [f"{_commit(it)} {_cut(it['subject'], _PROSE, full)!r}" for it in report["directCommits"]]
+        warning = f"{_counted(count, 'commit')} reached {report['onto']} by no landing, unchecked:"
+        shown["directCommits"] = [warning, *_some(commits, count, full)]
     shown |= middle
     shown["totals"] = _totals(report["totals"])
+    if count := report["savedCount"]:
+        advice = "work that did not land stays at these refs; `git update-ref -d REF` deletes one"
+        shown["saved"] = [advice, *_some(report["saved"], count, full)]
     if report["review"]:
         shown["review"] = report["review"]
     return shown
+
+
+def _some(lines: list[str], count: int, full: bool) -> list[str]:
+    lines = lines if full else lines[:_NAMED]
+    return [*lines, f"and {count - len(lines)} more"] if count > len(lines) else lines
 
 
 def _totals(totals: Payload) -> str:

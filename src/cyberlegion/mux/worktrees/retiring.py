@@ -12,13 +12,17 @@ def branches_under(repo: str, prefix: str) -> set[str]:
     return set(Git(repo).run(*listing, to="list the branches").splitlines())
 
 
-def retire(repo: str, branch: str) -> None:
-    """What no other branch has of it is saved under a ref. git refuses for one that is checked out."""
+def retire(repo: str, branch: str, landed: str | None = None) -> str | None:
+    """Gives the ref that saves what no other branch has of it. git refuses for one that is checked out.
+
+    `landed` is a commit whose work a branch has, if only as a squash.
+    """
     git, checkout = Git(repo), checkout_at(repo)
     if not (checkout and (tip := git.commit_of(f"refs/heads/{branch}"))):
-        return
+        return None
     others = [f"--exclude={branch}", "--branches", f"--glob={removal.SAVED}"]
     with locked(checkout.common_dir):
-        if not removal.is_reachable(git, tip, *others):
-            removal.keep(git, branch, tip)
+        is_spare = tip == landed or removal.is_reachable(git, tip, *others)
+        saved = None if is_spare else removal.keep(git, branch, tip)
         git.ask("branch", "--delete", "--force", "--", branch)
+    return saved

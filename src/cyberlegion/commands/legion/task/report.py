@@ -14,11 +14,17 @@ from cyberlegion.legion.operations import reporting
 
 # Which other columns there are depends on what the tasks have to show.
 SHAPE = Shape(tasks=Table(reporting.TASK_FIELDS, "key state attempts", notable=dict))
+_COUNTS = {
+    "tasks": "count",
+    "needsYou": "needsYouCount",
+    "directCommits": "directCount",
+    "saved": "savedCount",
+}
 
 
 def shown(call: Call, report: Payload) -> Payload:
     """The report as this call's format has it."""
-    if report["count"] > len(report["tasks"]) or report["needsYouCount"] > len(report["needsYou"]):
+    if any(report[count] > len(report[name]) for name, count in _COUNTS.items()):
         call.suggest("cyberlegion task report --limit 0 --plan", report["plan"])
     report = report | {
         "needsYou": [need | {"command": call.runnable(need["command"])} for need in report["needsYou"]],
@@ -37,7 +43,8 @@ def shown(call: Call, report: Payload) -> Payload:
 
 def _texts(form: Payload) -> list[object]:
     """All that can be cut. A timeline may differ from one instant to the next."""
-    return [form["needsYou"], form.get("notes"), [(it.get("why"), it.get("summary")) for it in form["tasks"]]]
+    lists = [form.get(name) for name in ("needsYou", "notes", "directCommits", "saved")]
+    return [*lists, [(it.get("why"), it.get("summary")) for it in form["tasks"]]]
 
 
 def run(call: Call) -> Payload:
