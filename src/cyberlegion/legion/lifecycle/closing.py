@@ -175,10 +175,11 @@ def _close(hub: Hub, unit: Unit, terms: Terms, later: Callable[[Callable[[], obj
     if not states.begin(hub, unit, str(terms)):
         return _row(unit)
     row = _row(unit)
-    is_caller, was_setting_up = stopping.includes_caller(unit), _is_setting_up(unit)
+    members = stopping.members(unit)
+    is_caller, was_setting_up = stopping.includes_caller(members), _is_setting_up(unit)
     try:
         if not is_caller:
-            row["survivors"] = stopping.stop(unit)
+            row["survivors"] = stopping.stop(unit, members)
             states.exit_(hub, unit, unit.process)
         row |= usage.count(hub, unit.id)
         if was_setting_up and (worktree := _worktree(unit)):

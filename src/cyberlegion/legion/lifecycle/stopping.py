@@ -56,14 +56,15 @@ def check_not_resumed(unit: Unit) -> None:
         raise CodedError("unit-running", message, [closing])
 
 
-def includes_caller(unit: Unit) -> bool:
-    return any(process.pid == os.getpid() for process in _members(unit))
+def includes_caller(found: list[Process]) -> bool:
+    return any(process.pid == os.getpid() for process in found)
 
 
-def stop(unit: Unit) -> list[str]:
-    """Returns a description of each process that is still there."""
+def stop(unit: Unit, found: list[Process] | None = None) -> list[str]:
+    """Returns a description of each process that is still there. `found` is its `members`, if just seen."""
+    found = members(unit) if found is None else found
     # The second pass catches whatever was started while the first was under way.
-    survivors = ending.end(_members(unit), _GRACE) or ending.end(_members(unit), 0)
+    survivors = (ending.end(found, _GRACE) or ending.end(members(unit), 0)) if found else []
     if unit.spawned and (ref := unit.pane_ref):
         try:
             backend_of(ref).close(ref)
@@ -78,10 +79,10 @@ def stop(unit: Unit) -> list[str]:
 def stop_program(unit: Unit) -> None:
     """All but the pane's watcher, which is left to record the exit."""
     for grace in (_GRACE, 0):
-        ending.end([each for each in _members(unit) if each.pid != liveness.pid_in(unit.shell)], grace)
+        ending.end([each for each in members(unit) if each.pid != liveness.pid_in(unit.shell)], grace)
 
 
-def _members(unit: Unit) -> list[Process]:
+def members(unit: Unit) -> list[Process]:
     if unit.spawned:
         stamps = [unit.shell, unit.process, unit.setup_process]
     else:

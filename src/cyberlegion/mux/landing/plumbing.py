@@ -27,7 +27,7 @@ class Plumbing(Git):
     """Each git gets the descriptors in `holding`, so a lock on one lasts until the last git has ended."""
 
     def __init__(
-        self, folder: str, git_dir: str | None, env: Mapping[str, str], holding: tuple[int, ...] = ()
+        self, folder: str, git_dir: str | None, env: Mapping[str, str | None], holding: tuple[int, ...] = ()
     ) -> None:
         super().__init__(folder, git_dir, env)
         self._holding = holding
