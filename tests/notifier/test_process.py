@@ -14,7 +14,7 @@ from tests.support.git import git
 from tests.support.mail import seed, send, sql
 from tests.support.scripts import LINGER, is_running, script
 from tests.support.waiting import until
-from tests.test_imports import HEAVY, LIGHT_HERE, imported
+from tests.test_imports import HEAVY, imported
 
 PAGE = Path(__file__).parents[2] / "docs/unattended.md"
 
@@ -47,7 +47,7 @@ def test_a_send_starts_the_notifier_without_loading_anything_heavy(person):
     done = timed.run("--format=json", "send", "--to=owner", "--from=job", "--body=news")
 
     assert json.loads(done.stdout)["sent"][0]["why"] == "no pane is attached"
-    assert not (LIGHT_HERE and imported(done.stderr) & {*HEAVY, "cyberlegion.legion.settings"})
+    assert not imported(done.stderr) & {*HEAVY, "cyberlegion.legion.settings"}
     assert [each["body"] for each in until(lambda: heard(person), "notify to run")] == ["news"]
 
 
