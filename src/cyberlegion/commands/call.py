@@ -167,6 +167,10 @@ class Call:
         if error.code == "confined":
             # It is either the hub that was refused, or the one that the caller gets anyway.
             values.pop("space", None)
+        if "workspace" in error.ways_out and "at" in self._args:
+            error.help = [self.again(at="workspace")]
+        if "owner" in error.ways_out:
+            error.help = [carry(self.program, values | {"owner": "owner"}, self.again()), *error.help]
         if "at" in error.ways_out and not error.help and str(values.get("at")).startswith("pane:"):
             error.help = [self.again(at="tab")]
         error.help = [carry(self.program, values, line) for line in error.help or self.command.examples[:2]]

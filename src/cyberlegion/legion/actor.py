@@ -78,11 +78,15 @@ class Actor:
     def me(self) -> Unit:
         if unit := self.find_mailbox():
             return unit
-        raise CodedError(
+        error = CodedError(
             "not-registered",
             "you are not a unit, so you have no mailbox; register, or act as a standing unit with --owner",
             ["cyberlegion unit register", "cyberlegion unit register --standing --handle owner"],
         )
+        owner = queries.by_handle(self.hub, "owner") if self.may_be_person else None
+        if owner and owner.is_standing:
+            error.ways_out = ["owner"]
+        raise error
 
     def repo(self) -> str | None:
         """The caller's repository: the one that it stands in, else the one that it registered in."""

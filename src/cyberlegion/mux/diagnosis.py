@@ -4,23 +4,33 @@ from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
-from cyberlegion.mux.backends import backend_here, supported
+from cyberlegion.mux import programs
+from cyberlegion.mux.backends import backend_here, default_backend, supported
 from cyberlegion.mux.detect import Surroundings
 
-FIELDS = "mux via pane version socket problem"
+FIELDS = "mux via pane version socket problem canSpawn"
 
 
 def diagnose(here: Surroundings) -> Payload:
+    """Where the multiplexer is none of those that are driven, a `problem` is one of the default server's."""
     found: Payload = dict.fromkeys(FIELDS.split())
     found |= {"mux": here.mux, "via": here.via, "pane": here.pane, "socket": here.socket}
     try:
-        backend = backend_here(here)
-        found["version"] = backend.version()
-        if here.pane and here.pane not in [pane.ref.id for pane in backend.panes()]:
-            found["problem"] = f"the server has no pane {here.pane}; the variables that name it are stale"
+        if supported(here.mux):
+            backend = backend_here(here)
+            found["version"] = backend.version()
+            if here.pane and here.pane not in [pane.ref.id for pane in backend.panes()]:
+                found["problem"] = f"the server has no pane {here.pane}; the variables that name it are stale"
+        else:
+            default_backend().check_can_host()
     except CodedError as error:
         found["problem"] = error.message
-    return found
+    return found | {"canSpawn": can_spawn(mode(here))}
+
+
+def can_spawn(mode: str) -> bool:
+    """Whether a pane can open, in that mode's multiplexer or else on the default tmux server."""
+    return mode != "none" or programs.which("tmux") is not None
 
 
 def mode(here: Surroundings) -> str:

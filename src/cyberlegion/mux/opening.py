@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.text import check_choice, check_filled, check_word, wrong_type
-from cyberlegion.mux import shells
-from cyberlegion.mux.backends import backend_here
+from cyberlegion.mux import reaching, shells
 from cyberlegion.mux.detect import Surroundings
 from cyberlegion.mux.panes import PLACEMENTS, Pane
 
@@ -48,7 +47,7 @@ class Opening:
         check_filled(label=label, launch=launch)
         self.at = check_choice(at, "at", PLACEMENTS) or "tab"
         self._env = check_variables(env)
-        self.backend = backend_here(here)
+        self.backend = reaching.for_opening(here, self.at)
         self._beside = here.pane
         self._label = label
         self._launch = launch

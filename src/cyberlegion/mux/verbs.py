@@ -11,8 +11,7 @@ from functools import cached_property
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_count, check_filled, check_text
-from cyberlegion.mux import driving, keys, locators
-from cyberlegion.mux.backends import backend_here
+from cyberlegion.mux import driving, keys, locators, reaching
 from cyberlegion.mux.backends.base import Backend
 from cyberlegion.mux.detect import Surroundings
 from cyberlegion.mux.panes import Pane, PaneRef
@@ -24,7 +23,7 @@ class PaneVerbs:
 
     @cached_property
     def backend(self) -> Backend:
-        return backend_here(self.here)
+        return reaching.for_panes(self.here)
 
     def live(self, pane: str | PaneRef) -> tuple[Pane | None, bool]:
         """The pane, if it is listed, and whether its program still runs."""

@@ -69,10 +69,10 @@ def _definitions(values: Values) -> Candidates:
 
 
 def _panes(values: Values) -> Candidates:
-    from cyberlegion.mux.backends import backend_here
+    from cyberlegion.mux import reaching
     from cyberlegion.mux.detect import surroundings
 
-    panes = backend_here(surroundings(os.environ)).panes()
+    panes = reaching.for_panes(surroundings(os.environ)).panes()
     labels = {pane.label: pane.ref.id for pane in panes if pane.label}
     return labels | {pane.ref.id: pane.label or pane.command or "" for pane in panes}
 

@@ -7,12 +7,19 @@ import os
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Command
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.mux import diagnosis
+from cyberlegion.mux import diagnosis, reaching
+from cyberlegion.mux.backends import supported
 from cyberlegion.mux.detect import surroundings
 
 
 def run(call: Call) -> Payload:
-    return diagnosis.diagnose(surroundings(os.environ))
+    here = surroundings(os.environ)
+    found = diagnosis.diagnose(here)
+    if reaching.is_switched_off(here):
+        return found | {"problem": "CYBER_MUX is none; unset it to use a multiplexer", "canSpawn": False}
+    if not (supported(here.mux) or found["problem"]):
+        call.suggest(reaching.OPEN)
+    return found
 
 
 COMMAND = Command(

@@ -7,8 +7,8 @@ from cyberlegion.commands.declare import Command
 from cyberlegion.commands.mux.pane_arguments import ROWS, whereabouts
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, Shape
-from cyberlegion.mux import locators
-from cyberlegion.mux.backends import backend_here
+from cyberlegion.mux import locators, reaching
+from cyberlegion.mux.backends import is_in_pane
 
 _ROWS = 20
 
@@ -17,11 +17,12 @@ def run(call: Call) -> Payload:
     here = whereabouts(call)
     found = {"mux": here.mux, "pane": here.pane}
     try:
-        panes = backend_here(here).panes()
+        panes = reaching.for_panes(here).panes()
     except CodedError as error:
-        call.suggest("cyber-mux doctor")
+        call.suggest(reaching.OPEN if reaching.OPEN in error.help else "cyber-mux doctor")
         return found | {"problem": error.message}
-    call.suggest("cyber-mux list --limit 0" if len(panes) > _ROWS else "cyber-mux open --label work")
+    opening = "cyber-mux open" if is_in_pane(here) else reaching.OPEN
+    call.suggest("cyber-mux list --limit 0" if len(panes) > _ROWS else f"{opening} --label work")
     return {**found, "count": len(panes), "panes": [locators.describe(pane) for pane in panes[:_ROWS]]}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from cyberlegion.contract.spelling import respelled
 from cyberlegion.frontends.api.arguments import absolute_path, seconds, switch
 from cyberlegion.frontends.api.records import Pane
-from cyberlegion.mux import driving, locators, panes
+from cyberlegion.mux import driving, locators, panes, reaching
 from cyberlegion.mux.detect import surroundings
 from cyberlegion.mux.opening import Opening
 from cyberlegion.mux.panes import PaneRef
@@ -23,10 +23,10 @@ class Mux:
 
     def __init__(self) -> None:
         self._verbs = PaneVerbs(surroundings(os.environ))
-        self._backend = self._verbs.backend
+        reaching.require_any(self._verbs.here)
 
     def panes(self) -> list[Pane]:
-        return [_record(pane) for pane in self._backend.panes()]
+        return [_record(pane) for pane in self._verbs.backend.panes()]
 
     def open(
         self,

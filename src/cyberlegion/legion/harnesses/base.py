@@ -96,6 +96,10 @@ class Harness:
     clear_command = "/clear"
     # Whether its composer takes a paste only in vim's insert mode.
     vim_drops_paste = False
+    # Whether mail can start a turn with no typing, through a waiting hook or `start_turn`.
+    wakes_itself = False
+    # Whether its screen is known well enough to be typed into.
+    takes_doorbell = True
     # How long a turn that `start_turn` asked for may take to begin.
     turn_patience = 5.0
 

@@ -54,6 +54,7 @@ _SPINNERS = ("· ", "✢ ", "✳ ", "✶ ", "✻ ", "✽ ", "* ")
 
 class Claude(Harness):
     name = "claude"
+    wakes_itself = True
     install = "npm install -g @anthropic-ai/claude-code"
     skills_home = (".claude", "CLAUDE_CONFIG_DIR")
     session_variable = "CLAUDE_CODE_SESSION_ID"

@@ -35,6 +35,7 @@ _DIALOG_FOOTERS = (
 
 class Codex(Harness):
     name = "codex"
+    wakes_itself = True
     install = "npm install -g @openai/codex"
     session_variable = "CODEX_THREAD_ID"
     private_variables = ("CODEX_SESSION_ID", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")

@@ -15,6 +15,7 @@ _EXAMPLE = ["cyberlegion unit spawn --harness command --task 'count the lines' -
 
 class Command(Harness):
     name = "command"
+    takes_doorbell = False
     grace = 0.05
 
     def launch(self, order: Order) -> Launch:

@@ -46,6 +46,7 @@ _ANSWERS = ("(y)", "(y/n", "[a] trust")
 
 class Cursor(Harness):
     name = "cursor"
+    takes_doorbell = False
     install = "curl https://cursor.com/install -fsS | bash"
     skills_home = (".cursor", None)
     session_variable = "CURSOR_CONVERSATION_ID"

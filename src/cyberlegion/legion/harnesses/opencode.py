@@ -40,6 +40,7 @@ _NARROWEST = 37
 
 class OpenCode(Harness):
     name = "opencode"
+    wakes_itself = True
     install = "npm install -g opencode-ai"
     private_variables = ("OPENCODE_PID", _CONFIG)
     settings_variables = (

@@ -225,7 +225,7 @@ def _unit_around(actor: Actor) -> Unit | None:
 
 
 def _enrol(actor: Actor) -> Unit:
-    if not (actor.caller.pane_key or actor.caller.agent):
+    if not (registering.has_pane(actor.caller) or actor.caller.agent):
         message = "a confined caller must be a unit, to be answered and to close what it spawns"
         raise CodedError("not-registered", message, ["cyberlegion unit register"])
     me = registering.register(actor.hub, actor.caller, actor.cwd)

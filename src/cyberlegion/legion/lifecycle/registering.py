@@ -101,6 +101,11 @@ def settle(
         _note_program(hub, unit, caller, None if unit.spawned else harness)
 
 
+def has_pane(caller: Caller) -> bool:
+    """Whether it could be known again by its pane, which one in screen or zellij could not."""
+    return own_pane(caller) is not None
+
+
 def own_pane(caller: Caller) -> Pane | None:
     """The caller's pane, if it can be trusted and its multiplexer reached."""
     if not caller.pane_key:

@@ -285,7 +285,7 @@ def _parties(actor: Actor, request: Request) -> tuple[Unit | None, Unit]:
         raise CodedError(
             "usage-error", "--wait reads your own mailbox, so it can't go with --report-to another"
         )
-    if not actor.owner and (me or (caller.agent and not report_to) or registering.own_pane(caller)):
+    if not actor.owner and (me or (caller.agent and not report_to) or registering.has_pane(caller)):
         me = registering.register(actor.hub, caller, actor.cwd)
         watcher_start.ensure(actor.hub, me)
     if address := report_to or me:

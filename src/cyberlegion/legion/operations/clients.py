@@ -85,7 +85,8 @@ class ToolActor(Actor):
         if unit := self.find_me():
             return unit
         agent = self.caller.agent
-        if self.caller.pane_key or (agent and (agent.alias or (agent.stamp and not agent.shared))):
+        is_known = agent and (agent.alias or (agent.stamp and not agent.shared))
+        if is_known or registering.has_pane(self.caller):
             watcher_start.ensure(self.hub, registering.register(self.hub, self.caller, self.cwd))
         return super().me()
 

@@ -14,13 +14,13 @@ from cyberlegion.legion.hub import bells, holders
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.notifier import trial
 from cyberlegion.legion.units import queries
-from cyberlegion.legion.wake import attachment
+from cyberlegion.legion.wake import attachment, prospects
 from cyberlegion.legion.wiring import skills, wiring_up
 from cyberlegion.mux import diagnosis
 
 HARNESSES_WITH_HOOKS = harnesses.AGENTS
 SETTING_FIELDS = settings.FIELDS
-HUB_FIELDS = "hubProblem selfId hooksHeard watcher mainPane link"
+HUB_FIELDS = "hubProblem selfId hooksHeard wakeable watcher mainPane link"
 
 
 def init(
@@ -103,5 +103,6 @@ def _from_hub(actor: Actor) -> Payload:
         found["mainPane"] = "gone" if pane.is_gone else pane.ref.id
     if me and me.is_agent:
         found["hooksHeard"] = bool(me.hooked)
+        found["wakeable"] = prospects.is_wakeable(me)
         found["watcher"] = bool(bells.listeners(actor.hub, me.id, bells.WATCHER))
     return found

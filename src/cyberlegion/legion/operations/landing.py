@@ -52,7 +52,7 @@ def add(
     _check_arguments(refs, onto, check, no_check, protect)
     if timeout and not wait:
         raise CodedError("usage-error", "a timeout is only for a wait; add --wait")
-    hub, me = actor.hub, actor.find_me()
+    hub, me = actor.hub, actor.find_mailbox()
     holding.refuse_landing(hub, me)
     bounds = confinement.Bounds(actor) if actor.confined else None
     named = [sources.find(actor, ref) for ref in refs]

@@ -8,7 +8,7 @@ from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_choice
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import confinement, following, resuming, unfinished
+from cyberlegion.legion.lifecycle import confinement, following, placing, resuming, unfinished
 from cyberlegion.legion.operations import starting, team
 from cyberlegion.legion.settings import Settings
 from cyberlegion.legion.units import liveness, queries
@@ -80,7 +80,13 @@ def _resume(actor: Actor, unit: Unit, at: str | None) -> Payload:
     caps = starting.caps(actor, _check(actor, unit))
     why = unfinished.why(actor.hub, unit)
     unit, attach = resuming.resume(actor, unit, at, caps)
-    return {**team.describe(actor, unit), "why": why, "attach": attach}
+    warnings = placing.warnings(at, attach)
+    return {
+        **team.describe(actor, unit),
+        "why": why,
+        "attach": attach,
+        **({"warnings": warnings} if warnings else {}),
+    }
 
 
 def _partly(rows: Sequence[Payload], failures: Sequence[tuple[Unit, CodedError]]) -> CodedError:

@@ -152,6 +152,8 @@ def spawn(
 
         warnings += setup_reports.warnings(unit)
     if not wait:
+        if attach and not report_to:
+            warnings += _unwoken(actor)
         return Spawned(roster.describe(unit), attach, warnings=warnings)
     try:
         reply, waiter = spawning.await_reply(actor.hub, unit, timeout)
@@ -189,6 +191,16 @@ def _unnotified(actor: Actor, settings: Settings) -> list[str]:
         return []
     fix = "a person can run `cyberlegion attach` in theirs, or watch `cyberlegion approval list`"
     return [f"no pane is attached, so nobody is notified when it asks; {fix}"]
+
+
+def _unwoken(actor: Actor) -> list[str]:
+    """A warning, for an agent outside any pane that would end its turn and never hear of the reply."""
+    from cyberlegion.legion.wake import prospects
+
+    me = actor.find_me()
+    if me is None or not me.is_agent or prospects.is_wakeable(me):
+        return []
+    return ["the reply can't wake you here, so don't end your turn; wait for it with `mail await`"]
 
 
 def caps(actor: Actor, settings: Settings) -> Caps:

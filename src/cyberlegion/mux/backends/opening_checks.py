@@ -42,3 +42,10 @@ def no_room(pane: str) -> CodedError:
     error = CodedError("mux-failed", f"pane {pane} is too small to split; open a tab instead")
     error.ways_out = ["at"]
     return error
+
+
+def only_a_workspace() -> CodedError:
+    message = "this is not running in a pane, so only a workspace can open; use --at workspace"
+    error = CodedError("no-mux", message, ["cyber-mux open --at workspace"])
+    error.ways_out = ["workspace"]
+    return error

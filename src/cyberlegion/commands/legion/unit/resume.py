@@ -15,11 +15,14 @@ def run(call: Call) -> Payload:
     actor, refs = actor_of(call), call["ref"] or []
     rows = resuming.resume(actor, refs, everyone=call["all"], at=call["at"])
     attach = {"attach": rows[0]["attach"]} if rows and rows[0]["attach"] else {}
+    if attach and not actor.confined:
+        call.suggest("cyberlegion unit focus", rows[0]["id"])
     if len(refs) == 1:
         return {key: value for key, value in rows[0].items() if key != "attach"} | attach
     if absent := resuming.absent_spawners(actor, rows):
         call.suggest("cyberlegion unit resume", *absent)
-    return {"count": len(rows), "resumed": rows, **attach}
+    warnings = list(dict.fromkeys(warning for row in rows for warning in row.pop("warnings", ())))
+    return {"count": len(rows), "resumed": rows, **attach, **({"warnings": warnings} if warnings else {})}
 
 
 COMMAND = Command(
@@ -32,8 +35,8 @@ COMMAND = Command(
     ],
     exclusive=["REF --all"],
     shape=record(
-        f"{FIELDS} why attach count resumed",
-        "id handle status pane unread count resumed attach",
+        f"{FIELDS} why attach warnings count resumed",
+        "id handle status pane unread count resumed attach warnings",
         resumed=Table(f"{FIELDS} why attach", "id handle status pane why"),
     ),
     effect="write",

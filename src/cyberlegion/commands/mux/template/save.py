@@ -9,8 +9,8 @@ from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.mux.pane_arguments import whereabouts
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload, record
-from cyberlegion.mux import locators, repository
-from cyberlegion.mux.backends import backend_here
+from cyberlegion.mux import locators, reaching, repository
+from cyberlegion.mux.backends import is_in_pane
 from cyberlegion.mux.backends.base import Backend
 from cyberlegion.mux.panes import Pane
 from cyberlegion.mux.templates import Template, catalog, files, reading
@@ -45,8 +45,8 @@ def run(call: Call) -> Payload:
 def _anchor(call: Call) -> tuple[Backend, Pane]:
     here = whereabouts(call)
     # First, since having no multiplexer at all is the better explanation.
-    backend = backend_here(here)
-    locator = call["from"] or here.pane
+    backend = reaching.for_panes(here)
+    locator = call["from"] or (here.pane if is_in_pane(here) else None)
     if not locator:
         raise CodedError(
             "missing-argument", "this is not running in a pane, so --from is needed", ["cyber-mux list"]

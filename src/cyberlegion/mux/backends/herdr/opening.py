@@ -15,10 +15,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from cyberlegion.contract.errors import CodedError, quoted
-from cyberlegion.mux.backends.base import DOCTOR
 from cyberlegion.mux.backends.herdr import records
 from cyberlegion.mux.backends.herdr.client import Client, Record, encode, given
-from cyberlegion.mux.backends.opening_checks import check_opening
+from cyberlegion.mux.backends.opening_checks import check_opening, only_a_workspace
 from cyberlegion.mux.panes import PLACEMENTS, Pane
 from cyberlegion.mux.programs import which
 
@@ -57,11 +56,7 @@ class Opening:
             made = self._client.call("workspace.create", label=self._title, **start)
             return self._first_in_workspace(made["root_pane"], replace=bool(self._argv))
         if beside is None:
-            raise CodedError(
-                "no-mux",
-                "this is not running in a pane, so only a workspace can open; use --at workspace",
-                DOCTOR,
-            )
+            raise only_a_workspace()
         target = self._client.pane(beside)
         if at == "tab":
             return self._tab(beside, workspace_id=target["workspace_id"])

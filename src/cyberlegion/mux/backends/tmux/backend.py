@@ -11,8 +11,8 @@ import time
 from collections.abc import Mapping, Sequence
 
 from cyberlegion.contract.errors import CodedError, command_line, quoted
-from cyberlegion.mux.backends.base import DOCTOR, Backend
-from cyberlegion.mux.backends.opening_checks import check_opening
+from cyberlegion.mux.backends.base import Backend
+from cyberlegion.mux.backends.opening_checks import check_opening, only_a_workspace
 from cyberlegion.mux.backends.tmux import geometry, hooks, opening
 from cyberlegion.mux.backends.tmux.client import (
     DEAF,
@@ -64,6 +64,8 @@ class Tmux(Backend):
 
     def __init__(self, client: Client) -> None:
         self._client = client
+        # The socket of a caller's server that has gone. A workspace that opens then has this server note it.
+        self.visitor: str | None = None
 
     def version(self) -> str:
         return self._client.run([["display-message", "-p", "#{version}"], DONE], only_reads=True).strip()
@@ -96,13 +98,10 @@ class Tmux(Backend):
         cwd = os.path.realpath(cwd)
         words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, env, argv)]
         if at == "workspace":
-            printed = self._client.run(opening.workspace(title or label, env, words), start=True)
+            note = [["set-option", "-s", _visitor_option(self.visitor), "1"]] if self.visitor else []
+            printed = self._start([*note, *opening.workspace(title or label, env, words)])
         elif beside is None:
-            raise CodedError(
-                "no-mux",
-                "this is not running in a pane, so only a workspace can open; use --at workspace",
-                DOCTOR,
-            )
+            raise only_a_workspace()
         elif not _is_pane_id(beside):
             raise not_found(beside)
         elif at == "tab":
@@ -120,16 +119,22 @@ class Tmux(Backend):
         check_opening(cwd, label, {}, argv)
         cwd = os.path.realpath(cwd)
         words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, {}, argv)]
-        commands = opening.hosted(session, label, {}, words)
-        for _ in range(_HOST_RETRIES):
+        return self._opened(self._start(opening.hosted(session, label, {}, words)), cwd, label, argv)
+
+    def knows_visitor(self, socket: str) -> bool:
+        asking = ["display-message", "-p", "#{" + _visitor_option(socket) + "}"]
+        return self._client.run([asking, DONE], only_reads=True).strip() == "1"
+
+    def _start(self, commands: Sequence[Command]) -> str:
+        for _ in range(_HOST_RETRIES if self._client.is_default else 0):
             try:
-                return self._opened(self._client.run(commands, start=True), cwd, label, argv)
+                return self._client.run(commands, start=True)
             except CodedError as error:
                 # A server whose last pane has just closed drops whoever connects as it leaves.
                 if error.code != "no-mux":
                     raise
                 time.sleep(_HOST_RETRY_SECONDS)
-        return self._opened(self._client.run(commands, start=True), cwd, label, argv)
+        return self._client.run(commands, start=True)
 
     def _opened(self, printed: str, cwd: str, label: str | None, argv: Sequence[str]) -> Pane:
         pane = self._parse(printed)[0]
@@ -307,6 +312,10 @@ class Tmux(Backend):
             dead=dead == "1",
             tab_label=tab_label or None,
         )
+
+
+def _visitor_option(socket: str) -> str:
+    return f"@cyber_mux_visitor_{os.fsencode(socket).hex()}"
 
 
 def _typing(ref: PaneRef, commands: Sequence[Command]) -> Command:

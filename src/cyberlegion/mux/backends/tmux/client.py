@@ -47,12 +47,12 @@ class Client:
             message = f"tmux is not installed, or not on PATH; run `{installing.command()}`"
             raise CodedError("no-mux", message, DOCTOR)
         self._program = program
-        self._is_default = socket is None
+        self.is_default = socket is None
         self.socket = socket or default_socket(os.environ.get("TMUX_TMPDIR"))
 
     def may_start(self) -> bool:
         """Whether a call may start the server. Raises if one is needed that can't be started from here."""
-        if not self._is_default:
+        if not self.is_default:
             return False
         from cyberlegion.mux import hosting
 

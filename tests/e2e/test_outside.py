@@ -1,0 +1,72 @@
+"""Leads that a person started in a plain terminal, where nothing can be typed into them."""
+
+import contextlib
+import subprocess
+import sys
+
+import pytest
+
+from cyberlegion.mux.ending import end, family
+from tests.e2e.team import Team
+from tests.e2e.test_leads import units
+from tests.support.tmux import DefaultServer
+
+pytestmark = pytest.mark.lengthy
+
+# Gives the program a terminal of its own, and copies what it draws to stdout.
+IN_A_TERMINAL = """
+import os, pty, sys, termios
+pid, terminal = pty.fork()
+if not pid:
+    termios.tcsetwinsize(0, (50, 200))
+    os.execvp(sys.argv[1], sys.argv[1:])
+while data := os.read(terminal, 65536):
+    os.write(1, data)
+    if b"\\x1b[6n" in data:
+        os.write(terminal, b"\\x1b[1;1R")
+"""
+
+
+@contextlib.contextmanager
+def started(team, host, harness, prompt):
+    rig = team.rig
+    name, *args = rig.harnesses[harness].argv(prompt)
+    argv = [*rig.prefix, sys.executable, "-c", IN_A_TERMINAL, name, *rig.harnesses[harness].unattended, *args]
+    with open(rig.folder / "terminal.log", "wb") as log:
+        lead = subprocess.Popen(
+            argv, env=host.env, cwd=team.repo, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+    try:
+        yield
+    finally:
+        end(family(lead.pid), grace=0.5)
+        lead.wait()
+
+
+@pytest.mark.parametrize("lead", ["claude", "codex"])
+def test_a_lead_in_a_plain_terminal_spawns_ends_its_turn_and_is_woken(rig, lead):
+    team = Team(rig)
+    team.outside.json("init", "--harness", lead, "--allow-lead")
+    cli = team.lead.argv()[-1]
+    spawn = f"{cli} --confined spawn --harness claude --task 'fix the flaky test'"
+    rig.model.on(lead, "Please delegate", run=spawn)
+    rig.model.on(lead, "mail await --thread", run=f"{cli} --confined mux doctor")
+    rig.model.on(lead, "wakeable: true", say="Handed over.")
+    working = team.will_answer("claude", "fix the flaky test", "It was a race", hold=True)
+
+    with DefaultServer(team.outside.env) as host, started(team, host, lead, "Please delegate"):
+        team.until_heard(lead, "wakeable: true")
+        [me] = [unit for unit in units(team, lead) if not unit["spawnedBy"]]
+        team.until_status(me, "idle")
+        working.release()
+
+        team.until(
+            lambda: any(
+                "Please delegate" in each.told and "It was a race" in each.told
+                for each in rig.model.requests(lead)
+            ),
+            "the reply to wake the lead",
+        )
+        assert me["pane"] is None
+        assert host.run("list-sessions", "-F", "#S").startswith("legion-repo-")
+        assert "CLAUDE" not in host.run("show-environment", "-g")
