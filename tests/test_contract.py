@@ -142,7 +142,7 @@ CASES = {
     "cyberlegion admin migrate": Case(f"--from {OLD}", "--from absent", "path-not-found", "units messages"),
     "cyberlegion admin link": Case(NEEDS_A_HARNESS, "--url x --name a.b", "usage-error"),
     "cyberlegion admin gc": Case("--older-than 0", "--older-than 7", "usage-error", "messages units"),
-    "cyberlegion mux mode": Case("", *BAD_MUX, "mode"),
+    "cyberlegion mux mode": Case("", *BAD_MUX, "mode canSpawn"),
     "cyber-mux": Case("", *BAD_MUX, "panes[id label cwd command tab workspace]"),
     "cyber-mux open": Case("", "--cwd absent", "path-not-found", "pane workspace"),
     "cyber-mux list": Case("", *BAD_MUX, "panes[id label cwd command tab workspace]"),
@@ -168,7 +168,7 @@ CASES = {
     "cyber-mux template edit": Case("dev", *NO_TEMPLATE, "panes[pane label command dir]"),
     "cyber-mux doctor": Case("", *BAD_FIELD, "mux via pane version"),
     "cyber-mux completion": Case("fish", "csh", "usage-error", "shell script"),
-    "cyber-mux mode": Case("", *BAD_MUX, "mode"),
+    "cyber-mux mode": Case("", *BAD_MUX, "mode canSpawn"),
 }
 
 # Every way to name a command: its program and its path.

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,8 @@ from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle.launch_files import identity_variables
 from cyberlegion.legion.lifecycle.placing import host_session
+from cyberlegion.legion.mail.filters import Filter
+from cyberlegion.legion.mail.waiting import Waiter
 from cyberlegion.legion.wake import prospects
 from cyberlegion.mux import hosting, processes
 from tests.support.cli import finish
@@ -81,6 +84,15 @@ def test_without_wait_the_help_leads_to_the_reply_from_any_terminal(person):
     assert person.error("--confined", "inbox")["code"] == "not-registered"
 
 
+def test_a_wait_for_any_mail_leaves_a_reply_to_the_wait_on_its_thread(legion):
+    owner = legion.json("unit", "register", "--standing")["id"]
+    with closing(Hub(str(legion.hub))) as hub, closing(Waiter(hub, owner, Filter([]))) as general:
+        with closing(Waiter(hub, owner, Filter(["mine"]))):
+            legion.json("send", "--to", "owner", "--from", "worker", "--thread", "mine", "--body", "done")
+            assert general.wait(0, max_wait=0) == []
+        assert [message.thread for message in general.wait(0, max_wait=0)] == ["mine"]
+
+
 def test_a_server_gets_nothing_of_any_harness_or_of_its_callers_identity():
     names = [*identity_variables(), "STY", "WINDOW", "ZELLIJ", "WEZTERM_PANE", "CMUX_SURFACE_ID"]
     names += [name for each in harnesses.NAMES for name in harnesses.load(each).settings_variables]
@@ -100,12 +112,8 @@ def test_waits_in_parallel_get_their_own_replies_and_one_that_is_cut_short_loses
         for name, cli in callers.items()
     }
     late = person.error(*script(f"{held} late", "--wait", "--timeout", "100ms"))
-    until(
-        lambda: (
-            len(bells.listeners(Hub(str(person.hub)), person.json("unit", "whoami")["id"], bells.WAITER)) == 3
-        ),
-        "all to wait",
-    )
+    owner, hub = person.json("unit", "whoami")["id"], Hub(str(person.hub))
+    until(lambda: len(bells.listeners(hub, owner, bells.WAITER)) == 3, "all three to wait")
     waits["cut"].send_signal(signal.SIGINT)
     cut = finish(waits.pop("cut"))["error"]
     gate.touch()

@@ -56,7 +56,10 @@ def test_the_main_job_runs_from_an_installed_copy(rig, tmp_path, source, harness
 
     assert unit["reply"]["body"] == "Done"
     assert rig.model.heard(harness, f"{tmp_path}/venv/bin/cyberlegion --confined mail read")
-    assert team.lead.but(program=tmp_path / "venv/bin/cyber-mux").json("mode") == {"mode": "tmux"}
+    assert team.lead.but(program=tmp_path / "venv/bin/cyber-mux").json("mode") == {
+        "mode": "tmux",
+        "canSpawn": True,
+    }
 
 
 def test_the_examples_do_their_jobs(tmp_path):

@@ -57,10 +57,15 @@ class Reader:
         unit = self.unit
         if unit.access:
             return ""
+        from cyberlegion.legion.wake.prospects import has_way  # Only a session's start pays for it.
+
         has_gate = unit.harness is not None and harnesses.load(unit.harness).has_gate
         is_lead = has_gate and not (unit.spawned or self._space)
         spawn = "--confined spawn --access edit" if is_lead else "spawn"
-        return f"Delegate with `cyberlegion {spawn} --task TEXT` and end your turn: the reply wakes you. "
+        then = (
+            "end your turn: the reply wakes you" if has_way(unit) else "`mail await`: nothing wakes you here"
+        )
+        return f"Delegate with `cyberlegion {spawn} --task TEXT` and {then}. "
 
 
 def primer(reader: Reader, work: OpenWork | None = None) -> str:

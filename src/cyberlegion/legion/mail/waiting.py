@@ -147,7 +147,10 @@ class Waiter:
             seq = message.seq
             if self._is_anothers(message):
                 self._contested = True
-            else:
+            elif part.threads or not any(
+                each.threads and each.admits(message) for each in _awaited_by(self._hub, self._me)
+            ):
+                # A wait on a message's own thread, such as that of `spawn --wait`, comes first.
                 yield message
 
     def _is_anothers(self, message: Message) -> bool:
@@ -286,9 +289,14 @@ def summary(unit: Unit) -> Payload:
 
 def is_awaited(hub: Hub, message: Message) -> bool:
     """Whether a blocked waiter of the recipient would take this message."""
-    names = bells.listeners(hub, message.recipient, bells.WAITER) if message.kind != "notice" else []
-    notes = [bells.note(hub, message.recipient, name) for name in names]
-    return any(Filter(*json.loads(note)).admits(message) for note in notes if note)
+    return message.kind != "notice" and any(
+        each.admits(message) for each in _awaited_by(hub, message.recipient)
+    )
+
+
+def _awaited_by(hub: Hub, unit_id: str) -> list[Filter]:
+    notes = [bells.note(hub, unit_id, name) for name in bells.listeners(hub, unit_id, bells.WAITER)]
+    return [Filter(*json.loads(note)) for note in notes if note]
 
 
 def stream(hub: Hub, me: Unit, wanted: Filter) -> Iterator[Message]:
