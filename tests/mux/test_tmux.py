@@ -230,16 +230,16 @@ except Exception as error:
 
 def test_the_default_server_starts_without_the_callers_identity(rig, tmp_path, monkeypatch):
     with tempfile.TemporaryDirectory(dir="/tmp") as sockets:
-        for name, value in {"TMUX_TMPDIR": sockets, "WHO": "caller", "KEPT": "yes"}.items():
+        for name, value in {"TMUX_TMPDIR": sockets, "CYBERLEGION_AGENT_ID": "caller", "KEPT": "yes"}.items():
             monkeypatch.setenv(name, value)
         for name, value in rig.server.env_of(rig.first).items():
             monkeypatch.setenv(name, value)
-        backend = default_backend(unset=["WHO"])
+        backend = default_backend()
         assert code_of(backend.panes) == "no-mux"
         pane, seen = report_of(SimpleNamespace(backend=backend, first=None), tmp_path, "workspace")
         try:
             assert pane.ref.socket == f"{os.path.realpath(sockets)}/tmux-{os.getuid()}/default"
-            assert (seen["env"].get("WHO"), seen["env"]["KEPT"]) == (None, "yes")
+            assert (seen["env"].get("CYBERLEGION_AGENT_ID"), seen["env"]["KEPT"]) == (None, "yes")
             assert surroundings(seen["env"], []).key == pane.key
             assert len(rig.backend.panes()) == 1
         finally:

@@ -113,6 +113,16 @@ def tmux_key(socket: str, server_pid: str, pane: str) -> str:
     return f"tmux:{socket}:{server_pid}:{pane}"
 
 
+def named_server_runs(here: Surroundings) -> bool:
+    """Whether the tmux server whose pid is in the caller's variables can be seen running."""
+    pid = here.key.split(":")[-2] if here.mux == "tmux" and here.key else ""
+    try:
+        server = processes.inspect(int(pid)) if pid.isdecimal() else None
+    except PermissionError:
+        return False
+    return bool(server and not server.zombie and server.name.lower() in _KNOWN["tmux"][0])
+
+
 def _herdr_is_innermost(env: Mapping[str, str]) -> bool:
     """For where a sandbox hides the ancestors. In doubt it is not, as its pane may hold many others."""
     if not any(env.get(name) for name in ("TMUX", "STY", "ZELLIJ")):

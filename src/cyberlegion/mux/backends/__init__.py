@@ -8,7 +8,7 @@ from __future__ import annotations
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux import processes
 from cyberlegion.mux.backends.base import DOCTOR, Backend
-from cyberlegion.mux.detect import Surroundings
+from cyberlegion.mux.detect import Surroundings, named_server_runs
 from cyberlegion.mux.panes import PaneRef
 
 TYPE_CHECKING = False
@@ -37,7 +37,7 @@ def backend_here(here: Surroundings) -> Backend:
 
 
 def is_in_pane(here: Surroundings) -> bool:
-    """Whether a pane can open beside the caller's.
+    """Whether the caller has a pane, on a server that still runs. The pane itself may have closed.
 
     Variables outlive a server, and the next one on that socket gives the pane's id to a stranger.
     """
@@ -46,6 +46,8 @@ def is_in_pane(here: Surroundings) -> bool:
     if here.server:
         now = processes.inspect(here.server.pid)
         return bool(here.socket and now and now.started == here.server.started)
+    if named_server_runs(here):
+        return True
     try:
         panes = backend_here(here).panes()
     except CodedError as error:
