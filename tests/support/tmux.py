@@ -135,8 +135,8 @@ class TmuxServer:
 class DefaultServer:
     """Whatever default server a caller with `env` starts. It is private, and ends with the block."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._folder = os.path.realpath(tempfile.mkdtemp(prefix="mux", dir="/tmp"))
+    def __init__(self, env: Mapping[str, str], prefix: str = "mux") -> None:
+        self._folder = os.path.realpath(tempfile.mkdtemp(prefix=prefix, dir="/tmp"))
         self.env = {**env, "TMUX_TMPDIR": self._folder}
         self.socket = f"{self._folder}/tmux-{os.getuid()}/default"
 

@@ -24,6 +24,7 @@ from cyberlegion.frontends.top.deciding import Deciding
 from cyberlegion.frontends.top.details import Details
 from cyberlegion.frontends.top.dialogs import Closing, Quitting, Writing
 from cyberlegion.frontends.top.jobs import Jobs
+from cyberlegion.frontends.top.jumping import jump
 from cyberlegion.frontends.top.landing import Queue, Submitting
 from cyberlegion.frontends.top.reviewing import Reviewing
 from cyberlegion.frontends.top.tasks import Tasks
@@ -262,11 +263,9 @@ class Board(Screen[None], inherit_bindings=False):
     @work
     async def _jump(self, unit: Unit) -> None:
         try:
-            attach = await self._jobs.jump(unit.id)
+            self._say(await jump(self.app, self._jobs, unit.id, unit.handle))
         except CodedError as error:
             self._say(drawing.failure(error))
-        else:
-            self._say(f"Selected the pane of {unit.handle}" + (f"; see it with: {attach}" if attach else ""))
 
     @work
     async def _ack(self, me: Unit, message: Message) -> None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from cyberlegion.commands import LEGION
@@ -90,9 +91,8 @@ class Jobs:
     async def screen(self, unit: Unit) -> str:
         return await self._run(self._screens, lambda it: screens.picture(it, unit.id))
 
-    async def jump(self, unit_id: str) -> str | None:
-        """For someone outside the multiplexer, the command that shows the pane."""
-        return await self._run(self._actions, lambda it: screens.focus(it, unit_id).get("attach"))
+    async def jump(self, unit_id: str, lend: Callable[[], AbstractContextManager[object]] | None) -> Payload:
+        return await self._run(self._actions, lambda it: screens.focus(it, unit_id, lend))
 
     async def send(self, me: Unit, target: Unit | Message, body: str) -> Payload:
         """Mail to a unit, or the answer to a message."""

@@ -17,6 +17,7 @@ from cyberlegion.frontends.top.browsing import Browser
 from cyberlegion.frontends.top.dialogs import Dialog, key
 from cyberlegion.frontends.top.drawing import block, failure, line
 from cyberlegion.frontends.top.jobs import Jobs
+from cyberlegion.frontends.top.jumping import jump
 from cyberlegion.frontends.top.pager import Row
 
 _STYLES = {"parked": "bold red", "running": "cyan", "landing": "cyan", "done": "green", "cancelled": "dim"}
@@ -83,13 +84,9 @@ class Tasks(Browser):
     @work
     async def _jump(self, task: Payload) -> None:
         try:
-            attach = await self.jobs.jump(task["unit"])
+            self.done(await jump(self.app, self.jobs, task["unit"], task["handle"]))
         except CodedError as error:
             self.done(error.message)
-        else:
-            self.done(
-                f"Selected the pane of {task['handle']}" + (f"; see it with: {attach}" if attach else "")
-            )
 
 
 class Confirming(Dialog):

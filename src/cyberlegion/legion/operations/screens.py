@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.text import check_count
 from cyberlegion.legion.actor import Actor
@@ -10,6 +12,8 @@ from cyberlegion.legion.lifecycle import confinement, trouble
 from cyberlegion.legion.units import panes
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import clearing, delivery
+from cyberlegion.mux.backends.tmux.backend import Tmux
+from cyberlegion.mux.views import showing
 
 _LAST_LINES = 100
 
@@ -30,13 +34,36 @@ def picture(actor: Actor, ref: str) -> str:
     return "\n".join(row.text.rstrip() for row in rows_of(backend.screen(pane)))
 
 
-def focus(actor: Actor, ref: str) -> Payload:
-    """Someone outside the multiplexer sees nothing of it, so gets `attach`, the command that shows it."""
-    backend, pane = panes.reach(actor.unit(ref))
-    backend.focus(pane)
-    if actor.caller.pane_key:
+def focus(actor: Actor, ref: str, lend: showing.Lender | None = None) -> Payload:
+    """Show the unit's pane. `lend` comes from a front end that may have a person at its terminal.
+
+    `view` says where a view opened. Whoever is shown nothing gets `attach`, the command that shows it.
+    """
+    unit = actor.unit(ref)
+    backend, pane = panes.reach(unit)
+    caller, why = actor.caller, {}
+    here = caller.here
+    inside = bool(caller.pane_key) and here.mux == pane.mux and _same_file(here.socket, pane.socket)
+    if not isinstance(backend, Tmux):
+        shown = backend.focus(pane) and inside
+    elif inside:
+        shown = backend.bring(pane, here.pane)
+    # Some harnesses run their agent's commands on a terminal of their own, which nobody sees.
+    elif lend and showing.at_terminal() and not caller.agent:
+        try:
+            return {"pane": pane.id, "view": showing.show(pane, unit.handle, here, lend)}
+        except showing.NotShown as failure:
+            shown, why = False, {"why": str(failure)}
+    else:
+        backend.select(pane)
+        shown = False
+    if shown:
         return {"pane": pane.id}
-    return {"pane": pane.id, "attach": backend.attach_command(backend.pane(pane))}
+    return {"pane": pane.id, "attach": backend.attach_command(backend.pane(pane)), **why}
+
+
+def _same_file(path: str | None, other: str) -> bool:
+    return path is not None and os.path.realpath(path) == os.path.realpath(other)
 
 
 def nudge(actor: Actor, ref: str) -> Payload:

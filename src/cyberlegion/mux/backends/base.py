@@ -90,8 +90,8 @@ class Backend(ABC):
         """Press keys, named as in `mux.keys`, in that pane alone."""
 
     @abstractmethod
-    def focus(self, ref: PaneRef) -> None:
-        """Bring the pane in front of the person."""
+    def focus(self, ref: PaneRef) -> bool:
+        """Bring the pane in front of the person. False if it is known that nobody was there to move."""
 
     @abstractmethod
     def close(self, ref: PaneRef) -> None:

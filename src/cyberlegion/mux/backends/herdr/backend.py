@@ -140,8 +140,9 @@ class Herdr(Backend):
             else:
                 self._on(ref, "pane.send_keys", keys=run)
 
-    def focus(self, ref: PaneRef) -> None:
+    def focus(self, ref: PaneRef) -> bool:
         self._on(ref, "pane.focus")
+        return True
 
     def close(self, ref: PaneRef) -> None:
         workspace = self._record(ref)["workspace_id"]

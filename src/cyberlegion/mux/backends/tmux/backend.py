@@ -22,6 +22,8 @@ from cyberlegion.mux.backends.tmux.client import (
     Client,
     default_socket,
     not_found,
+    records,
+    row_format,
 )
 from cyberlegion.mux.backends.tmux.syntax import Command, literal, printable, when
 from cyberlegion.mux.detect import tmux_key
@@ -37,7 +39,7 @@ _FIELDS = (
     "pane_current_path",
     "pane_current_command",
     "window_id",
-    "session_id",
+    opening.HOME,
     "pane_pid",
     "pane_dead",
     "?automatic-rename,,#{window_name}",
@@ -71,7 +73,7 @@ class Tmux(Backend):
         return self._client.run([["display-message", "-p", "#{version}"], DONE], only_reads=True).strip()
 
     def panes(self) -> list[Pane]:
-        listing = ["list-panes", "-a", "-F", _format(*_FIELDS)]
+        listing = ["list-panes", "-a", "-F", row_format(*_FIELDS)]
         listed = self._parse(self._client.run([listing, DONE], only_reads=True))
         # A window that is linked into several sessions is listed once for each.
         return list({pane.ref.id: pane for pane in listed}.values())
@@ -96,7 +98,7 @@ class Tmux(Backend):
         env = env or {}
         check_opening(cwd, label, env, argv)
         cwd = os.path.realpath(cwd)
-        words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, env, argv)]
+        words = ["-P", "-F", row_format(*_FIELDS), *opening.launch(cwd, env, argv)]
         if at == "workspace":
             note = [["set-option", "-s", _visitor_option(self.visitor), "1"]] if self.visitor else []
             printed = self._start([*note, *opening.workspace(title or label, env, words)])
@@ -105,7 +107,7 @@ class Tmux(Backend):
         elif not _is_pane_id(beside):
             raise not_found(beside)
         elif at == "tab":
-            printed = self._client.run(opening.tab(beside, title or label, words), pane=beside, inside=beside)
+            printed = self._tab(beside, title or label, words)
         else:
             printed = self._split(at, beside, ratio, words)
         return self._opened(printed, cwd, label, argv)
@@ -118,7 +120,7 @@ class Tmux(Backend):
         """Open a tab in the session of that name. The session is made, and the server started, if need be."""
         check_opening(cwd, label, {}, argv)
         cwd = os.path.realpath(cwd)
-        words = ["-P", "-F", _format(*_FIELDS), *opening.launch(cwd, {}, argv)]
+        words = ["-P", "-F", row_format(*_FIELDS), *opening.launch(cwd, {}, argv)]
         return self._opened(self._start(opening.hosted(session, label, {}, words)), cwd, label, argv)
 
     def knows_visitor(self, socket: str) -> bool:
@@ -187,50 +189,66 @@ class Tmux(Backend):
             [*option, "-qo", "synchronize-panes", "off"],
             when(ref.id, "#{pane_synchronized}", [off, *press, on], [*press, unset]),
         ]
-        self._on(ref, [_typing(ref, [when(ref.id, "#{pane_synchronized}", press_alone, press)])])
+        self.on(ref, [_typing(ref, [when(ref.id, "#{pane_synchronized}", press_alone, press)])])
 
-    def focus(self, ref: PaneRef) -> None:
-        select = [["select-window", "-t", ref.id], ["select-pane", "-t", ref.id]]
-        # Of several attached people, tmux moves the one who is looking at the caller.
+    def focus(self, ref: PaneRef) -> bool:
         same_server = os.environ.get("TMUX", "").startswith(f"{self._client.socket},")
-        inside = os.environ.get("TMUX_PANE") if same_server else None
-        listing = ["list-clients", "-F", _format("session_id", _ENDS_WHEN_LEFT)]
-        clients = _records(self._on(ref, [*select, listing, DONE]), 2)
-        # Whoever attaches next finds the pane selected.
-        if not clients:
-            return
-        keep = [
-            when(
-                ref.id,
-                "#{!=:#{session_id}," + session + "}",
-                [["set-option", "-t", session, "destroy-unattached", "off"]],
-            )
-            for session, ends in clients
-            if ends == "1"
+        return self.bring(ref, os.environ.get("TMUX_PANE") if same_server else None)
+
+    def bring(self, ref: PaneRef, caller: str | None) -> bool:
+        """Select the pane, and move the person who last used a session that holds the pane `caller`.
+
+        With no `caller` that is whoever last used any. Nobody is moved out of a view.
+        """
+        panes = "W:#{P:#{pane_id} }"
+        fields = ("client_activity", "client_name", "session_id", _ENDS_WHEN_LEFT, opening.HOME_OPTION, panes)
+        target, printed = self.select(ref, ["list-clients", "-F", row_format(*fields)])
+        people = [
+            (int(used), name, session, ends)
+            for used, name, session, ends, is_view, held in records(printed, len(fields))
+            if not is_view and (caller is None or caller in held.split())
         ]
-        self._on(ref, [*keep, ["switch-client", "-t", ref.id], DONE], inside=inside)
+        # Whoever attaches next finds the pane selected.
+        if not people:
+            return False
+        _, name, session, ends = max(people)
+        commands: list[Command] = [["switch-client", "-c", name, "-t", target], DONE]
+        if ends == "1" and not target.startswith(f"{session}:"):
+            commands.insert(0, ["set-option", "-t", session, "destroy-unattached", "off"])
+        self.on(ref, commands)
+        return True
+
+    def select(self, ref: PaneRef, *then: Command) -> tuple[str, str]:
+        """Make the pane current in its own session. Gives it as a target there, and what `then` prints."""
+        place = ["display-message", "-p", "-t", ref.id, f"#{{session_id}} #{{{opening.HOME}}} #{{window_id}}"]
+        select = [["select-window", "-t", ref.id], ["select-pane", "-t", ref.id]]
+        first, _, printed = self.on(ref, [*select, place, *then, DONE]).partition("\n")
+        session, home, window = first.split()
+        if session != home:
+            self.on(ref, [["select-window", "-t", f"{home}:{window}"], DONE])
+        return f"{home}:{window}.{ref.id}", printed
 
     def close(self, ref: PaneRef) -> None:
-        self._on(ref, [["kill-pane", "-t", ref.id], DONE])
+        self.on(ref, [["kill-pane", "-t", ref.id], DONE])
 
     def notify(self, ref: PaneRef, text: str) -> bool:
         # A client in control mode is a program, and has no status line.
-        fields = _format("client_control_mode", "client_name", "pane_id", _NAMES_NO_CLIENT)
-        listed = _records(self._ask(ref, ["list-clients", "-F", fields]), 4)
+        fields = row_format("client_control_mode", "client_name", "pane_id", _NAMES_NO_CLIENT)
+        listed = records(self._ask(ref, ["list-clients", "-F", fields]), 4)
         people = [client for control_mode, *client in listed if control_mode != "1"]
         # A message goes through strftime as well.
         show = ["-d", _NOTICE_MILLISECONDS, "--", literal(printable(text)).replace("%", "%%")]
         for name, pane, unnamed in people:
             # Given no client, tmux picks the one that last looked at the pane that the call comes from.
             client = [] if unnamed == "1" else ["-c", name]
-            self._on(ref, [["display-message", *client, *show], DONE], inside=pane)
+            self.on(ref, [["display-message", *client, *show], DONE], inside=pane)
         return bool(people)
 
     def attach_command(self, pane: Pane) -> str:
         socket = [] if pane.ref.socket == default_socket(None) else ["-S", pane.ref.socket]
         return command_line("tmux", *socket, "attach", "-t", pane.ref.id)
 
-    def _on(
+    def on(
         self,
         ref: PaneRef,
         commands: Sequence[Command],
@@ -250,23 +268,29 @@ class Tmux(Backend):
         return self._client.run(guarded, pane=ref.id, inside=inside, only_reads=only_reads, buffer=buffer)
 
     def _ask(self, ref: PaneRef, *commands: Command) -> str:
-        return self._on(ref, [*commands, DONE], only_reads=True)
+        return self.on(ref, [*commands, DONE], only_reads=True)
 
     def _deliver(self, ref: PaneRef, text: str, flag: str) -> None:
         """Send text through a buffer, which has no size limit and is not copied to synchronised panes."""
         if not text:
-            self._on(ref, [when(ref.id, _TAKES_NO_INPUT, [DEAF], [DONE])], only_reads=True)
+            self.on(ref, [when(ref.id, _TAKES_NO_INPUT, [DEAF], [DONE])], only_reads=True)
             return
         name = f"cyber-mux-{os.urandom(8).hex()}"
         paste = ["paste-buffer", flag, "-b", name, "-t", ref.id]
         exactly = when(ref.id, _ESCAPES_PASTES, [[*paste, "-S"], DONE], [paste, DONE])
-        self._on(ref, [_typing(ref, [exactly])], buffer=(name, text.encode("utf-8", "surrogateescape")))
+        self.on(ref, [_typing(ref, [exactly])], buffer=(name, text.encode("utf-8", "surrogateescape")))
+
+    def _tab(self, beside: str, label: str | None, words: Sequence[str]) -> str:
+        printed = self._client.run(opening.tab(beside, label, words), pane=beside, inside=beside)
+        if printed.startswith("$"):
+            return self._client.run(opening.tab_in(printed.strip(), label, words), pane=beside)
+        return printed
 
     def _split(self, at: str, beside: str, ratio: float | None, words: Sequence[str]) -> str:
-        listing = ["list-panes", "-t", beside, "-F", _format(*opening.WINDOW_FIELDS)]
+        listing = ["list-panes", "-t", beside, "-F", row_format(*opening.WINDOW_FIELDS)]
         for _ in range(_SPLIT_ATTEMPTS):
             listed = self._client.run([listing, DONE], pane=beside, only_reads=True)
-            window = _records(listed, len(opening.WINDOW_FIELDS))
+            window = records(listed, len(opening.WINDOW_FIELDS))
             if ratio is None:
                 commands = opening.shared_split(at, beside, window, words)
             else:
@@ -278,7 +302,8 @@ class Tmux(Backend):
 
     def _label(self, ref: PaneRef, label: str) -> None:
         try:
-            self._on(ref, [["set-option", "-p", "-t", ref.id, "--", opening.LABEL_OPTION, label], DONE])
+            labelling = ["set-option", "-p", "-t", ref.id, "--", opening.LABEL_OPTION, label]
+            self.on(ref, [labelling, opening.unshrinking(ref.id), DONE])
         except CodedError as error:
             # A quick program may have ended already, and the server with it. The pane did open.
             if error.code not in ("pane-not-found", "no-mux"):
@@ -295,7 +320,7 @@ class Tmux(Backend):
         return rows, depth is None or depth >= int(history)
 
     def _parse(self, printed: str) -> list[Pane]:
-        return [self._pane(*values) for values in _records(printed, len(_FIELDS))]
+        return [self._pane(*values) for values in records(printed, len(_FIELDS))]
 
     def _pane(self, *values: str) -> Pane:
         socket, server, started, id, label, cwd, command, tab, workspace, pid, dead, tab_label = values
@@ -324,17 +349,7 @@ def _typing(ref: PaneRef, commands: Sequence[Command]) -> Command:
 
 
 def _show(ref: PaneRef, *fields: str) -> Command:
-    return ["display-message", "-p", "-t", ref.id, _format(*fields)]
-
-
-def _format(*fields: str) -> str:
-    return SEPARATOR + "".join(f"#{{{field}}}{SEPARATOR}" for field in fields)
-
-
-def _records(printed: str, fields: int) -> list[list[str]]:
-    values = printed.split(SEPARATOR)[1:]
-    # Each record is followed by its line end.
-    return [values[start : start + fields] for start in range(0, len(values), fields + 1)]
+    return ["display-message", "-p", "-t", ref.id, row_format(*fields)]
 
 
 def _key_name(key: Key) -> str:

@@ -46,7 +46,7 @@ class Client:
 
             message = f"tmux is not installed, or not on PATH; run `{installing.command()}`"
             raise CodedError("no-mux", message, DOCTOR)
-        self._program = program
+        self.program = program
         self.is_default = socket is None
         self.socket = socket or default_socket(os.environ.get("TMUX_TMPDIR"))
 
@@ -90,7 +90,7 @@ class Client:
             name, *arguments = without_hooks([["load-buffer", "-b", buffer[0], "-"], *commands])
             words, stdin = [unaliased(name), *arguments], buffer[1]
         # Without -u, and outside a UTF-8 locale, tmux prints `_` for all but plain ASCII.
-        tmux = [self._program, "-u"]
+        tmux = [self.program, "-u"]
         if start and self.may_start():
             from cyberlegion.mux import hosting
 
@@ -155,3 +155,13 @@ def default_socket(tmpdir: str | None) -> str:
 
 def not_found(pane: str) -> CodedError:
     return CodedError("pane-not-found", f"pane {quoted(pane)} is gone, or never existed")
+
+
+def row_format(*fields: str) -> str:
+    return SEPARATOR + "".join(f"#{{{field}}}{SEPARATOR}" for field in fields)
+
+
+def records(printed: str, fields: int) -> list[list[str]]:
+    values = printed.split(SEPARATOR)[1:]
+    # Each record is followed by its line end.
+    return [values[start : start + fields] for start in range(0, len(values), fields + 1)]

@@ -16,6 +16,12 @@ from cyberlegion.mux.backends.tmux.syntax import Command, line, literal, printab
 LABEL_OPTION = "@cyber_mux_label"
 # Set on a pane that was split off at no particular size, and so gives up room to the next one.
 SHARES_OPTION = "@cyber_mux_shares"
+# Set on a view's session, to the id of the session that its window belongs to. tmux takes a pane to be in
+# whichever of the two was used last, and a window that opened in the view would be lost from sight.
+HOME_OPTION = "@cyber_mux_home"
+_HOME_IS_THERE = "#{m:*#{" + HOME_OPTION + "} *,#{S:#{session_id} }}"
+_IN_VIEW = "#{?" + HOME_OPTION + "," + _HOME_IS_THERE + ",0}"
+HOME = f"?{_IN_VIEW},#{{{HOME_OPTION}}},#{{session_id}}"
 WINDOW_FIELDS = ("pane_id", SHARES_OPTION, "pane_index", "window_id", "window_layout")
 
 # tmux sets these after it has applied `-e`.
@@ -89,9 +95,22 @@ def shared_split(
 def tab(beside: str, label: str | None, words: Sequence[str]) -> list[Command]:
     """To be run from inside `beside`, as `new-window` takes no pane for its target.
 
-    If that pane were gone, tmux would pick the session that the person last used.
+    If that pane were gone, tmux would pick the session that the person last used. If it would pick a view,
+    these only print the session for `tab_in`.
     """
-    return [["has-session", "-t", beside], ["new-window", "-d", *_window_name(label), *words], DONE]
+    home = ["display-message", "-p", "-t", beside, f"#{{{HOME_OPTION}}}"]
+    window = ["new-window", "-d", *_window_name(label), *words]
+    return [["has-session", "-t", beside], when(beside, _IN_VIEW, [home, DONE], [window, DONE])]
+
+
+def tab_in(session: str, label: str | None, words: Sequence[str]) -> list[Command]:
+    return [["new-window", "-d", "-t", f"{session}:", *_window_name(label), *words], DONE]
+
+
+def unshrinking(pane: str) -> Command:
+    """tmux gives a new window the size of the latest client, even if that is a small view of another."""
+    beside_a_view = "#{&&:#{S:#{?" + HOME_OPTION + ",1,}},#{==:#{session_attached}#{window_panes},01}}"
+    return when(pane, beside_a_view, _resizing(pane))
 
 
 def workspace(label: str | None, env: Mapping[str, str], words: Sequence[str]) -> list[Command]:
@@ -108,7 +127,7 @@ def hosted(session: str, label: str | None, env: Mapping[str, str], words: Seque
     """A window in that session, which is made if it is not there. The server decides, so racers agree."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", session)
     exists = "#{S:#{?#{==:#{session_name}," + name + "},1,}}"
-    window = [["new-window", "-d", "-t", f"={name}:", *_window_name(label), *words], DONE]
+    window = tab_in(f"={name}", label, words)
     return [["if-shell", "-F", exists, line(window), line(_session(name, label, env, words))]]
 
 
@@ -119,16 +138,17 @@ def _session(name: str, label: str | None, env: Mapping[str, str], words: Sequen
         # Nobody is attached to it, and by these options it would end as soon as this call does.
         ["set-option", "-t", target, "destroy-unattached", "off"],
         when(target, _WOULD_EXIT, [["set-option", "-s", "exit-unattached", "off"]]),
-        # tmux 3.2 ignores that size. Resizing would fix it for good, so that is undone.
-        when(
-            target,
-            IS_3_2,
-            [["resize-window", "-t", target, *_SIZE], ["set-option", "-wu", "-t", target, "window-size"]],
-        ),
+        # tmux 3.2 ignores that size.
+        when(target, IS_3_2, _resizing(target)),
         # Here `-e` sets a variable for the whole session, and later windows would inherit it.
         *(["set-environment", "-u", "-t", target, "--", variable] for variable in env),
         DONE,
     ]
+
+
+def _resizing(target: str) -> list[Command]:
+    """Resizing would fix the size for good, so that is undone."""
+    return [["resize-window", "-t", target, *_SIZE], ["set-option", "-wu", "-t", target, "window-size"]]
 
 
 def _window_name(label: str | None) -> list[str]:

@@ -1,0 +1,154 @@
+"""A view: a session that holds nothing but a link to one pane's window, for one client to attach to.
+
+A plain attach would share its current window with every other, and like a grouped session it would
+move on to the next window when the pane closed. A view ends with its pane. It is taken down by
+unlinking, which tmux refuses for a window's last link, so closing one can't end a pane.
+
+While it is open the window's size is set by hand, never below `_SMALLEST`; a smaller client sees the
+part around the cursor. So however a view dies, the window stays readable. A window has one view at
+most: the next replaces it, and whatever it left behind.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from cyberlegion.contract.errors import CodedError
+from cyberlegion.mux.backends.tmux.backend import Tmux
+from cyberlegion.mux.backends.tmux.client import DONE, Client, records, row_format
+from cyberlegion.mux.backends.tmux.opening import HOME, HOME_OPTION
+from cyberlegion.mux.backends.tmux.syntax import Command, line, literal, printable, when
+from cyberlegion.mux.panes import PaneRef
+
+# A standard terminal, less the status line.
+_SMALLEST = (80, 23)
+_TOKEN_OPTION = "@cyber_mux_view"
+# On the window: its width, height and `window-size` from before the view.
+_BEFORE_OPTION = "@cyber_mux_before_view"
+_BEFORE = f"?{_BEFORE_OPTION},#{{{_BEFORE_OPTION}}},#{{window_width}} #{{window_height}} #{{window-size}}"
+_WAS_LEFT = "#{?session_attached,0,#{session_last_attached}}"
+_PANE_HOOK = "window-pane-changed"
+
+
+class View:
+    """`token` tells this view from an earlier or later one of the same window."""
+
+    def __init__(self, ref: PaneRef, title: str, token: str) -> None:
+        client = Client(ref.socket)
+        self.ref, self.title, self.token, self.program = ref, title, token, client.program
+        self._client = client
+        self._tmux = Tmux(client)
+        self._window, self._before = "", ""
+        self._smallest = _SMALLEST
+
+    def require_pane(self) -> None:
+        self._tmux.pane(self.ref)
+
+    def open(self, terminal: str, size: os.terminal_size) -> list[str]:
+        """Make the session for a client on that terminal, and give the argv that attaches one."""
+        pane = self.ref.id
+        facts = row_format("window_id", HOME, _BEFORE, "P:#{pane_tty} ")
+        printed = self._tmux.on(self.ref, [["display-message", "-p", "-t", pane, facts], DONE])
+        self._window, home, self._before, terminals = records(printed, 4)[0]
+        if terminal in terminals.split():
+            raise CodedError("mux-failed", "a window can't be shown inside itself")
+        if len(terminals.split()) > 1:
+            # Its panes have only a part each, so it gives up nothing.
+            self._smallest = (int(self._before.split()[0]), int(self._before.split()[1]))
+
+        view = self._session
+        # For when the viewer was killed. tmux also runs the hook for other sessions' clients.
+        if_left = line([self._if_open([when(view, _WAS_LEFT, self._closing())])])
+        is_there = "#{W:#{P:#{?#{==:#{pane_id}," + pane + "},1,}}}"
+        # Else the keys would go to a neighbour, or to a window that the person opened in the view.
+        if_gone = line([self._if_open([when(view, is_there, [], self._closing())])])
+        options = {
+            "destroy-unattached": "off",
+            "detach-on-destroy": "on",
+            "status": "on",
+            "status-format[0]": f" {literal(printable(self.title))}: #{{prefix}} d closes this view only",
+            HOME_OPTION: home,
+            _TOKEN_OPTION: self.token,
+        }
+        self._tmux.on(
+            self.ref,
+            [
+                ["if-shell", "-F", _any_session("session_name", self._name), line(self._closing())],
+                ["new-session", "-d", "-s", self._name, "--", "/bin/cat", "-"],
+                *(["set-option", "-t", view, name, value] for name, value in options.items()),
+                # By this option the server would end with the view, if all others had left by then.
+                ["set-option", "-s", "exit-unattached", "off"],
+                ["set-option", "-w", "-t", self._window, _BEFORE_OPTION, self._before],
+                self._resizing(size),
+                ["link-window", "-k", "-s", self._window, "-t", f"{view}^"],
+                ["select-pane", "-t", pane],
+                ["set-hook", "-t", view, "client-detached", if_left],
+                ["set-hook", "-t", view, "window-unlinked", if_gone],
+                ["set-hook", "-w", "-t", self._window, _PANE_HOOK, if_gone],
+                DONE,
+            ],
+        )
+        return [self.program, "-N", "-S", self.ref.socket, "attach-session", "-E", "-t", view]
+
+    def fit(self, size: os.terminal_size) -> None:
+        self._tmux.on(self.ref, [self._if_open([self._resizing(size)]), DONE])
+
+    def is_attached(self) -> bool:
+        try:
+            listed = self._client.run(
+                [["list-clients", "-F", f"#{{{_TOKEN_OPTION}}}"], DONE], only_reads=True
+            )
+        except CodedError:
+            return False
+        return self.token in listed.split()
+
+    def close(self) -> bool:
+        """False if its pane has gone, or another view has taken its place."""
+        replaced = "#{S:#{?#{==:#{session_name}," + self._name + "},#{" + _TOKEN_OPTION + "},}}"
+        try:
+            self._client.run([self._if_open(self._closing()), DONE])
+            return not self._tmux.on(self.ref, [["display-message", "-p", replaced], DONE]).strip()
+        except CodedError:
+            return False
+
+    @property
+    def _name(self) -> str:
+        return f"cyber-mux-view-{self._window.removeprefix('@')}"
+
+    @property
+    def _session(self) -> str:
+        return f"={self._name}:"
+
+    def _if_open(self, commands: Sequence[Command]) -> Command:
+        return ["if-shell", "-F", _any_session(_TOKEN_OPTION, self.token), line(commands)]
+
+    def _resizing(self, size: os.terminal_size) -> Command:
+        columns, rows = max(size.columns, self._smallest[0]), max(size.lines - 1, self._smallest[1])
+        return ["resize-window", "-t", self._window, "-x", str(columns), "-y", str(rows)]
+
+    def _closing(self) -> list[Command]:
+        """A session that holds some window's last link stays, as an ordinary one under another name."""
+        view, window = self._session, self._window
+        name = f"cyber-mux-{os.urandom(3).hex()}"
+        columns, rows, policy = self._before.split()
+        unset = ["set-option", "-wu", "-t", window]
+        link = f"={name}:{window}"
+        restore = [
+            ["resize-window", "-t", window, "-x", columns, "-y", rows],
+            [*unset, _BEFORE_OPTION],
+            ["set-hook", "-wu", "-t", window, _PANE_HOOK],
+            when(link, "#{window_linked}", [["unlink-window", "-t", link]]),
+        ]
+        if policy != "manual":
+            restore.append([*unset, "window-size"])
+        return [
+            when(view, "#{session_attached}", [["detach-client", "-s", view]]),
+            *(["set-option", "-u", "-t", view, it] for it in (_TOKEN_OPTION, HOME_OPTION, "status-format")),
+            ["rename-session", "-t", view, name],
+            when(f"={name}:", "#{W:#{?#{==:#{window_id}," + window + "},1,}}", restore),
+        ]
+
+
+def _any_session(field: str, value: str) -> str:
+    return "#{S:#{?#{==:#{" + field + "}," + value + "},1,}}"

@@ -1,0 +1,179 @@
+"""The whole job from a plain terminal, screen and zellij, with a person attached through a pty."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from cyberlegion.mux.views import hosts
+from tests.support.git import git
+from tests.support.scripts import LINGER, REPLY, script
+from tests.support.terminals import Seat, Terminal
+from tests.support.tmux import DefaultServer
+from tests.support.waiting import until
+
+lengthy = pytest.mark.lengthy
+PLACES = ["terminal", pytest.param("screen", marks=lengthy), pytest.param("zellij", marks=lengthy)]
+AWKWARD = "a b'\"$HOME^M#{pid};\\x"
+ECHO = f'{REPLY} ready; echo on-show; while read -r line; do echo "got:$line"; done'
+# Stands in for WezTerm, cmux and Orca: notes its arguments, and runs the view on a pty of its own.
+HOST = """
+import json, os, pty, sys
+args = sys.argv[1:]
+json.dump(args, open(os.environ["ASKED"], "w"))
+argv = args[args.index("--") + 1 :] if "--" in args else ["/bin/sh", "-c", args[args.index("--command") + 1]]
+if os.fork() == 0:
+    os.setsid()
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execve(argv[0], argv, {"TERM": "xterm"})
+    try:
+        while os.read(terminal, 4096):
+            pass
+    except OSError:
+        pass
+"""
+
+
+@pytest.fixture
+def host(legion):
+    with DefaultServer(legion.env, AWKWARD) as server:
+        yield server
+
+
+@pytest.fixture
+def person(legion, host, repo):
+    return legion.but(cwd=repo, **host.env)
+
+
+@pytest.fixture
+def sit(person):
+    seats = []
+
+    def sit(where):
+        seats.append(Seat(where, person))
+        return seats[-1]
+
+    yield sit
+    for seat in seats:
+        seat.close()
+
+
+def clients(host):
+    return host.run("list-clients", "-F", "#{pane_id}").split()
+
+
+def on_a_terminal(cli, *args):
+    """The payload of a command whose input and output are a terminal."""
+    terminal = Terminal(cli.argv("--format=json", *args), cli.env, cli.cwd)
+    try:
+        assert terminal.process.wait(40) == 0, terminal.shown
+        until(lambda: terminal.shown.rstrip().endswith("}"), "the payload")
+        return json.loads(terminal.shown)
+    finally:
+        terminal.close()
+
+
+@pytest.mark.parametrize("where", PLACES)
+def test_spawn_reply_focus_and_close(sit, person, host, where):
+    seat = sit(where)
+    unit = seat.json(*script(ECHO, "--wait", "--handle", "worker"))
+    assert unit["reply"]["body"] == "ready"
+    assert set(seat.json("unit", "focus", "worker")) == {"pane", "attach"}
+    assert clients(host) == []
+
+    job = seat.start("unit", "focus", "worker")
+    seat.terminal.see("on-show")
+    assert clients(host) == [unit["pane"]]
+    width = int(host.run("display-message", "-p", "-t", unit["pane"], "#{window_width}"))
+    assert 110 < width <= 120
+    if where != "terminal":
+        assert seat.finish(job) == "0\n"
+    seat.terminal.type("hello\r")
+    until(lambda: "got:hello" in person.json("unit", "read", "worker")["text"], "the person's keys")
+
+    seat.terminal.type("\x02d")
+    seat.terminal.see(f"view: {where}")
+    assert seat.finish(job) == "0\n"
+    assert host.run("list-panes", "-a", "-F", "#{pane_id} #{window_width}") == f"{unit['pane']} 200"
+    seat.json("unit", "close", "worker")
+    assert host.run("list-sessions") == ""
+
+
+@lengthy
+@pytest.mark.parametrize("where", ["terminal", "screen", "zellij"])
+def test_a_plan_runs_and_tops_jump_opens_a_view_which_may_be_killed(sit, person, host, repo, tmp_path, where):
+    seat = sit(where)
+    write = {"title": "Write", "command": 'echo done > "$CYBERLEGION_TASK.txt"'}
+    tasks = [{"key": "a", **write}, {"key": "b", **write}]
+    (tmp_path / "p.json").write_text(json.dumps({"name": "p", "check": "true", "tasks": tasks}))
+    assert seat.finish(seat.start("run", tmp_path / "p.json")) == "0\n", seat.terminal.shown
+    assert git(repo, "show", "legion/p:a.txt") == git(repo, "show", "legion/p:b.txt") == "done"
+
+    unit = seat.json(*script(ECHO, "--wait", "--handle", "worker"))
+    seat.start("top")
+    seat.terminal.see("on-show")
+    until(lambda: clients(host) or seat.terminal.type("\r"), "the jump")
+    seat.terminal.see("only")
+    seat.terminal.type("\x02d")
+    seat.terminal.see("Back" if where == "terminal" else "Opened")
+    seat.terminal.type("\r")
+    until(lambda: clients(host) == [unit["pane"]], "a second jump")
+
+    if seat.server:
+        os.kill(seat.server, 9)
+    seat.terminal.hang_up()
+    panes = ("list-panes", "-a", "-F", "#{pane_id} #{window_width}")
+    until(lambda: host.run(*panes) == f"{unit['pane']} 200", "the window to be as it was")
+
+
+@pytest.mark.parametrize(
+    ("mux", "asked"),
+    [
+        ("wezterm", "cli spawn --"),
+        pytest.param("cmux", "new-surface --type terminal --focus true --command", marks=lengthy),
+        pytest.param("orca", "terminal create --worktree active --title w --focus --command", marks=lengthy),
+    ],
+)
+def test_a_host_that_cannot_run_here_is_asked_as_its_documentation_says(person, host, tmp_path, mux, asked):
+    program = tmp_path / "bin" / hosts.HOSTS[mux]("", [])[0]
+    program.parent.mkdir()
+    inside = person.but(
+        CYBER_MUX=mux, PATH=f"{program.parent}:{person.env['PATH']}", ASKED=tmp_path / "asked"
+    )
+    unit = person.json(*script(LINGER, "--handle", "w"))
+
+    program.write_text("#!/bin/sh\nexit 1\n")
+    program.chmod(0o755)
+    refused = on_a_terminal(inside, "unit", "focus", "w")
+    assert (set(refused), refused["why"]) == (
+        {"pane", "attach", "why"},
+        f"{program.name} refused to open a view",
+    )
+
+    program.write_text(f"#!{sys.executable} -IS\n{HOST}")
+    assert on_a_terminal(inside, "unit", "focus", "w") == {"pane": unit["pane"], "view": mux}
+    assert clients(host) == [unit["pane"]]
+    assert json.loads((tmp_path / "asked").read_text())[: len(asked.split())] == asked.split()
+
+
+@lengthy
+def test_from_another_tmux_server_a_view_opens_as_a_tab(person, host, tmux):
+    unit = person.json(*script(ECHO, "--wait", "--handle", "w"))
+    inside = person.but(**tmux.env_of(tmux.first_pane))
+    assert set(inside.json("unit", "focus", "w")) == {"pane", "attach"}
+
+    line = f"{inside.argv()[0]} --space {person.hub} unit focus {unit['id']}"
+    tmux.run("send-keys", "-t", tmux.first_pane, line, "Enter")
+    until(lambda: "view: tmux" in tmux.run("capture-pane", "-p", "-t", tmux.first_pane), "the payload")
+    until(lambda: "on-show" in tmux.run("capture-pane", "-p", "-t", "main:"), "the view, in front")
+    assert clients(host) == [unit["pane"]]
+
+
+@lengthy
+def test_a_terminal_that_tmux_cannot_use_gets_the_attach_command(person, host):
+    unit = person.json(*script(LINGER))
+    focused = on_a_terminal(person.but(TERM="dumb"), "unit", "focus", unit["id"])
+    assert set(focused) == {"pane", "attach", "why"}
+    assert host.run("list-panes", "-a", "-F", "#{pane_id} #{window_width}") == f"{unit['pane']} 200"
