@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 
 import pytest
@@ -113,8 +114,10 @@ def test_a_plan_runs_and_tops_jump_opens_a_view_which_may_be_killed(sit, person,
 
     unit = seat.json(*script(ECHO, "--wait", "--handle", "worker"))
     seat.start("top")
+    seat.terminal.see("worker")
+    seat.terminal.type("jjj")
     seat.terminal.see("on-show")
-    until(lambda: clients(host) or seat.terminal.type("\r"), "the jump")
+    seat.terminal.type("\r")
     seat.terminal.see("only")
     seat.terminal.type("\x02d")
     seat.terminal.see("Back" if where == "terminal" else "Opened")
@@ -156,6 +159,14 @@ def test_a_host_that_cannot_run_here_is_asked_as_its_documentation_says(person, 
     assert on_a_terminal(inside, "unit", "focus", "w") == {"pane": unit["pane"], "view": mux}
     assert clients(host) == [unit["pane"]]
     assert json.loads((tmp_path / "asked").read_text())[: len(asked.split())] == asked.split()
+
+
+@lengthy
+def test_screen_passes_each_word_of_a_command_on_as_it_is(sit, tmp_path):
+    seat, told = sit("screen"), tmp_path / "told"
+    argv = hosts.HOSTS["screen"]("w", ["sh", "-c", 'printf %s "$0" >"$1"', AWKWARD, str(told)])
+    seat.finish(seat.enter(shlex.join(argv)))
+    assert until(lambda: told.exists() and told.read_text(), "the command") == AWKWARD
 
 
 @lengthy

@@ -56,7 +56,7 @@ class Terminal:
     def see(self, text):
         """Wait for text that was written since the last that was seen."""
         try:
-            until(lambda: text in self.shown, f"{text!r} on the terminal", 40)
+            until(lambda: text in self.shown, f"{text!r} on the terminal", 30)
         except AssertionError as error:
             raise AssertionError(f"{error}\n{self.shown[-2000:]!r}") from None
         with self._lock:

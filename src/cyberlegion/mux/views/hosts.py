@@ -6,6 +6,7 @@ WezTerm's, cmux's and Orca's are written from their documentation.
 
 from __future__ import annotations
 
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -15,6 +16,11 @@ _ORCA = "orca" if sys.platform == "darwin" else "orca-ide"
 _WHOLE_TAB = ("--floating", "--x=0", "--y=0", "--width=100%", "--height=100%")
 
 
+def _for_screen(word: str) -> str:
+    """screen reads `$` as a variable and `^` as a control key, even in a command's argument."""
+    return re.sub(r"[\\$^]", r"\\\g<0>", word)
+
+
 def _typed(argv: list[str]) -> str:
     """For a multiplexer that types a command into a new shell."""
     return f"exec {shlex.join(argv)}"
@@ -22,8 +28,8 @@ def _typed(argv: list[str]) -> str:
 
 # Each finds the caller's session and pane in the variables that it set itself.
 HOSTS: dict[str, Callable[[str, list[str]], list[str]]] = {
-    # Unlike `-X screen`, this form expands no `$`, `^` or backslash.
-    "screen": lambda title, argv: ["screen", "-t", title, *argv],
+    # Without `-X` the window would open, but stay behind.
+    "screen": lambda title, argv: ["screen", "-X", "screen", "-t", *map(_for_screen, [title, *argv])],
     "zellij": lambda title, argv: [
         *("zellij", "action", "new-pane", *_WHOLE_TAB, "--close-on-exit", f"--name={title}", "--"),
         *argv,

@@ -26,6 +26,7 @@ from cyberlegion.mux.panes import PaneRef
 _MODULE = "cyberlegion.mux.views.viewer"
 _ENDINGS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
 _QUIET_SECONDS = 1.5
+_RESUME_SECONDS = 1
 _LOOK_SECONDS = 0.05
 
 
@@ -67,17 +68,16 @@ def _follow(
     while client.poll() is None:
         attached = attached or view.is_attached()
         try:
-            number = signals.get(timeout=None if attached else _LOOK_SECONDS)
+            number = signals.get(timeout=_RESUME_SECONDS if attached else _LOOK_SECONDS)
         except queue.Empty:
+            # tmux's key for suspending leaves the client waiting for this, which no shell would send.
+            client.send_signal(signal.SIGCONT)
             continue
         if number in _ENDINGS:
             return attached, False
         if number == signal.SIGWINCH:
             with contextlib.suppress(CodedError, OSError):
                 view.fit(os.get_terminal_size(0))
-        else:
-            # tmux's key for suspending stops the client alone, and no shell would ever resume it.
-            client.send_signal(signal.SIGCONT)
     return attached or client.returncode == 0, True
 
 
