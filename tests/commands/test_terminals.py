@@ -119,10 +119,14 @@ def test_a_plan_runs_and_tops_jump_opens_a_view_which_may_be_killed(sit, person,
     seat.terminal.see("on-show")
     seat.terminal.type("\r")
     seat.terminal.see("only")
-    seat.terminal.type("\x02d")
-    seat.terminal.see("Back" if where == "terminal" else "Opened")
-    seat.terminal.type("\r")
-    until(lambda: clients(host) == [unit["pane"]], "a second jump")
+    if where == "terminal":
+        seat.terminal.type("\x02d")
+        seat.terminal.see("Back from worker")
+        seat.terminal.type("\r")
+    if where == "screen":
+        seat.terminal.type("\x01\x01")
+        seat.terminal.see("Opened")
+    until(lambda: clients(host) == [unit["pane"]], "the view")
 
     if seat.server:
         os.kill(seat.server, 9)

@@ -54,7 +54,7 @@ class Stage:
         until(lambda: self.sessions() == ["hosted", "main"], "the view's session to go")
         until(lambda: self.size(pane) == "200x50", "the window's size to be back")
         options = self.server.run("show-options", "-wH", "-t", pane.ref.id)
-        assert not any(word in options for word in ("window-size", "cyber_mux", "pane-changed"))
+        assert not any(word in options for word in ("window-size", "cyber_mux", "pane-changed")), options
         assert not self.backend.pane(pane.ref).dead
 
 
@@ -127,6 +127,7 @@ def test_keys_reach_no_other_pane_once_the_one_on_view_has_closed(stage, at):
     pane = stage.backend.open(at, beside=stage.one.ref.id, cwd="/", label="brief", argv=["cat"])
     terminal = stage.view(pane, (30, 8))
     assert stage.size(pane) == ("80x23" if at == "tab" else "200x50")
+    terminal.see("closes this view")
     stage.backend.close(pane.ref)
     terminal.type("stray\r")
     terminal.see(ENDED)

@@ -55,7 +55,7 @@ def main(argument: str) -> int:
         finally:
             was_open = view.close()
             client.terminate()
-    if attached and stays and not was_open:
+    if stays and not was_open:
         _swallow_keys(f"The view of {title} has ended. What you type now goes nowhere.")
     return 0 if attached else 1
 

@@ -229,7 +229,10 @@ class Tmux(Backend):
         return f"{home}:{window}.{ref.id}", printed
 
     def close(self, ref: PaneRef) -> None:
-        self.on(ref, [["kill-pane", "-t", ref.id], DONE])
+        # A view's hook would see to this, but a user's slow hook can hold that up while keys go next door.
+        on_view = "#{?" + opening.HOME_OPTION + ",#{&&:#{pane_active},#{session_attached}},0}"
+        leave = when(ref.id, on_view, [["detach-client", "-s", ref.id]])
+        self.on(ref, [leave, ["kill-pane", "-t", ref.id], DONE])
 
     def notify(self, ref: PaneRef, text: str) -> bool:
         # A client in control mode is a program, and has no status line.

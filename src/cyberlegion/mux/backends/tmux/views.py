@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.backends.tmux.backend import Tmux
 from cyberlegion.mux.backends.tmux.client import DONE, Client, records, row_format
+from cyberlegion.mux.backends.tmux.hooks import IS_3_2
 from cyberlegion.mux.backends.tmux.opening import HOME, HOME_OPTION
 from cyberlegion.mux.backends.tmux.syntax import Command, line, literal, printable, when
 from cyberlegion.mux.panes import PaneRef
@@ -138,6 +139,8 @@ class View:
             ["resize-window", "-t", window, "-x", columns, "-y", rows],
             [*unset, _BEFORE_OPTION],
             ["set-hook", "-wu", "-t", window, _PANE_HOOK],
+            # Only tmux 3.2 keeps this one on the window, and not on the session.
+            when(link, IS_3_2, [["set-hook", "-wu", "-t", window, "window-unlinked"]]),
             when(link, "#{window_linked}", [["unlink-window", "-t", link]]),
         ]
         if policy != "manual":
