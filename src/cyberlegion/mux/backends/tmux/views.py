@@ -109,7 +109,10 @@ class View:
         replaced = "#{S:#{?#{==:#{session_name}," + self._name + "},#{" + _TOKEN_OPTION + "},}}"
         try:
             self._client.run([self._if_open(self._closing()), DONE])
-            return not self._tmux.on(self.ref, [["display-message", "-p", replaced], DONE]).strip()
+            if self._client.run([["display-message", "-p", replaced], DONE], only_reads=True).strip():
+                return False
+            # A closed pane still answers to its id while a slow hook holds its window.
+            return any(pane.ref == self.ref for pane in self._tmux.panes())
         except CodedError:
             return False
 
