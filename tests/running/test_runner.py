@@ -225,7 +225,7 @@ def test_the_owner_is_told_once_of_a_hub_that_others_keep_full(plan):
     other = plan.lead.json("spawn", "--harness=command", "--cwd=.", "--task=wait", "--", "sleep", "60")
     plan.write(task("a"))
     plan.start(before="from cyberlegion.legion.running import room; room.PATIENCE = 0")
-    until(plan.subjects, "the owner to be told")
+    until(lambda: "Plan p waits for room in the hub" in plan.subjects(), "the owner to be told")
     plan.lead.json("task", "add", "a ring")
     assert plan.subjects().count("Plan p waits for room in the hub") == 1
     plan.lead.json("unit", "close", other["id"])

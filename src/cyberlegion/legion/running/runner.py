@@ -173,6 +173,9 @@ def _sleep(listeners: Sequence[bells.Listener], units: Sequence[Unit], seconds: 
             if unit.status.is_running and process and (ending := processes.exit_descriptor(process.pid)):
                 stack.callback(os.close, ending)
                 poll.register(ending, select.POLLIN)
+            elif unit.status.is_running and process:
+                # macOS has no such descriptor.
+                seconds = min(seconds, 2.0)
             elif unit.status.is_running and liveness.has_ended(unit):
                 seconds = min(seconds, 1.0)
         poll.poll(max(seconds, 0) * 1000)
