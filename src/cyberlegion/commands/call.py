@@ -50,6 +50,9 @@ class Call:
         arg = self._args[key]
         return self._values.get(key, [] if arg.repeats else False if arg.kind == "switch" else None)
 
+    def has(self, key: str) -> bool:
+        return key in self._values
+
     @property
     def cwd(self) -> str:
         return working_folder()
@@ -173,6 +176,10 @@ class Call:
             error.help = [carry(self.program, values | {"owner": "owner"}, self.again()), *error.help]
         if "at" in error.ways_out and not error.help and str(values.get("at")).startswith("pane:"):
             error.help = [self.again(at="tab")]
+        if error.retries or not error.help:
+            from cyberlegion.commands import retrying
+
+            error.help = [*retrying.steps(self, error), *error.help]
         error.help = [carry(self.program, values, line) for line in error.help or self.command.examples[:2]]
 
     def check(self) -> None:
@@ -181,14 +188,18 @@ class Call:
         given = [arg.name for key, arg in self._args.items() if key in self._values]
         for names in command.exclusive:
             if len(clash := [name for name in names if name in given]) > 1:
-                raise CodedError("usage-error", f"{' and '.join(clash)} can't be used together")
+                keys = [arg.key for arg in command.args if arg.name in clash]
+                retries = [{key: None for key in keys if key != kept} for kept in keys]
+                message = f"{' and '.join(clash)} can't be used together"
+                raise CodedError("usage-error", message, retries=retries)
         for names in (*([arg.name] for arg in command.args if arg.required), *command.one_of):
             if not set(names).intersection(given):
                 raise CodedError("missing-argument", f"`{self.path}` needs {' or '.join(names)}")
         known = command.shape.picked_from.fields
         for name in self._fields():
             if name not in known:
-                raise CodedError("usage-error", f"no field {quoted(name)}; the fields are {', '.join(known)}")
+                message = f"no field {quoted(name)}; the fields are {', '.join(known)}"
+                raise CodedError("usage-error", message, retries=[{"fields": None}])
         flags = command.unconfined_among(given)
         if self._values.get("confined") and (flags or not command.confined):
             message = f"`{' '.join([self.path, *flags])}` is not allowed with --confined"

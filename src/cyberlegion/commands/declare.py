@@ -97,7 +97,7 @@ class Arg:
 class Command:
     """A leaf command. `run` returns its payload, or None if it `streams` through `Call.emit`.
 
-    `examples` are complete command lines; a usage error offers them as its `help`. `effect` says
+    `examples` are complete command lines; an error with no better `help` offers them. `effect` says
     what a run may do to the world. `limited` adds `--limit`. `exclusive` lists sets of arguments of
     which at most one may be given, and `one_of` sets of which exactly one must be.
     Only a command that is declared `confined` may run with `--confined`, and so without a prompt,

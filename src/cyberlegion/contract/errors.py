@@ -94,6 +94,7 @@ class CodedError(Exception):
 
     `details` names whatever did take effect, or each fault of a file. `candidates` lists what an
     ambiguous name matched. `ways_out` names the keywords of the same operation that would get past it.
+    Each of `retries` is a change to the caller's own arguments, which a front end puts first in `help`.
     """
 
     def __init__(
@@ -104,6 +105,7 @@ class CodedError(Exception):
         *,
         candidates: Sequence[Mapping[str, object]] = (),
         details: Mapping[str, object] | None = None,
+        retries: Sequence[Mapping[str, object]] = (),
     ) -> None:
         super().__init__(message)
         self.exit_status = CODES[code][0]
@@ -112,6 +114,7 @@ class CodedError(Exception):
         self.help = list(help)
         self.candidates = list(candidates)
         self.details = dict(details or {})
+        self.retries = list(retries)
         self.ways_out: list[str] = []
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -180,6 +180,7 @@ def _problem(key: str, text: str) -> str | None:
 
 def _read(key: str, text: str) -> object:
     if problem := _problem(key, text):
-        message = f"the setting {_SECTION}{key} is {quoted(text)}, but {problem}; correct it with git config"
+        fix = f"correct it with `git config {_SECTION}{key} VALUE`"
+        message = f"the setting {_SECTION}{key} is {quoted(text)}, but {problem}; {fix}"
         raise CodedError("invalid-config", message, ["cyberlegion mux doctor"])
     return _KEYS[key][0](text)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import fcntl
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -93,7 +94,9 @@ class Git:
         try:
             return programs.run(argv, stdin, env, timeout=_TIMEOUT_SECONDS)
         except FileNotFoundError:
-            raise CodedError("git-failed", "git is not installed, or not on PATH; install it") from None
+            install = "xcode-select --install" if sys.platform == "darwin" else "sudo apt install git"
+            message = f"git is not installed, or not on PATH; run `{install}`"
+            raise CodedError("git-failed", message, ["cyber-mux doctor"]) from None
         except TimeoutError:
             raise CodedError("git-failed", "git did not finish within 30 minutes") from None
         except OSError as error:

@@ -10,7 +10,7 @@ from cyberlegion.contract.shape import record
 
 def run(call: Call) -> None:
     # A module that the SDK's first major version lacks.
-    extras.require("mcp.server.runner", "mcp>=2.4,<3")
+    extras.require("mcp.server.runner")
 
 
 COMMAND = Command(

@@ -16,7 +16,7 @@ def run(call: Call) -> None:
     if not (os.isatty(0) and os.isatty(1) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         message = "top needs a terminal that it can draw on, with nothing redirected; in a script, use `who`"
         raise CodedError("no-terminal", message, ["cyberlegion unit who"])
-    extras.require("textual", "textual>=8.2,<9")
+    extras.require("textual")
     if call["owner"]:
         actor_of(call).me()
 

@@ -81,10 +81,9 @@ def _parse(request: ParsedLine, argv: Sequence[str]) -> None:
     try:
         request.parse(argv)
     except CodedError as error:
-        from cyberlegion.frontends.cli.usage import examples
+        from cyberlegion.frontends.cli import mending
 
-        program = request.program
-        error.help = [carry(program, request.values, line) for line in examples(program, request.path)]
+        error.help = mending.steps(request.program, argv)
         raise
 
 

@@ -28,7 +28,10 @@ class ParsedLine:
         self.values: dict[str, Any] = {}
         self.wants_help = False
         self.wants_version = False
-        self._faults: list[CodedError] = []
+        self.faults: list[CodedError] = []
+        # The verbs and flags that don't exist, as they were typed.
+        self.unknown: list[str] = []
+        self.has_spare_words = False
 
     @property
     def at_group(self) -> bool:
@@ -39,8 +42,8 @@ class ParsedLine:
         self._take_arguments(words, [] if self.at_group else self.program.load(self.path).args)
         if self.wants_help or self.wants_version:
             return
-        if self._faults:
-            raise self._faults[0]
+        if self.faults:
+            raise self.faults[0]
         if self.at_group:
             raise CodedError("missing-argument", f"`{self.path}` needs a verb: {', '.join(self.verbs())}")
 
@@ -64,6 +67,7 @@ class ParsedLine:
                 self.wants_help = True
             else:
                 self._take_arguments(others, [])
+                self.unknown.append(word)
                 self._fault("usage-error", f"unknown command {quoted(word)}; try {', '.join(self.verbs())}")
                 return words
         return others + words
@@ -85,6 +89,7 @@ class ParsedLine:
             elif word == "--version" and not self.path:
                 self.wants_version = True
             elif _looks_like_flag(word, text_expected=bool(slots) and slots[0].kind == "text"):
+                self.unknown.append(word)
                 where = f"{self.program.name} {self.path}".strip()
                 self._fault(
                     "unknown-flag", f"`{where}` has no flag {quoted(name)}; it takes {', '.join(flags)}"
@@ -106,6 +111,7 @@ class ParsedLine:
 
     def _fill(self, slots: list[Arg], word: str) -> None:
         if not slots:
+            self.has_spare_words = True
             self._fault("usage-error", f"unexpected argument {quoted(word)}; quote text that has spaces")
         else:
             self.store(slots[0] if slots[0].repeats else slots.pop(0), word)
@@ -114,7 +120,7 @@ class ParsedLine:
         try:
             value = arg.convert(text)
         except CodedError as fault:
-            self._faults.append(fault)
+            self.faults.append(fault)
             return
         if arg.repeats:
             self.values.setdefault(arg.key, []).append(value)
@@ -122,7 +128,7 @@ class ParsedLine:
             self._fault("usage-error", f"{arg.name} was given twice, with different values")
 
     def _fault(self, code: str, message: str) -> None:
-        self._faults.append(CodedError(code, message))
+        self.faults.append(CodedError(code, message))
 
 
 def _may_be_value(word: str, arg: Arg, flags: dict[str, Arg]) -> bool:

@@ -30,7 +30,11 @@ def grant(
     warnings: list[str] = []
     level = level or (definition.limits.access if definition else None) or ASK
     if allow and level != EDIT:
-        raise CodedError("usage-error", "--allow names commands for a unit that may edit; add --access edit")
+        raise CodedError(
+            "usage-error",
+            "--allow names commands for a unit that may edit; add --access edit",
+            retries=[{"access": "edit"}],
+        )
     for prefix in allow:
         if shell.prefix_words(prefix) is None:
             message = (

@@ -17,6 +17,7 @@ def check_free(hub: Hub, handle: str) -> None:
             f"the handle {quoted(holder.handle)} belongs to unit {holder.id}; "
             "choose another, or close that one",
             ["cyberlegion unit who", command_line("cyberlegion unit close", holder.id)],
+            retries=[{"handle": "NAME"}],
         )
 
 

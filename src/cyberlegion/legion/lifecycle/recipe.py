@@ -29,6 +29,8 @@ OUR_VARIABLES = (ID_VARIABLE, ROOT_VARIABLE, BRIEF_VARIABLE)
 # Nobody is there to close an editor, and a rebase must move no branch but the unit's own.
 _GIT_UNATTENDED = {"GIT_EDITOR": "true", "GIT_CONFIG_PARAMETERS": "'rebase.updaterefs=false'"}
 
+_WHAT_IS_MISSING = "cyberlegion mux doctor --missing"
+
 
 class Recipe:
     """What the spawner asked to run. It is kept with the unit."""
@@ -67,9 +69,7 @@ class Recipe:
         agent = actor.caller.agent
         harness = harness or (definition and definition.harness) or (agent.harness if agent else None)
         if not harness:
-            raise CodedError(
-                "missing-argument", f"name a harness with --harness: {', '.join(harnesses.NAMES)}"
-            )
+            raise _unnamed(actor)
         if definition is None:
             return cls(harness, model=model, args=args, env=env)
         return cls(
@@ -188,9 +188,18 @@ def find_program(launch: Launch, harness: str, folders: Sequence[str]) -> None:
         if path := which(program, launch.env["PATH"], folder):
             launch.argv[0] = path
             return
-    install = harnesses.load(harness).install
-    fix = f"install it with `{install}`" if install else "check the path, and that it is executable"
-    raise CodedError("harness-not-found", f"can't find {quoted(program)}; {fix}", ["cyberlegion mux doctor"])
+    cause = f"can't find {quoted(program)}"
+    if install := harnesses.load(harness).install:
+        raise CodedError("harness-not-found", f"{cause}; install it with `{install}`", [_WHAT_IS_MISSING])
+    message = f"{cause}; check the path, and that it is executable"
+    raise CodedError("harness-not-found", message, retries=[{"args": ["PROGRAM", *launch.argv[1:]]}])
+
+
+def _unnamed(actor: Actor) -> CodedError:
+    message = f"name a harness with --harness: {', '.join(harnesses.NAMES)}"
+    path = actor.env.get("PATH")
+    retries = [{"harness": name} for name in harnesses.AGENTS if which(harnesses.load(name).program, path)]
+    return CodedError("missing-argument", message, [] if retries else [_WHAT_IS_MISSING], retries=retries)
 
 
 def first_prompt(handle: str, brief: str, *, has_task: bool = False) -> str:

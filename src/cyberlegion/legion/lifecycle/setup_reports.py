@@ -19,6 +19,7 @@ def failure(unit: Unit) -> CodedError:
         "cyberlegion.setup or spawn with --no-setup",
         ["cyberlegion mux doctor"],
         details={"exitStatus": unit.exit_status, "lastOutput": unit.last_output},
+        retries=[{"no_setup": True}],
     )
 
 

@@ -244,9 +244,10 @@ def start_failure(hub: Hub, unit: Unit) -> CodedError:
     how = "did not start" if unit.exit_status is None else f"ended at once with status {unit.exit_status}"
     error = CodedError(
         "spawn-failed",
-        f"the program of {quoted(unit.handle)} {how}",
+        f"the program of {quoted(unit.handle)} {how}; correct what its last output shows, and try again",
         ["cyberlegion mux doctor"],
         details={"exitStatus": unit.exit_status, "lastOutput": unit.last_output},
+        retries=[{}],
     )
     if unit.awaits_setup:
         from cyberlegion.legion.lifecycle import setup_reports
@@ -255,6 +256,7 @@ def start_failure(hub: Hub, unit: Unit) -> CodedError:
     if _undo(hub, unit):
         return error
     error.help = [command_line("cyberlegion unit close", unit.id, "--commit")]
+    error.retries = []
     return with_unit(error, unit)
 
 
@@ -314,6 +316,7 @@ def _plan_worktree(actor: Actor, request: Request, unit_id: str) -> Worktree | N
     except CodedError as error:
         if error.code == "not-a-repository":
             error.message += "; or add --cwd . to work without a worktree"
+            error.retries = [{"cwd": ".", "branch": None, "base": None, "worktree_path": None}]
         raise
 
 

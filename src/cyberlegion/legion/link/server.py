@@ -45,7 +45,7 @@ class Servers:
             if not (os.path.isfile(path) and os.access(path, os.R_OK)):
                 raise CodedError("path-not-found", f"there is no file {path} that can be read")
         if creds or nkey:
-            extras.require("nkeys", "nkeys")
+            extras.require("nkeys")
         _check_keys(creds, nkey)
         self._options: dict[str, Any] = {
             "user_credentials": creds,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from cyberlegion.contract import extras
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion import harnesses, settings
@@ -16,7 +17,7 @@ from cyberlegion.legion.notifier import trial
 from cyberlegion.legion.units import queries
 from cyberlegion.legion.wake import attachment, prospects
 from cyberlegion.legion.wiring import skills, wiring_up
-from cyberlegion.mux import diagnosis
+from cyberlegion.mux import diagnosis, readiness
 
 HARNESSES_WITH_HOOKS = harnesses.AGENTS
 SETTING_FIELDS = settings.FIELDS
@@ -82,6 +83,7 @@ def diagnose(actor: Actor, *, name_hub: bool) -> Payload:
     found |= {"harness": caller.agent.harness if caller.agent else None, "hubRoot": actor.hub.root}
     found["wiring"], outdated = wiring_up.survey(actor, actor.hub.root if name_hub else None)
     found["outdated"] = outdated or None
+    found["repoProblem"] = readiness.problem(actor.cwd)
     found["settings"] = settings.diagnose(actor.cwd)
     try:
         holders.require_not_suspended(actor.hub.path)
@@ -90,6 +92,14 @@ def diagnose(actor: Actor, *, name_hub: bool) -> Payload:
     except CodedError as error:
         found["hubProblem"] = error.message
     return found
+
+
+def not_installed(actor: Actor) -> list[Payload]:
+    """The harnesses and optional packages that are not there, each with the command that installs it."""
+    there = wiring_up.installed(actor)
+    absent = [harness for harness in map(harnesses.load, harnesses.AGENTS) if harness not in there]
+    commands = {harness.name: harness.install for harness in absent} | extras.missing()
+    return [{"name": name, "install": command} for name, command in commands.items()]
 
 
 def try_notify(actor: Actor) -> Payload:

@@ -51,7 +51,7 @@ def add(
     """
     _check_arguments(refs, onto, check, no_check, protect)
     if timeout and not wait:
-        raise CodedError("usage-error", "a timeout is only for a wait; add --wait")
+        raise CodedError("usage-error", "a timeout is only for a wait; add --wait", retries=[{"wait": True}])
     hub, me = actor.hub, actor.find_mailbox()
     holding.refuse_landing(hub, me)
     bounds = confinement.Bounds(actor) if actor.confined else None
@@ -190,7 +190,8 @@ def _callers_branch(actor: Actor, source: sources.Source) -> str:
         return branch
     else:
         cause = "no branch is checked out here"
-    raise CodedError("missing-argument", f"{cause}, so name the branch to land on with --onto")
+    message = f"{cause}, so name the branch to land on with --onto"
+    raise CodedError("missing-argument", message, retries=[{"onto": "BRANCH"}])
 
 
 def _check_target(found: Sequence[sources.Source], onto: str) -> str:
@@ -202,7 +203,7 @@ def _check_target(found: Sequence[sources.Source], onto: str) -> str:
             raise CodedError("usage-error", f"{message}; submit them apart")
         if source.branch == onto:
             message = f"{quoted(source.name)} is on {quoted(onto)} already; name another branch with --onto"
-            raise CodedError("usage-error", message)
+            raise CodedError("usage-error", message, retries=[{"onto": "BRANCH"}])
     if sources.tip_of(repo, onto) is None:
         raise CodedError("usage-error", f"{repo} has no local branch {quoted(onto)} to land on")
     return repo

@@ -25,7 +25,7 @@ def run_link(
     if not wire.is_host(name):
         message = "--name takes up to 32 letters, digits, - and _, and can't be `label` or `notice`"
         raise CodedError("usage-error", message)
-    extras.require("nats", "nats-py")
+    extras.require("nats")
     # These need the extra.
     from cyberlegion.legion.link.relay import Relay
     from cyberlegion.legion.link.server import Servers

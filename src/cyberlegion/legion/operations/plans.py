@@ -14,6 +14,7 @@ from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.operations.sending import given_text
 from cyberlegion.legion.tasks import bounds, queries
 from cyberlegion.legion.tasks.record import Plan, Spec
+from cyberlegion.mux.readiness import no_repository
 from cyberlegion.mux.repository import Checkout, locate
 
 TYPE_CHECKING = False
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 TASK_FIELDS = "key after launch title"
 # The plan that `task add` starts in a repository that has none.
 _FIRST_PLAN = "tasks"
-_IMPORT = "cyberlegion task import plan.yaml"
+_START_ONE = ["cyberlegion task import FILE", "cyberlegion task add TITLE"]
 
 
 def find_plan(actor: Actor, name: str | None = None) -> Plan:
@@ -31,13 +32,13 @@ def find_plan(actor: Actor, name: str | None = None) -> Plan:
     if plan := _find(actor, name):
         return plan
     if not name:
-        message = "you have no plan in this repository; import one"
-        raise CodedError("plan-not-found", message, [_IMPORT])
+        message = "you have no plan in this repository; import one, or add a first task"
+        raise CodedError("plan-not-found", message, _START_ONE)
     names = [plan.name for plan in _visible(actor)][-10:]
     there = f"there is {', '.join(names)}" if names else "import it first"
     help = [command_line("cyberlegion task list", f"--plan={each}") for each in names[-3:]]
     message = f"this repository has no plan {quoted(name)}; {there}"
-    raise CodedError("plan-not-found", message, help or [_IMPORT])
+    raise CodedError("plan-not-found", message, help or _START_ONE)
 
 
 def import_plan(actor: Actor, path: str, *, dry_run: bool = False) -> Payload:
@@ -185,8 +186,7 @@ def _repo(actor: Actor) -> str:
 def _checkout(actor: Actor, fallback: Checkout | None = None) -> Checkout:
     checkout = locate(actor.cwd) or fallback
     if checkout is None:
-        message = f"a plan belongs to a git repository, and {actor.cwd} is in none; run this in one"
-        raise CodedError("not-a-repository", message)
+        raise no_repository(actor.cwd)
     return checkout
 
 

@@ -28,7 +28,9 @@ def resume(
     if everyone and refs:
         raise CodedError("usage-error", "name the units to resume, or give --all, but not both")
     if not (everyone or refs):
-        raise CodedError("missing-argument", "name the units to resume, or give --all")
+        raise CodedError(
+            "missing-argument", "name the units to resume, or give --all", ["cyberlegion unit who --all"]
+        )
     hub = actor.hub
     units = unfinished.among(hub, confinement.within_reach(actor)) if everyone else _named(actor, refs)
     if len(refs) == 1:

@@ -39,7 +39,7 @@ def send(
     if label is not None:
         check_name(label, "label")
     if not to and not reply_to:
-        raise CodedError("missing-argument", "a message needs --to or --reply-to")
+        raise CodedError("missing-argument", "a message needs --to or --reply-to", retries=[{"to": ["REF"]}])
     draft = Draft(
         text, to=to, subject=subject, thread=thread, reply_to=reply_to, label=label, quiet=not nudge
     )

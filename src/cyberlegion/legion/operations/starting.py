@@ -81,7 +81,7 @@ def spawn(
     files and the worktree's place only inside its own folder.
     """
     if timeout is not None and not wait:
-        raise CodedError("usage-error", "--timeout goes with --wait")
+        raise CodedError("usage-error", "--timeout goes with --wait", retries=[{"wait": True}])
     check_filled(agent=agent, model=model, handle=handle, branch=branch, base=base, report_to=report_to)
     check_path(cwd=cwd, agent_file=agent_file, worktree_path=worktree_path)
     harness = check_choice(harness, "harness", HARNESSES)
@@ -89,7 +89,9 @@ def spawn(
     access = check_choice(access, "access", LEVELS)
     relays = check_choice(on_ask, "on_ask", ON_ASK) == "owner"
     if ask_timeout is not None and not relays:
-        raise CodedError("usage-error", "--ask-timeout goes with --on-ask owner")
+        raise CodedError(
+            "usage-error", "--ask-timeout goes with --on-ask owner", retries=[{"on_ask": "owner"}]
+        )
     allow = [check_text(prefix, "each of allow") for prefix in allow]
     args = [check_word(word, "each of args") for word in args]
     env = check_variables(env)
@@ -99,7 +101,7 @@ def spawn(
         check_name(handle, "handle")
     if cwd and (branch or base or worktree_path):
         message = "--cwd makes no worktree, so it can't go with --branch, --base or --worktree-path"
-        raise CodedError("usage-error", message)
+        raise CodedError("usage-error", message, retries=[{"cwd": None}])
     settings = Settings(settings_folder(actor, cwd))
     ceiling = _ceiling(actor, settings, cwd=cwd, worktree_path=worktree_path, branch=branch)
     if worktree_path:

@@ -37,7 +37,10 @@ def why(hub: Hub, task: Task) -> str | None:
 
 def unclaimable(hub: Hub, plan: Plan, task: Task) -> CodedError:
     if task.state in TAKEN:
-        return _taken(hub, plan, task, "", [command_line("cyberlegion task claim --plan", plan.name)])
+        step = wording.step("show", plan, task)
+        if queries.counts(hub, plan.id).get(State.READY):
+            step = command_line("cyberlegion task claim --plan", plan.name)
+        return _taken(hub, plan, task, "", [step])
     return wrong_state(hub, plan, task, "claimed")
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from cyberlegion.contract.errors import CodedError, quoted
+from cyberlegion.contract.errors import quoted
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.landing.sources import tip_of
 from cyberlegion.legion.lifecycle import owners
@@ -21,6 +21,7 @@ from cyberlegion.legion.tasks.plan_file import MAX_TASKS, PlanFile, Section, nea
 from cyberlegion.legion.tasks.plan_nodes import Fault, invalid
 from cyberlegion.legion.tasks.record import FINISHED, Plan, Spec, State, Task, default_target
 from cyberlegion.mux.git import Git
+from cyberlegion.mux.readiness import no_commit
 from cyberlegion.mux.repository import Checkout
 
 _CHANGEABLE = states.MOVES["change"][0]
@@ -69,7 +70,7 @@ class Import:
         self._bounds = bounds
         head = Git(checkout.root).commit_of("HEAD")
         if head is None:
-            raise CodedError("not-a-repository", f"{checkout.root} has no commit to start from; make one")
+            raise no_commit(checkout.root)
         self._head = head
 
     def run(self) -> Imported:

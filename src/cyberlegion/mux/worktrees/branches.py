@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.contract.spelling import folded
 from cyberlegion.mux.git import Git, is_bare
+from cyberlegion.mux.readiness import no_commit
 from cyberlegion.mux.repository import checkout_at
 
 
@@ -85,7 +86,7 @@ def choose(git: Git, branch: str, base: str | None) -> Start:
         return spelled_out
     tips = {remote: tip for remote in remotes if (tip := _exactly(git, f"refs/remotes/{remote}/{branch}"))}
     if not (base or tips or branch in branches or git.commit_of("HEAD")):
-        raise CodedError("not-a-repository", f"{git.folder} has no commit yet; make one first")
+        raise no_commit(git.folder)
     check(git, branch, branches)
 
     if branch in branches:

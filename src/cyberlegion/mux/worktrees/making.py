@@ -13,6 +13,7 @@ from contextlib import suppress
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.spelling import real_path
 from cyberlegion.mux.git import Git, failure, locked, require_writable, what_it_said
+from cyberlegion.mux.readiness import no_repository
 from cyberlegion.mux.repository import Checkout, checkout_at, locate
 from cyberlegion.mux.worktrees import branches, includes, submodules
 from cyberlegion.mux.worktrees.branches import conflict
@@ -33,7 +34,7 @@ def plan(
     """The worktree that `create` would make. A relative `path` starts at `cwd`."""
     checkout = locate(cwd)
     if checkout is None:
-        raise CodedError("not-a-repository", f"{cwd} is not in a git repository; run this from one")
+        raise no_repository(cwd)
     if name in ("", ".", "..") or "/" in name or "\0" in name:
         raise conflict(f"{quoted(name)} can't be the name of a worktree")
     if path is not None and (not path or "\0" in path):

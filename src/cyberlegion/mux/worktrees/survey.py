@@ -13,6 +13,7 @@ from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.spelling import real_path
 from cyberlegion.mux import processes
 from cyberlegion.mux.git import Git, in_full, is_bare
+from cyberlegion.mux.readiness import no_repository
 from cyberlegion.mux.repository import checkout_at, locate, read_note
 from cyberlegion.mux.worktrees import changes, merging, removal
 from cyberlegion.mux.worktrees.history import current_branch
@@ -30,9 +31,7 @@ class Survey:
     def __init__(self, cwd: str) -> None:
         checkout = locate(cwd)
         if checkout is None:
-            raise CodedError(
-                "not-a-repository", f"{cwd} is not in a git repository; run this from one", _LIST
-            )
+            raise no_repository(cwd)
         self.main = checkout.main
         self._common_dir = checkout.common_dir
         register = os.path.join(checkout.common_dir, "worktrees")

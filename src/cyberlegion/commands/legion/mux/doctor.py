@@ -14,6 +14,8 @@ def run(call: Call) -> Payload:
     found = connecting.diagnose(actor_of(call), name_hub=bool(call["space"]))
     if call["notify"]:
         found["notify"] = connecting.try_notify(actor_of(call))
+    if call["missing"]:
+        found["missing"] = connecting.not_installed(actor_of(call))
     if found["mainPane"] == "gone":
         call.suggest("cyberlegion attach")
     for row in found["wiring"]:
@@ -33,11 +35,16 @@ def _advise(call: Call, row: Payload, *, needs_hooks: bool) -> None:
 COMMAND = Command(
     "Show what was detected, what is wired up, the settings, and how to fix what is not",
     run,
-    args=[Arg("--notify", "Also run the notify setting on a trial message")],
+    args=[
+        Arg("--notify", "Also run the notify setting on a trial message"),
+        Arg("--missing", "Also list the harnesses and extras that are not installed, and how to get them"),
+    ],
     shape=record(
-        f"{diagnosis.FIELDS} harness hubRoot {connecting.HUB_FIELDS} wiring outdated settings notify",
+        f"{diagnosis.FIELDS} repoProblem harness hubRoot {connecting.HUB_FIELDS} "
+        "wiring outdated settings notify missing",
         wiring=Table("harness project user"),
         outdated=Table("harness event status file"),
+        missing=Table("name install"),
         settings=Table(connecting.SETTING_FIELDS),
     ),
     effect="read",
