@@ -188,7 +188,7 @@ def test_the_watcher_is_small_and_ends_with_its_unit_as_does_the_waiting_hook(st
     [watcher] = until(lambda: len(found := stage.watchers(agent)) == 1 and found, "one watcher")
     # A Mac counts memory otherwise, and has no measured figure.
     if LINUX:
-        assert watcher.memory_info().rss - bare_python_memory() < 11_500_000
+        assert watcher.memory_info().rss - bare_python_memory() < 11_000_000
 
     harness = psutil.Process(agent.pid)
     followers = [watcher, *harness.children()]
