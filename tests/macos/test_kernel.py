@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +12,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from cyberlegion.legion.harnesses.wiring import gate_command
 from cyberlegion.legion.landing import succession
 from cyberlegion.legion.landing.environment import BENCH_VARIABLE
 from cyberlegion.legion.units import liveness
 from cyberlegion.mux import ending, processes
+from tests.support import gates
 from tests.support.hosts import StandIn
 from tests.support.macos import kernel, switch
 from tests.support.mail import sql
@@ -63,6 +66,33 @@ def test_the_blanks_after_a_title_are_not_the_end_of_the_environment(monkeypatch
     data = b"\3\0\0\0/opt/bin/node\0\0\0claude\0\0\0\0\0\0\0A=1\0B=\0\0\0ptr_munge=\0"
     monkeypatch.setattr(processes.darwin, "_sysctl", lambda *_: data)
     assert processes.darwin.arguments_and_environment(1) == (["claude", "", ""], ["A=1", "B="])
+
+
+def test_a_script_that_exits_0_as_its_pane_closes_is_not_taken_for_finished(lead, tmux):
+    unit = lead.json(*script(f'trap "exit 0" HUP; {REPLY} ready; cat; exit 0', "--wait"))
+    tmux.run("kill-pane", "-t", unit["pane"])
+
+    ended = "SELECT exit_status, exit_cause FROM units WHERE status = 'exited'"
+    assert until(lambda: sql(lead, ended), "its exit") == [(0, "pane-closed")]
+
+
+@pytest.mark.parametrize("harness_leaves", [False, True])
+def test_a_gate_waits_on_a_socket_that_goes_one_way_until_that_is_closed(legion, harness_leaves):
+    cli = gates.Asker(legion).cli
+    ours, its = socket.socketpair()
+    # As Bun did with each child's stdout until 2026, and so Claude Code and OpenCode.
+    ours.shutdown(socket.SHUT_WR)
+    options = {"shell": True, "env": cli.env, "cwd": cli.cwd, "stdin": subprocess.PIPE, "stdout": its}
+    with subprocess.Popen(gate_command("claude", "PreToolUse"), **options) as gate, ours, its:
+        gate.stdin.write(json.dumps(gates.payload("touch a")).encode())
+        gate.stdin.close()
+        [(request,)] = until(lambda: sql(legion, "SELECT id FROM approvals"), "the request")
+        if harness_leaves:
+            ours.close()
+            assert legion.error("approval", "allow", request)["code"] == "approval-closed"
+        else:
+            legion.json("approval", "allow", request)
+            assert b'"allow"' in ours.recv(4096)
 
 
 def test_an_orphan_that_hides_its_environment_is_told_from_a_persons_shell(lead):

@@ -194,6 +194,15 @@ def foreground_group(pid: int) -> int | None:
     return group if group > 0 else None
 
 
+def has_hung_up(terminal: int) -> bool:
+    """Whether the other end of that descriptor's terminal has closed. On macOS `isatty` does not show it."""
+    try:
+        os.write(terminal, b"")
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return False
+
+
 def exit_descriptor(pid: int) -> int | None:
     """A descriptor that becomes readable when the process ends, where the system has such."""
     if sys.platform == "linux" and _HAS_PROC:

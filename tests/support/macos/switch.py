@@ -4,7 +4,9 @@
 switch of its own. If it reads /proc all the same, it is refused, and the read is noted in `TRESPASSES`.
 """
 
+import errno
 import os
+import select
 import sys
 from importlib.machinery import PathFinder
 
@@ -29,6 +31,34 @@ def turn_on():
     # These raise no audit event.
     os.readlink = _guarded(os.readlink)
     os.path.exists = _guarded(os.path.exists)
+    os.isatty, select.poll = _isatty, _Poll
+
+
+def _isatty(descriptor):
+    """macOS goes by the kind of device, so a terminal that has hung up is still one."""
+    try:
+        os.get_terminal_size(descriptor)
+    except OSError as error:
+        return error.errno == errno.EIO
+    return True
+
+
+class _Poll:
+    """On macOS, to ask for POLLHUP is to ask about reading: a socket that is only written to has hung up."""
+
+    def __init__(self, make=select.poll):
+        self._poll = make()
+        self.unregister = self._poll.unregister
+
+    def register(self, descriptor, events=select.POLLIN | select.POLLOUT):
+        is_reading = events & (select.POLLIN | select.POLLHUP)
+        self._poll.register(descriptor, events | select.POLLRDHUP if is_reading else events)
+
+    def poll(self, timeout=None):
+        return [
+            (descriptor, events ^ select.POLLRDHUP | select.POLLHUP if events & select.POLLRDHUP else events)
+            for descriptor, events in self._poll.poll(timeout)
+        ]
 
 
 class _Finder:

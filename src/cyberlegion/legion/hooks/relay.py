@@ -114,7 +114,8 @@ class _Harness:
         self._parent = os.getppid()
         self._is_signalled = False
         self._output = select.poll()
-        self._output.register(sys.stdout.fileno(), select.POLLHUP)
+        # Asked for POLLHUP, macOS would look at the side for reading, which a harness may have shut.
+        self._output.register(sys.stdout.fileno(), select.POLLOUT)
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             signal.signal(number, self._note_signal)
 
@@ -123,8 +124,7 @@ class _Harness:
         bells.ring(self._hub, self._unit.id, bells.GATE)
 
     def has_left(self) -> bool:
-        # macOS can't poll a device, and says POLLNVAL of one that is open.
-        has_hung_up = any(events != select.POLLNVAL for _, events in self._output.poll(0))
+        has_hung_up = any(events & (select.POLLHUP | select.POLLERR) for _, events in self._output.poll(0))
         return self._is_signalled or os.getppid() != self._parent or has_hung_up
 
 

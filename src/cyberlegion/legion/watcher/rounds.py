@@ -28,6 +28,7 @@ from cyberlegion.legion.wake import attachment, lander_start, notifier_start, wa
 from cyberlegion.legion.watcher import faults, terminal
 from cyberlegion.legion.watcher.clock import Clock
 from cyberlegion.legion.watcher.tracking import Tracker
+from cyberlegion.mux import processes
 from cyberlegion.mux.backends import backend_here, backend_of
 from cyberlegion.mux.detect import surroundings
 
@@ -153,7 +154,7 @@ class Rounds:
         unit = self._unit
         if not self._known:
             return exits.unseen_cause(unit)
-        if os.isatty(0) or unit.pending:
+        if unit.pending or not processes.has_hung_up(1):
             return None
         try:
             is_serving = bool((ref := unit.pane_ref) and backend_of(ref).panes())

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from cyberlegion.contract.shape import Payload
+from cyberlegion.mux import processes
 
 _COLOURS = {"done": "green", "running": "cyan", "landing": "blue", "parked": "red", "cancelled": "dim"}
 
@@ -68,10 +69,10 @@ class Display:
 
 def _is_ours() -> bool:
     """False once the terminal has closed, and while the run is a shell's background job."""
-    try:
-        return os.tcgetpgrp(2) == os.getpgrp()
-    except OSError:
-        return os.isatty(2)
+    with suppress(OSError):
+        if os.tcgetpgrp(2) != os.getpgrp():
+            return False
+    return not processes.has_hung_up(2)
 
 
 def _line(text: str) -> str:
