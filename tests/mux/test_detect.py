@@ -38,6 +38,11 @@ def test_the_innermost_ancestor_wins_over_variables():
     assert surroundings(TMUX, named("sh", server)).server.pid == 70
 
 
+def test_screen_is_known_under_the_name_of_its_file_as_macos_gives_it():
+    here = surroundings(TMUX | {"STY": "9.ttys001", "WINDOW": "0"}, named("sh", "screen-5.0.1", ("tmux", 70)))
+    assert facts(here) == ("screen", "ancestry", "0")
+
+
 def test_with_no_ancestors_in_sight_the_terminal_type_tells_the_innermost():
     assert surroundings(TMUX | HERDR | {"TERM": "xterm-256color"}, []).mux == "herdr"
     assert surroundings(TMUX | HERDR | {"TERM": "tmux-256color"}, []).mux == "tmux"

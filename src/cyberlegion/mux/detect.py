@@ -88,7 +88,7 @@ def surroundings(env: Mapping[str, str], ancestors: list[Process] | None = None)
         ancestors = processes.ancestors()
 
     for depth, process in enumerate(ancestors):
-        mux = _BY_PROCESS_NAME.get(process.name.lower())
+        mux = _BY_PROCESS_NAME.get(_unversioned(process.name.lower()))
         if mux and chosen in ("", mux):
             variables = _pane_variables(mux, env, ancestors[:depth])
             return _describe(mux, "override" if chosen else "ancestry", env, variables, ancestors[depth:])
@@ -121,6 +121,11 @@ def named_server_runs(here: Surroundings) -> bool:
     except PermissionError:
         return False
     return bool(server and not server.zombie and server.name.lower() in _KNOWN["tmux"][0])
+
+
+def _unversioned(name: str) -> str:
+    """macOS names a process after the file that a link leads to, and screen's is such as `screen-5.0.1`."""
+    return "screen" if name.rstrip("0123456789.") == "screen-" else name
 
 
 def _herdr_is_innermost(env: Mapping[str, str]) -> bool:

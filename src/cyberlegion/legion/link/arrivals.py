@@ -15,6 +15,7 @@ import json
 import os
 from collections.abc import Sequence
 
+from cyberlegion.contract import rewriting
 from cyberlegion.contract.errors import quoted
 from cyberlegion.contract.text import reason
 from cyberlegion.contract.times import now
@@ -99,7 +100,7 @@ def set_aside(hub: Hub, subject: str, why: str, data: Sequence[bytes]) -> str:
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.writelines([json.dumps({"subject": subject, "why": why}).encode(), b"\n", *data])
             file.flush()
-            os.fsync(file.fileno())
+            rewriting.sync(file.fileno())
     except OSError as error:
         raise hub.unwritable(reason(error)) from None
     return path
