@@ -2,6 +2,7 @@
 
 Commands travel on stdin, which has no 16 KiB limit and is hidden from `ps`. tmux exits 0 for much that
 it did not do, and 1 when only a user's hook failed, so a call succeeds by printing a verdict instead.
+The check that a pane is still the one meant runs inside the server, in the same call as the action.
 """
 
 from __future__ import annotations
@@ -15,7 +16,8 @@ from cyberlegion.mux import programs
 from cyberlegion.mux.backends.base import DOCTOR
 from cyberlegion.mux.backends.opening_checks import no_room
 from cyberlegion.mux.backends.tmux.hooks import without_hooks
-from cyberlegion.mux.backends.tmux.syntax import Command, line, unaliased
+from cyberlegion.mux.backends.tmux.syntax import Command, line, unaliased, when
+from cyberlegion.mux.panes import PaneRef
 
 # Paths, labels and screens can hold any character, so only a random word can mark a place in the output.
 SEPARATOR = f"<{os.urandom(8).hex()}>"
@@ -111,6 +113,28 @@ class Client:
             return output
         raise self._failure(verdict[:4], finished.stderr.decode(errors="replace"), pane)
 
+    def on(
+        self,
+        ref: PaneRef,
+        commands: Sequence[Command],
+        *,
+        inside: str | None = None,
+        only_reads: bool = False,
+        buffer: tuple[str, bytes] | None = None,
+    ) -> str:
+        """Run the commands only if `ref` is still that very pane."""
+        # Both go into a format, and an empty id would mean the current pane.
+        if ref.mux != "tmux" or not is_pane_id(ref.id) or not is_number(ref.instance.replace("-", "")):
+            raise not_found(ref.id)
+        same = "#{==:#{pid}-#{start_time}#{pane_id}," + ref.instance + ref.id + "}"
+        guarded = [when(ref.id, same, commands, [GONE])]
+        if buffer is not None:
+            guarded.append(["delete-buffer", "-b", buffer[0]])
+        return self.run(guarded, pane=ref.id, inside=inside, only_reads=only_reads, buffer=buffer)
+
+    def ask(self, ref: PaneRef, *commands: Command) -> str:
+        return self.on(ref, [*commands, DONE], only_reads=True)
+
     def _call(self, argv: Sequence[str], stdin: bytes, env: Mapping[str, str]) -> programs.Finished:
         try:
             return programs.run(argv, stdin, env, timeout=_TIMEOUT_SECONDS)
@@ -161,7 +185,19 @@ def row_format(*fields: str) -> str:
     return SEPARATOR + "".join(f"#{{{field}}}{SEPARATOR}" for field in fields)
 
 
+def show(ref: PaneRef, *fields: str) -> Command:
+    return ["display-message", "-p", "-t", ref.id, row_format(*fields)]
+
+
 def records(printed: str, fields: int) -> list[list[str]]:
     values = printed.split(SEPARATOR)[1:]
     # Each record is followed by its line end.
     return [values[start : start + fields] for start in range(0, len(values), fields + 1)]
+
+
+def is_pane_id(text: str) -> bool:
+    return text.startswith("%") and is_number(text[1:])
+
+
+def is_number(text: str) -> bool:
+    return text.isascii() and text.isdigit()

@@ -50,7 +50,7 @@ class View:
         """Make the session for a client on that terminal, and give the argv that attaches one."""
         pane = self.ref.id
         facts = row_format("window_id", HOME, _BEFORE, "P:#{pane_tty} ")
-        printed = self._tmux.on(self.ref, [["display-message", "-p", "-t", pane, facts], DONE])
+        printed = self._client.on(self.ref, [["display-message", "-p", "-t", pane, facts], DONE])
         self._window, home, self._before, terminals = records(printed, 4)[0]
         if terminal in terminals.split():
             raise CodedError("mux-failed", "a window can't be shown inside itself")
@@ -72,7 +72,7 @@ class View:
             HOME_OPTION: home,
             _TOKEN_OPTION: self.token,
         }
-        self._tmux.on(
+        self._client.on(
             self.ref,
             [
                 ["if-shell", "-F", _any_session("session_name", self._name), line(self._closing())],
@@ -93,7 +93,7 @@ class View:
         return [self.program, "-N", "-S", self.ref.socket, "attach-session", "-E", "-t", view]
 
     def fit(self, size: os.terminal_size) -> None:
-        self._tmux.on(self.ref, [self._if_open([self._resizing(size)]), DONE])
+        self._client.on(self.ref, [self._if_open([self._resizing(size)]), DONE])
 
     def is_attached(self) -> bool:
         try:
