@@ -56,6 +56,16 @@ def test_hooks_and_aliases_change_nothing_that_we_open_type_or_read(demanding, t
     assert set(after.splitlines()) ^ set(hooks.splitlines()) == {"@linked yes"}
 
 
+def test_a_closed_pane_is_gone_though_a_slow_hook_holds_its_window(rig):
+    rig.server.run("set-hook", "-g", "window-linked", "run-shell 'sleep 60'")
+    ref = rig.backend.open("tab", beside=rig.first, cwd="/", argv=["cat"]).ref
+    rig.backend.close(ref)
+    assert code_of(rig.backend.pane, ref) == "pane-not-found"
+    assert code_of(rig.backend.send_text, ref, "") == "pane-not-found"
+    assert code_of(rig.backend.paste, ref, "text") == "pane-not-found"
+    assert rig.server.run("list-buffers") == ""
+
+
 def test_a_workspace_outlives_destroy_unattached_and_so_does_the_one_that_focus_leaves(demanding):
     pane = demanding.backend.open("workspace", beside=None, cwd="/", label="kept")
     assert ids(demanding.backend) == [pane.ref.id, demanding.first]

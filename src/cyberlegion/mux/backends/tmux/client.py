@@ -127,7 +127,8 @@ class Client:
         if ref.mux != "tmux" or not is_pane_id(ref.id) or not is_number(ref.instance.replace("-", "")):
             raise not_found(ref.id)
         same = "#{==:#{pid}-#{start_time}#{pane_id}," + ref.instance + ref.id + "}"
-        guarded = [when(ref.id, same, commands, [GONE])]
+        # A closed pane still answers to its id, in no session, for as long as a slow hook holds its window.
+        guarded = [when(ref.id, same, [["has-session", "-t", ref.id], *commands], [GONE])]
         if buffer is not None:
             guarded.append(["delete-buffer", "-b", buffer[0]])
         return self.run(guarded, pane=ref.id, inside=inside, only_reads=only_reads, buffer=buffer)

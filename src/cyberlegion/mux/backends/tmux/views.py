@@ -15,7 +15,6 @@ import os
 from collections.abc import Sequence
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.mux.backends.tmux.backend import Tmux
 from cyberlegion.mux.backends.tmux.client import DONE, Client, records, row_format
 from cyberlegion.mux.backends.tmux.hooks import IS_3_2
 from cyberlegion.mux.backends.tmux.opening import HOME, HOME_OPTION
@@ -39,12 +38,11 @@ class View:
         client = Client(ref.socket)
         self.ref, self.title, self.token, self.program = ref, title, token, client.program
         self._client = client
-        self._tmux = Tmux(client)
         self._window, self._before = "", ""
         self._smallest = _SMALLEST
 
     def require_pane(self) -> None:
-        self._tmux.pane(self.ref)
+        self._client.ask(self.ref)
 
     def open(self, terminal: str, size: os.terminal_size) -> list[str]:
         """Make the session for a client on that terminal, and give the argv that attaches one."""
@@ -111,10 +109,10 @@ class View:
             self._client.run([self._if_open(self._closing()), DONE])
             if self._client.run([["display-message", "-p", replaced], DONE], only_reads=True).strip():
                 return False
-            # A closed pane still answers to its id while a slow hook holds its window.
-            return any(pane.ref == self.ref for pane in self._tmux.panes())
+            self.require_pane()
         except CodedError:
             return False
+        return True
 
     @property
     def _name(self) -> str:
