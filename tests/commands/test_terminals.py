@@ -186,6 +186,42 @@ def test_from_another_tmux_server_a_view_opens_as_a_tab(person, host, tmux):
     assert clients(host) == [unit["pane"]]
 
 
+@pytest.mark.parametrize(
+    "asker",
+    ["a pipe", pytest.param("run-shell", marks=lengthy), pytest.param("display-popup", marks=lengthy)],
+)
+def test_whoever_is_attached_is_moved_for_a_caller_with_no_pane(person, host, tmp_path, asker):
+    unit = person.json(*script(LINGER))
+    attached = Terminal(["tmux", "-S", host.socket, "new-session", "cat"], host.env, "/")
+    try:
+        until(lambda: clients(host), "a client")
+        if asker == "a pipe":
+            assert set(person.json("unit", "focus", unit["id"])) == {"pane", "attach"}
+        else:
+            line = shlex.join(person.argv("--space", person.hub, "unit", "focus", unit["id"]))
+            host.run("bind-key", "-n", "g", asker, line)
+            attached.type("g")
+        until(lambda: clients(host) == [unit["pane"]], "the client to move")
+    finally:
+        attached.close()
+
+
+@lengthy
+def test_a_terminal_with_the_variables_of_a_pane_that_nobody_sees_gets_a_view(person, host):
+    unit = person.json(*script(ECHO, "--wait"))
+    tmux = host.run("display-message", "-p", "#{socket_path},#{pid},0")
+    editor = person.but(TMUX=tmux, TMUX_PANE="%99", CYBER_MUX=None)
+    # As an orphan, since the tests may themselves be running in a multiplexer or under a harness.
+    orphaned = ["sh", "-c", 'exec 3<&0; ("$@" <&3 &); exec sleep 60', "sh"]
+    terminal = Terminal([*orphaned, *editor.argv("unit", "focus", unit["id"])], editor.env, editor.cwd)
+    try:
+        terminal.see("on-show")
+        terminal.type("\x02d")
+        terminal.see("view: terminal")
+    finally:
+        terminal.close()
+
+
 @lengthy
 def test_a_terminal_that_tmux_cannot_use_gets_the_attach_command(person, host):
     unit = person.json(*script(LINGER))

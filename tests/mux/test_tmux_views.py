@@ -164,7 +164,7 @@ def test_the_key_that_suspends_a_client_does_not_hang_the_view(stage):
     terminal.see("closes this view")
 
 
-def test_focus_moves_the_callers_person_and_nobody_else(start_tmux):
+def test_focus_moves_the_callers_person_or_else_whoever_is_attached(start_tmux):
     stage = Stage(start_tmux(demanding=False))
     elsewhere = stage.backend.open("workspace", beside=None, cwd="/", label="elsewhere")
     attach = ["tmux", "-S", stage.server.socket, "attach", "-t"]
@@ -176,7 +176,10 @@ def test_focus_moves_the_callers_person_and_nobody_else(start_tmux):
     own = None
     try:
         until(lambda: people() == ["elsewhere"], "a client")
-        assert not stage.backend.bring(stage.two.ref, stage.server.first_pane)
+        # As for a lead in a session of its own, which nobody is attached to.
+        assert stage.backend.bring(stage.two.ref, stage.server.first_pane)
+        assert people() == ["hosted"]
+        assert stage.backend.bring(elsewhere.ref, None)
         own = Terminal([*attach, "main"], stage.server.env, "/")
         until(lambda: people() == ["elsewhere", "main"], "a second client")
         other.type("echo busy\r")

@@ -43,22 +43,24 @@ def focus(actor: Actor, ref: str, lend: showing.Lender | None = None) -> Payload
     backend, pane = panes.reach(unit)
     caller, why = actor.caller, {}
     here = caller.here
-    inside = bool(caller.pane_key) and here.mux == pane.mux and _same_file(here.socket, pane.socket)
-    if not isinstance(backend, Tmux):
-        shown = backend.focus(pane) and inside
-    elif inside:
-        shown = backend.bring(pane, here.pane)
+    # A key binding and a popup run on the server, but in no pane.
+    inside = here.mux == pane.mux and _same_file(here.socket, pane.socket)
     # Some harnesses run their agent's commands on a terminal of their own, which nobody sees.
-    elif lend and showing.at_terminal() and not caller.agent:
+    can_view = isinstance(backend, Tmux) and showing.at_terminal() and not caller.agent
+    if inside:
+        own_pane = here.pane if caller.pane_key else None
+        if backend.bring(pane, own_pane) if isinstance(backend, Tmux) else backend.focus(pane):
+            return {"pane": pane.id}
+        # An editor that was started from a pane passes its variables on to its own terminals.
+        can_view = can_view and here.via == "environment"
+    if lend and can_view:
         try:
             return {"pane": pane.id, "view": showing.show(pane, unit.handle, here, lend)}
         except showing.NotShown as failure:
-            shown, why = False, {"why": str(failure)}
-    else:
-        backend.select(pane)
-        shown = False
-    if shown:
-        return {"pane": pane.id}
+            why = {"why": str(failure)}
+    elif not inside:
+        # This moves whoever is attached, who may not be the one that asks.
+        backend.focus(pane)
     return {"pane": pane.id, "attach": backend.attach_command(backend.pane(pane)), **why}
 
 

@@ -19,15 +19,17 @@ _ENDS_WHEN_LEFT = (
 def bring(client: Client, ref: PaneRef, caller: str | None) -> bool:
     """Select the pane, and move the person who last used a session that holds the pane `caller`.
 
-    With no `caller` that is whoever last used any. Nobody is moved out of a view.
+    If nobody is in such a session, that is whoever last used any. Nobody is moved out of a view.
     """
     panes = "W:#{P:#{pane_id} }"
-    fields = ("client_activity", "client_name", "session_id", _ENDS_WHEN_LEFT, opening.HOME_OPTION, panes)
-    target, printed = select(client, ref, ["list-clients", "-F", row_format(*fields)])
+    fields = (panes, opening.HOME_OPTION, "client_activity", "client_name", "session_id", _ENDS_WHEN_LEFT)
+    target, printed = _select(client, ref, ["list-clients", "-F", row_format(*fields)])
+    everyone = records(printed, len(fields))
+    with_caller = [person for person in everyone if caller in person[0].split()]
     people = [
         (int(used), name, session, ends)
-        for used, name, session, ends, is_view, held in records(printed, len(fields))
-        if not is_view and (caller is None or caller in held.split())
+        for _, in_view, used, name, session, ends in with_caller or everyone
+        if not in_view
     ]
     # Whoever attaches next finds the pane selected.
     if not people:
@@ -40,11 +42,11 @@ def bring(client: Client, ref: PaneRef, caller: str | None) -> bool:
     return True
 
 
-def select(client: Client, ref: PaneRef, *then: Command) -> tuple[str, str]:
+def _select(client: Client, ref: PaneRef, then: Command) -> tuple[str, str]:
     """Make the pane current in its own session. Gives it as a target there, and what `then` prints."""
     place = ["display-message", "-p", "-t", ref.id, f"#{{session_id}} #{{{opening.HOME}}} #{{window_id}}"]
     select = [["select-window", "-t", ref.id], ["select-pane", "-t", ref.id]]
-    first, _, printed = client.on(ref, [*select, place, *then, DONE]).partition("\n")
+    first, _, printed = client.on(ref, [*select, place, then, DONE]).partition("\n")
     session, home, window = first.split()
     if session != home:
         client.on(ref, [["select-window", "-t", f"{home}:{window}"], DONE])
