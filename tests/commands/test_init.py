@@ -45,7 +45,7 @@ def test_init_adds_then_changes_nothing_then_removes(legion, tmp_path, harness, 
     assert files(tmp_path) == {}
     first = legion.json(*init)
     written = files(tmp_path)
-    assert (all_statuses(first), first["help"]) == ({"added"}, ["cyberlegion attach"])
+    assert (all_statuses(first), first["help"]) == ({"added"}, ["cyberlegion mux doctor"])
     assert {row["file"] for row in first["hooks"] + first["skills"]} == set(map(str, written))
     hooks = [Path(row["file"]) for row in first["hooks"] if row["event"] != "allow-mail"]
     assert all(path.is_relative_to(tmp_path / ("home" if scope else "cwd")) for path in hooks)

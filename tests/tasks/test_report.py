@@ -90,6 +90,7 @@ def test_what_needs_a_person_comes_with_the_most_pressing_first(hub, repo):
     with bells.Listener(hub, "tasks", presence.role(night.plan.id)):
         assert needs(night) == going + still
     assert needs(night) == [*going, ("no-runner", None), *still]
+    assert of(night)["needsYou"][1]["command"] == f"cyberlegion unit focus {night['dialog'].unit}"
     assert of(night)["needsYou"][3]["what"].startswith(
         "its runner died; left to run: held, dialog, login and 1"
     )

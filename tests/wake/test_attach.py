@@ -17,6 +17,12 @@ def mail_owner(stage):
     return mail
 
 
+def test_init_suggests_attach_only_in_a_pane(stage):
+    init = ("init", "--harness", "claude", "--no-skills")
+    assert stage.cli.json(*init)["help"] == ["cyberlegion mux doctor"]
+    assert stage.lead.json(*init)["help"] == ["cyberlegion attach"]
+
+
 def test_an_attached_agent_is_woken_for_earlier_and_later_mail(stage, mail_owner):
     agent = stage.by_hand()
     assert mail_owner("earlier") == ("unreachable", "no pane is attached")

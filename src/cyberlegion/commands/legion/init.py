@@ -29,7 +29,7 @@ def run(call: Call) -> Payload:
     if call["dry_run"]:
         call.suggest(call.again(dry_run=False))
     elif needs_attach:
-        call.suggest("cyberlegion attach")
+        call.suggest("cyberlegion attach" if connecting.can_attach(actor) else "cyberlegion mux doctor")
     return done
 
 

@@ -72,6 +72,10 @@ def is_attached(actor: Actor) -> bool:
     return attachment.attached(actor.hub) is not None
 
 
+def can_attach(actor: Actor) -> bool:
+    return actor.caller.pane_key is not None
+
+
 def has_standing_unit(actor: Actor) -> bool:
     return bool(queries.standing(actor.hub))
 

@@ -68,7 +68,7 @@ def _of_worker(hub: Hub, task: Task, unit: Unit) -> Iterator[Need]:
         yield Need("approval", task.key, what, command_line("cyberlegion approval show", each.id))
     if unit.status is Status.BLOCKED and not asked:
         what = f"{unit.harness} waits at a dialog; answer it"
-        yield Need("dialog", task.key, what, command_line("cyberlegion attach", unit.id))
+        yield Need("dialog", task.key, what, command_line("cyberlegion unit focus", unit.id))
     elif outstanding.is_stuck(unit) and (facts := unit.trouble_facts) and facts["cause"] in _FIXES:
         what = _FIXES[facts["cause"]].format(unit.harness) + ", then wake it"
         yield Need("login", task.key, what, command_line("cyberlegion unit nudge", unit.id))
