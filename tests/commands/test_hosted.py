@@ -1,5 +1,6 @@
 """The main job from a terminal that is no pane of tmux or herdr. The default tmux server is private here."""
 
+import json
 import os
 import shlex
 import shutil
@@ -65,7 +66,7 @@ def test_a_person_gets_the_reply_with_nothing_registered(person, host, repo):
     assert (session, size) == (host_session(str(repo)), "200x50")
     assert processes.inspect(int(pid)).cwd() == os.path.realpath(person.env["HOME"])
     inherited = host.run("show-environment", "-g")
-    assert not [word for word in ("ZELLIJ", "CYBER_MUX", "dummy", "_ROOT", str(repo)) if word in inherited]
+    assert not [word for word in ("ZELLIJ", "CYBER_MUX=", "dummy", "_ROOT", str(repo)) if word in inherited]
     assert {row["handle"] for row in person.json("who")["units"]} == {"owner", unit["handle"]}
     assert person.json("inbox")["count"] == 1
     assert elsewhere(person).error("inbox")["code"] == "not-registered"
@@ -95,11 +96,47 @@ def test_a_wait_for_any_mail_leaves_a_reply_to_the_wait_on_its_thread(legion):
 
 def test_a_server_gets_nothing_of_any_harness_or_of_its_callers_identity():
     names = [*identity_variables(), "STY", "WINDOW", "ZELLIJ", "WEZTERM_PANE", "CMUX_SURFACE_ID"]
+    names += ["GIT_DIR", "GIT_OBJECT_DIRECTORY", "CYBERLEGION_TASK"]
     names += [name for each in harnesses.NAMES for name in harnesses.load(each).settings_variables]
     kept = {"PATH": "/bin", "PAGER": "less", "DATABASE_URL": "x"}
     env = {name: "1" for name in names if not name.startswith("XDG_")}
 
-    assert hosting.server_environment(env | kept | {"GIT_EDITOR": "true"}) == kept
+    given = {hosting.GIVEN_VARIABLE: " ".join(kept)}
+    assert hosting.server_environment(env | kept | {"GIT_EDITOR": "true"}) == kept | given
+
+
+SHOW = 'echo "$DATABASE_URL|$ONLY_FIRST|$GH_TOKEN|$CODEX_HOME|$CLAUDE_PROJECT_DIR|$STY"'
+SECOND = {
+    "DATABASE_URL": "second",
+    "GH_TOKEN": "dummy",
+    "CODEX_HOME": "/c",
+    "CLAUDE_PROJECT_DIR": "/",
+    "STY": 1,
+}
+
+
+def test_a_unit_and_its_child_have_their_spawners_variables_whoever_started_the_server(person):
+    person.but(DATABASE_URL="first", ONLY_FIRST=1).json(*script("true", "--cwd", "."))
+    child = shlex.join(script(f'{REPLY} "$({SHOW})"', "--wait", "--cwd", "."))
+    parent = script(f'{REPLY} "$({SHOW}; cyberlegion --format=json {child})"', "--wait", "--cwd", ".")
+    own, spawned = person.but(**SECOND).json(*parent)["reply"]["body"].split("\n", 1)
+
+    assert own == json.loads(spawned)["reply"]["body"] == "second||dummy|/c||"
+
+
+@pytest.mark.lengthy
+def test_so_do_a_resumed_unit_and_a_detached_plans_task_and_check(person, tmp_path):
+    person.but(DATABASE_URL="first", ONLY_FIRST=1).json(*script("true"))
+    seen, second = tmp_path / "seen", person.but(**SECOND)
+    unit = person.json(*script(f"{SHOW} >> {seen}; {REPLY} done; exit", "--wait"))
+    until(lambda: person.json("unit", "who")["units"][-1]["status"] == "exited", "the unit to end")
+    second.json("unit", "resume", unit["id"])
+    task = {"key": "a", "title": "Show", "command": f"{SHOW} >> {seen}; touch a"}
+    (tmp_path / "p.json").write_text(json.dumps({"check": f"{SHOW} >> {seen}", "tasks": [task]}))
+    started = second.json("run", tmp_path / "p.json", "--detach")
+    second.json("mail", "await", "--thread", started["thread"])
+
+    assert seen.read_text().split() == ["|||||", *["second||dummy|/c||"] * 3]
 
 
 @pytest.mark.lengthy

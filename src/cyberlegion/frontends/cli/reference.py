@@ -24,6 +24,7 @@ VARIABLES = {
     "CYBERLEGION_CODEX_NOTES": "Set by `spawn` for Codex's gate: where it notes what the owner allowed.",
     "CYBERLEGION_DEBUG": "If set, an internal error also prints its traceback on stderr.",
     "CYBER_MUX": "The multiplexer to use (`tmux`, `herdr` or `none`), in place of the one detected.",
+    "CYBER_MUX_GIVEN": "Set on a tmux server that we start: its variables that hosted units do not get.",
     "CYBER_MUX_PANE": "The caller's pane, in place of the one detected.",
     "XDG_CONFIG_HOME": "Your own templates are in `cyber-mux/templates` under it. Default: `~/.config`.",
     "COLUMNS": "The width that `--format text` fits, in place of the terminal's.",

@@ -2,7 +2,8 @@
 
 A pane starts with the multiplexer's environment, which may be days old. To that we add the way onto the
 network, the harness's own settings and keys, and the variables that its settings files name. They are
-read from the caller at each launch, and never kept.
+read from the caller at each launch, and never kept. A hosted unit's server may have been started for
+another repository, so such a unit gets nearly all of its spawner's variables instead.
 """
 
 from __future__ import annotations
@@ -70,6 +71,17 @@ def inherited(harness: Harness, order: Order) -> dict[str, str]:
     if any(env.get(marker) for marker in _SANDBOX_PROXY_MARKERS):
         names = {name for name in names if name.upper() not in _PROXIES}
     return {name: env[name] for name in sorted(names)}
+
+
+def for_hosted(env: Mapping[str, str]) -> dict[str, str]:
+    """With every harness's settings and keys, since the unit may start any of them in turn."""
+    from cyberlegion.mux import hosting
+
+    if hosting.is_sandboxed(env) or any(env.get(marker) for marker in _SANDBOX_PROXY_MARKERS):
+        return {}  # These describe the sandbox.
+    starts = tuple(start for name in harnesses.AGENTS for start in harnesses.load(name).settings_variables)
+    settings = starting_with(starts, env).difference(harnesses.session_variables())
+    return hosting.for_a_pane(env) | {name: env[name] for name in settings} | {hosting.GIVEN_VARIABLE: ""}
 
 
 def superseded(own: Mapping[str, str]) -> list[str]:

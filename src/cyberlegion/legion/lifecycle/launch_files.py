@@ -17,6 +17,7 @@ from cyberlegion.legion.hub.bells import file_name
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units.caller import ID_VARIABLE
 from cyberlegion.legion.units.record import Unit
+from cyberlegion.mux.hosting import GIVEN_VARIABLE
 
 BRIEF_VARIABLE = "CYBERLEGION_BRIEF"
 MAIN_VARIABLE = "CYBERLEGION_MAIN"
@@ -41,7 +42,8 @@ def identity_variables() -> list[str]:
 
 def stale_variables(own: dict[str, str]) -> list[str]:
     """What a unit that is launched with `own` must not get from the multiplexer."""
-    return [*identity_variables(), *variables.superseded(own)]
+    anothers = os.environ.get(GIVEN_VARIABLE, "").split() if GIVEN_VARIABLE in own else []
+    return [*identity_variables(), *variables.superseded(own), *anothers]
 
 
 def folder(hub: Hub, unit_id: str) -> str:
@@ -52,8 +54,11 @@ def path_of(hub: Hub, unit_id: str) -> str:
     return os.path.join(folder(hub, unit_id), _LAUNCH_FILE)
 
 
-def add_variables(launch: Launch, unit: Unit) -> None:
-    """Those that are known only once the unit is recorded. `--env` outranks them."""
+def add_variables(launch: Launch, unit: Unit, callers: dict[str, str]) -> None:
+    """Those that are known only once the unit is recorded and placed. `--env` outranks them."""
+    # A proxy that is set for the unit must not be outranked by the caller's in another spelling.
+    superseded = variables.superseded(launch.env)
+    launch.env = {name: value for name, value in callers.items() if name not in superseded} | launch.env
     launch.env.setdefault(PORT_VARIABLE, str(unit.port))
     if unit.repo:
         launch.env.setdefault(MAIN_VARIABLE, unit.repo)

@@ -7,12 +7,14 @@ import time
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.actor import Actor
+from cyberlegion.legion.harnesses import variables
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import changes, liveness, queries
 from cyberlegion.legion.units.record import Status, Unit
 from cyberlegion.legion.wake import watcher_start
 from cyberlegion.mux.backends import backend_here, default_backend, is_in_pane, reachable
+from cyberlegion.mux.hosting import GIVEN_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class Place:
 
     def __init__(self, actor: Actor, at: str | None = None) -> None:
         here = actor.caller.here
+        self._env = actor.env
         self._at = at or "tab"
         self._beside = here.pane if is_in_pane(here) else None
         own = None
@@ -44,6 +47,11 @@ class Place:
         elif at == "workspace":
             own = reachable(here)
         self.backend: Backend = own or _host()
+
+    def variables(self) -> dict[str, str]:
+        """What the pane's program gets from the caller for being hosted, or opened beside one that is."""
+        is_hosted = not self._beside or GIVEN_VARIABLE in self._env
+        return variables.for_hosted(self._env) if is_hosted else {}
 
     def open(self, repo: str, cwd: str, label: str, argv: Sequence[str]) -> Pane:
         if self._beside:

@@ -73,7 +73,7 @@ def resume(actor: Actor, unit: Unit, at: str | None, caps: Caps) -> tuple[Unit, 
         if launch.session:
             changes.add_alias(hub, session_alias(recipe.harness, launch.session), unit.id)
     try:
-        launch_files.add_variables(launch, unit)
+        launch_files.add_variables(launch, unit, place.variables())
         launch_files.write(hub, unit.id, launch, setup)
         unit, pane = place.start(hub, unit, harnesses.load(recipe.harness).grace)
     finally:

@@ -195,7 +195,7 @@ def _start(
             _make_worktree(hub, unit, worktree)
             if launch.with_own_worktree:
                 launch.with_own_worktree()
-        launch_files.add_variables(launch, unit)
+        launch_files.add_variables(launch, unit, place.variables())
         launch_files.write(hub, unit.id, launch, setup)
         unit, pane = place.start(hub, unit, grace)
     except (CodedError, KeyboardInterrupt) as cause:

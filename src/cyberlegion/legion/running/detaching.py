@@ -58,7 +58,8 @@ def start(actor: Actor, plan: Plan, caller: Unit, limits: Payload) -> Payload:
     """The runner's `warnings` and `pane`, its report's `thread`, and how to `attach` if it is hosted."""
     hub, name = actor.hub, f"run{mint()}"
     place = placing.Place(actor)
-    errand = Errand(plan.id, caller.id, mint(), actor.confined, limits, _passed_on(actor, plan))
+    env = place.variables() | _passed_on(actor, plan)
+    errand = Errand(plan.id, caller.id, mint(), actor.confined, limits, env)
     folder = hub.folder("units", name)
     try:
         with bells.Listener(hub, states.BELL, _ROLE) as bell:
