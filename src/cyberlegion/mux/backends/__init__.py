@@ -6,9 +6,9 @@ A backend's module offers `connect(socket)`, where None means the multiplexer's 
 from __future__ import annotations
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.mux import processes
+from cyberlegion.mux import detect, processes
 from cyberlegion.mux.backends.base import DOCTOR, Backend
-from cyberlegion.mux.detect import Surroundings, named_server_runs
+from cyberlegion.mux.detect import Surroundings
 from cyberlegion.mux.panes import PaneRef
 
 TYPE_CHECKING = False
@@ -46,7 +46,8 @@ def is_in_pane(here: Surroundings) -> bool:
     if here.server:
         now = processes.inspect(here.server.pid)
         return bool(here.socket and now and now.started == here.server.started)
-    if named_server_runs(here):
+    # Not imported by name: a watcher that outlives an upgrade loads this file with its old `detect`.
+    if detect.named_server_runs(here):
         return True
     try:
         panes = backend_here(here).panes()
