@@ -1,6 +1,6 @@
 """Fan out and collect, on the Python API: one unit for each Python file counts its functions.
 
-Run it from a pane, in a git repository. The same file is the lead and, given `work`, each worker.
+Run it from any terminal, in a git repository. The same file is the lead and, given `work`, each worker.
 """
 
 import ast

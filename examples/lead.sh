@@ -1,5 +1,5 @@
 #!/bin/sh
-# A lead: run it from a pane, in a git repository. It hands out three jobs and collects the answers.
+# A lead: run it from any terminal, in a git repository. It hands out three jobs and collects the answers.
 set -eu
 worker=$(cd "$(dirname "$0")" && pwd)/worker.sh
 
@@ -14,7 +14,6 @@ delegate() {
         sed -n 's/^thread: //p'
 }
 
-show cyberlegion unit register --handle lead
 tests=$(delegate tester 'run the tests')
 todos=$(delegate scout 'list the TODOs')
 typos=$(delegate editor 'fix the typos in the README')

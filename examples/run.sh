@@ -6,7 +6,8 @@
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 case ${1:-team} in
-    team) leads='"$1/lead.sh" && printf "\n$ python fan_out.py\n" && python3 "$1/fan_out.py"' ;;
+    team) leads='cyberlegion unit register --handle lead >/dev/null &&  # Only so that `who` has a name for it.
+        "$1/lead.sh" && printf "\n$ python fan_out.py\n" && python3 "$1/fan_out.py"' ;;
     plan) leads='"$1/plan/night.sh"' ;;
     *) echo "usage: $0 [team|plan]" >&2 && exit 2 ;;
 esac

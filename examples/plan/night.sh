@@ -7,8 +7,8 @@ cp "$here/plan.yaml" "$here/work.sh" .
 git add .
 git commit --quiet --message 'Plan the night'
 
+printf '\nThe task "refunds" is made to fail, so this run is meant to end with the error plan-incomplete.\n'
 printf '\n$ cyberlegion run plan.yaml\n'
-# One task can't be done, so the run must end as `plan-incomplete`.
 if cyberlegion run plan.yaml --format text; then
     exit 1
 fi
