@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
@@ -137,6 +138,9 @@ def test_a_real_tab_inserts_candidates_literally(name, lead, tmux, tmp_path):
     (lead.cwd / "my brief.md").touch()
     (lead.cwd / "my folder").mkdir()
     shell = Shell(name, lead, tmux, tmp_path)
+    # A Mac's bash 3.2 can't be told to offer only folders.
+    offers_files = name == "bash" and subprocess.run(["bash", "-c", "type -t compopt"]).returncode
+    folder = "my\\ f" if offers_files else "my"
 
     for quote in ("", "'", '"'):
         typed = "".join(f"{quote}{handle[:2]}\t" for handle in AWKWARD)
@@ -150,7 +154,7 @@ def test_a_real_tab_inserts_candidates_literally(name, lead, tmux, tmp_path):
         "cyberlegion who --fields id,han\t": ["who", "--fields", "id,handle"],
         "cyberlegion spawn --brief-file my\\ b\t": ["spawn", "--brief-file", "my brief.md"],
         "cyberlegion spawn --brief-file=my\\ b\t": ["spawn", "--brief-file=my brief.md"],
-        "cyberlegion spawn --cwd my\t.": ["spawn", "--cwd", "my folder/."],
+        f"cyberlegion spawn --cwd {folder}\t.": ["spawn", "--cwd", "my folder/."],
         "cyber-mux rea\tc1\t": ["read", AWKWARD[2]],
     }.items():
         assert shell.entered(typed) == expected

@@ -32,6 +32,11 @@ jobs:
         with:
           python-version: "3.11"
 
+      - name: Get micromamba, by which the tests install zellij
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+
       - name: Let the tests make namespaces, which Ubuntu allows only to root
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0

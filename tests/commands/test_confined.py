@@ -22,6 +22,7 @@ from cyberlegion.legion.tasks import plan_file
 from cyberlegion.legion.wake import lander_start
 from tests.support.confinement import behind
 from tests.support.git import git, make_repo
+from tests.support.hosts import shell_named
 from tests.support.mail import sql
 from tests.support.scripts import LINGER, REPLY, script
 
@@ -235,11 +236,10 @@ def test_a_repository_that_the_caller_made_is_not_its_own(callers):
 
 def test_an_agent_that_is_no_unit_yet_belongs_where_its_harness_runs(legion, repo, tmp_path):
     made = make_repo(repo / "made")
-    # A shell by that name passes for the harness's process.
-    (tmp_path / "claude").symlink_to("/bin/sh")
+    claude = shell_named("claude", tmp_path)
     session = legion.but(cwd=repo, CLAUDECODE=1, CLAUDE_CODE_SESSION_ID="a-session")
-    wandering = behind(session, tmp_path / "claude", "-c", '(cd "$0" && "$@"); exit $?', made)
-    at_home = behind(session, tmp_path / "claude", "-c", '"$@"; exit $?', "sh")
+    wandering = behind(session, claude, "-c", '(cd "$0" && "$@"); exit $?', made)
+    at_home = behind(session, claude, "-c", '"$@"; exit $?', "sh")
 
     assert wandering.error("--confined", "unit", "register")["code"] == REFUSED
     assert wandering.error("--confined", "spawn", "--task", "x")["code"] == REFUSED

@@ -99,7 +99,8 @@ def test_an_orphan_that_hides_its_environment_is_told_from_a_persons_shell(lead)
     unit = lead.json(*script(f'trap "" HUP; sleep 600 & {REPLY} $!', "--wait"))
     orphan = int(unit["reply"]["body"])
     until(lambda: processes.inspect(orphan).parent == 1, "the script to end")
-    assert processes.inspect(orphan).environ() is None
+    # A Mac hides it only with System Integrity Protection on.
+    assert not switch.is_on or processes.inspect(orphan).environ() is None
 
     with subprocess.Popen(["cat"], cwd=unit["worktree"], stdin=subprocess.PIPE) as persons:
         assert lead.json("unit", "close", unit["id"])["closed"][0]["survivors"] == []

@@ -12,6 +12,7 @@ from tests.mcp.test_server import connect, use
 from tests.support.cli import finish
 from tests.support.mail import blocked, bodies, send
 from tests.support.scripts import script
+from tests.support.system import is_asleep
 from tests.support.waiting import until
 from tests.wake.stage import DOORBELL, Stage, is_running
 
@@ -40,7 +41,7 @@ def upgrade(installation, stage, *units):
         python = watcher.environ().get("__PYVENV_LAUNCHER__", watcher.info["cmdline"][0])
         assert python == str(installation.python)
         assert watcher.environ()["CYBERLEGION_DEBUG"]
-        until(lambda each=watcher: each.status() == psutil.STATUS_SLEEPING, "the watcher to settle")
+        until(lambda each=watcher: is_asleep(each.pid), "the watcher to settle")
         watchers.append(watcher)
     installation.upgrade()
     stage.cli.registered("newcomer")

@@ -6,11 +6,10 @@ import shutil
 import sqlite3
 import sys
 
-import psutil
-
 from cyberlegion.contract.times import now
 from cyberlegion.legion.hub.database import FILE_NAME, Hub
 from cyberlegion.legion.mail import messages
+from tests.support.system import is_asleep
 from tests.support.waiting import until
 
 
@@ -58,7 +57,7 @@ def blocked(unit, *args, **options):
     before = bells()
     process = unit.start("mail", *args, **options)
     until(lambda: bells() - before, "the listener's bell")
-    until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING, "the listener to sleep")
+    until(lambda: is_asleep(process.pid), "the listener to sleep")
     return process
 
 

@@ -32,6 +32,13 @@ def terminal_of(pid):
     return "/dev/" + subprocess.check_output(["ps", "-o", "tty=", "-p", str(pid)], text=True).strip()
 
 
+def is_asleep(pid):
+    """On a Mac, psutil calls every process running."""
+    if LINUX:
+        return psutil.Process(pid).status() == psutil.STATUS_SLEEPING
+    return subprocess.check_output(["ps", "-o", "state=", "-p", str(pid)], text=True).strip()[0] in "SI"
+
+
 def bare_python_memory():
     """Resident bytes of an interpreter that has only started. They differ with its version and build."""
     argv = [sys.executable, "-c", "print(flush=True); input()"]

@@ -13,9 +13,8 @@ import termios
 import threading
 from pathlib import Path
 
-import pytest
-
 from cyberlegion.mux.ending import end, family
+from tests.support.system import unavailable
 from tests.support.waiting import until
 
 _LOG_IN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
@@ -151,9 +150,6 @@ class Seat:
 
 
 def require(program):
-    if path := shutil.which(program):
-        return path
-    reason = f"{program} not found; scripts/test installs it (zellij with micromamba or Homebrew)"
-    if os.environ.get("CI") == "true":
-        pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+    if not (path := shutil.which(program)):
+        unavailable(f"{program} not found; scripts/test installs it (zellij with micromamba or Homebrew)")
+    return path
