@@ -6,7 +6,11 @@ from collections.abc import Sequence
 
 # With job control the command is the pane's foreground job, so it is what a listing shows and
 # what Ctrl-C ends. Afterwards the user's shell takes over, and the output can still be read.
-_THEN_A_SHELL = 'trap : INT; "${SHELL:-/bin/sh}" -c "$1"; exec "${SHELL:-/bin/sh}"'
+_THEN_A_SHELL = (
+    # bash 5.2 exits after that Ctrl-C whatever is trapped. On a hang-up it runs this too, with status 0.
+    """trap '[ $? = 0 ] || exec "${SHELL:-/bin/sh}"' EXIT; """
+    'trap : INT; "${SHELL:-/bin/sh}" -c "$1"; exec "${SHELL:-/bin/sh}"'
+)
 
 
 def running(command: str | None) -> list[str]:
