@@ -33,6 +33,7 @@ jobs:
           python-version: "3.11"
 
       - name: Get micromamba, by which the tests install zellij
+        if: runner.os == 'Linux'
         uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
