@@ -233,7 +233,9 @@ def test_which_harnesses_can_be_woken_with_no_pane(name, outside, inside):
 )
 def test_cyber_mux_opens_a_workspace_and_then_reaches_it(person, host, variables, code):
     mux = person.but(program="cyber-mux", **variables)
-    assert mux.error("list")["help"] == ["cyber-mux open --at workspace"]
+    empty = mux.error("list")
+    assert empty["help"] == ["cyber-mux open --at workspace"]
+    assert ("the default tmux server is not running" in empty["message"]) == ("TMUX" not in variables)
     if "TMUX" in variables:
         person.json(*script("true"))
         # The id that it holds is a stranger's here.

@@ -65,7 +65,7 @@ LEGION = Program(
         Arg("--owner HANDLE", "Act as that standing unit", offers="owners"),
         Arg(
             "--confined",
-            "Only what needs no prompt: your own mail, hub and folder, and agents no wider than you",
+            "Keep to your own mail, hub, folder and agents, so that a harness need not ask",
         ),
     ),
 )

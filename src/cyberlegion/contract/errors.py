@@ -17,7 +17,7 @@ CODES: dict[str, tuple[int, str]] = {
     "usage-error": (2, "An argument's value is wrong, or two arguments conflict."),
     "ambiguous-pane": (2, "Several panes have that label."),
     "ambiguous-unit": (2, "Several units match that name."),
-    "no-mux": (1, "No multiplexer was found, or its server is down."),
+    "no-mux": (1, "tmux is not installed, its server is down, or the command needs a pane."),
     "backend-unsupported": (1, "The multiplexer was recognised but can't be driven safely."),
     "mux-failed": (1, "The multiplexer could not do what was asked."),
     "pane-not-found": (1, "No live pane has that id or label."),

@@ -39,7 +39,9 @@ def for_panes(here: Surroundings) -> Backend:
     except CodedError as error:
         if error.code != "no-mux":
             raise
-    raise _refusal(here, "no workspace has been opened from here")
+    if supported(here.mux):
+        raise _refusal(here, "you have no workspace on the default tmux server")
+    raise _refusal(here, "the default tmux server is not running")
 
 
 def for_opening(here: Surroundings, at: str) -> Backend:

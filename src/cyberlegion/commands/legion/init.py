@@ -43,7 +43,7 @@ COMMAND = Command(
         Arg("--allow-mail", "Also let it run `cyberlegion --confined mail` and `who` unprompted"),
         Arg(
             "--allow-lead",
-            "As --allow-mail, and let it spawn, read, resume and close its own agents, and land their work",
+            "As --allow-mail, and let it run its own agents and plans, and land their work",
         ),
         Arg("--no-skills", "Leave the skills alone, as when the plugin gives them"),
         Arg("--dry-run", "Only say what would change"),

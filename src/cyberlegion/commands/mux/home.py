@@ -32,7 +32,7 @@ COMMAND = Command(
     shape=Shape(panes=ROWS),
     effect="read",
     examples=[
-        "cyber-mux open --label tests --launch 'make test'",
+        "cyber-mux open --at workspace --label tests --launch 'make test'",
         "cyber-mux wait tests --regex 'passed|failed'",
         "cyber-mux read tests --lines 20",
     ],

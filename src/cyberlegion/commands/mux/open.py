@@ -14,7 +14,7 @@ def run(call: Call) -> Payload:
 
 
 COMMAND = Command(
-    "Open a pane beside yours, without taking focus",
+    "Open a pane without taking focus; outside tmux and herdr, only as a workspace",
     run,
     args=opening.args("tab", "Its folder (default: yours)"),
     exclusive=opening.EXCLUSIVE,

@@ -56,7 +56,11 @@ def _blocks() -> Iterator[str]:
     yield "`--help` after any command prints its usage, and `--version` alone prints the version."
     yield f"Only `{LEGION.name}` takes these:"
     yield _arguments(LEGION.carried)
-    yield "Below, fields in **bold** are shown by default. JSON has them all; `--fields` picks among them."
+    yield (
+        "Below, fields in **bold** are shown by default. JSON has them all; `--fields` picks among them. "
+        "A TIME is a number with a unit, such as `30s`, `10m`, `2h` or `7d`. "
+        "[Concepts](concepts.md) explains the other terms."
+    )
     for program in PROGRAMS.values():
         yield from _program(program)
     yield "## Shell completion"

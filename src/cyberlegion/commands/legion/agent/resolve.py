@@ -15,7 +15,7 @@ def run(call: Call) -> Payload:
 
 
 COMMAND = Command(
-    "Give what is needed to start a definition",
+    "Show what a definition comes to, with its defaults",
     run,
     shape=record(FIELDS, prose="description instructions"),
     effect="read",

@@ -64,7 +64,7 @@ COMMAND = Command(
     "Start an agent or script in its own pane and worktree, and brief it",
     run,
     args=[
-        Arg("--task TEXT", "The brief", "text"),
+        Arg("--task TEXT", "The brief: what it is to do", "text"),
         Arg("--brief-file FILE", "Read the brief from a file, or from stdin with -", "path"),
         Arg(
             "--harness NAME",
