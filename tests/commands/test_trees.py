@@ -99,10 +99,10 @@ def test_after_tmux_is_killed_the_notices_say_so_and_each_unit_does_what_it_owed
     assert sorted(notices(lead)) == [f"{it} exited: its multiplexer went away" for it in ("child", "parent")]
     again.touch()
     tmux.restart()
-    resumed = legion.but(**tmux.env_of(tmux.first_pane)).json("unit", "resume", "--all")["resumed"]
+    resumed = legion.but(**tmux.env_of(tmux.first_pane)).json("unit", "resume", "--all", "--fields=id,why")
 
     why = "its multiplexer went away; it owes a reply"
-    assert [(row["id"], row["why"]) for row in resumed] == [(parent.id, why), (child.id, why)]
+    assert resumed["resumed"] == [{"id": unit.id, "why": why} for unit in (parent, child)]
     until(lambda: len(sql(lead, "SELECT 1 FROM bodies WHERE body = 'finished'")) == 2, "both replies")
 
 

@@ -120,7 +120,8 @@ class Call:
 
     def _shown(self, payload: Payload) -> Payload:
         """Prose is cut only if that saves more than the help on how to see the rest would add."""
-        shape, complete, fields = self.command.shape, self["format"] == "json", self._fields()
+        complete, fields = self["format"] == "json", self._fields()
+        shape = self.command.shape.to_pick(fields, payload)
         view = View(shape, complete=complete, fields=fields, full=self["full"])
         shown = view.of(payload)
         if not view.saved:

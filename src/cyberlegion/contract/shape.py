@@ -59,16 +59,33 @@ class Shape:
 
     `record` describes the payload's own keys. Without one the payload is a listing, and `--fields`
     picks from the rows of the first table. `raw` is the key that `--format text` prints alone.
+    `several` is the table that takes the record's place when the command acts on more than one.
     """
 
     # Set for a predicate, whose one word is all that any format but JSON prints.
     bare = False
 
-    def __init__(self, record: Table | None = None, /, *, raw: str | None = None, **tables: Table) -> None:
+    def __init__(
+        self,
+        record: Table | None = None,
+        /,
+        *,
+        raw: str | None = None,
+        several: str | None = None,
+        **tables: Table,
+    ) -> None:
         self.record = record
         self.raw = raw
+        self.several = several
         self.tables = tables
         self.picked_from = record or next(iter(tables.values()))
+
+    def to_pick(self, fields: Sequence[str], payload: Payload) -> Shape:
+        """A listing, if `payload` has several records and `fields` are theirs. Else this shape."""
+        key = self.several
+        if key and key in payload and fields and set(fields) <= set(self.tables[key].fields):
+            return Shape(raw=None, several=None, **{key: self.tables[key]})
+        return self
 
     @property
     def is_preview(self) -> bool:
@@ -80,7 +97,7 @@ def record(
     fields: str, shown: str | None = None, *, prose: str = "", raw: str | None = None, **tables: Table
 ) -> Shape:
     """The shape of a payload that is one record, perhaps with others inside it."""
-    return Shape(Table(fields, shown, prose=prose, width=PAGE), raw=raw, **tables)
+    return Shape(Table(fields, shown, prose=prose, width=PAGE), raw=raw, several=None, **tables)
 
 
 class View:

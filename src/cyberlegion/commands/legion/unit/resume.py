@@ -7,7 +7,7 @@ from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.unit import FIELDS, REF
 from cyberlegion.commands.options import placement
-from cyberlegion.contract.shape import Payload, Table, record
+from cyberlegion.contract.shape import Payload, Shape, Table
 from cyberlegion.legion.operations import resuming
 
 
@@ -34,9 +34,12 @@ COMMAND = Command(
         placement("tab"),
     ],
     exclusive=["REF --all"],
-    shape=record(
-        f"{FIELDS} why attach warnings count resumed",
-        "id handle status pane unread count resumed attach warnings",
+    shape=Shape(
+        Table(
+            f"{FIELDS} why attach warnings count resumed",
+            "id handle status pane unread count resumed attach warnings",
+        ),
+        several="resumed",
         resumed=Table(f"{FIELDS} why attach", "id handle status pane why"),
     ),
     effect="write",
