@@ -1,13 +1,14 @@
-"""The guide's commands, run word for word in one shell, with real Claude Code as every worker."""
+"""The guide's commands, run word for word in a plain terminal, with real Claude Code as every worker."""
 
 import re
-import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.e2e.team import READ_BRIEF, Team
+from tests.e2e.team import PATIENCE, READ_BRIEF, Team
 from tests.support.git import git
+from tests.support.terminals import Terminal
 
 ROOT = Path(__file__).parents[2]
 
@@ -16,8 +17,7 @@ ROOT = Path(__file__).parents[2]
 def test_the_guide_works_as_written(rig, harness):
     team = Team(rig)
     (rig.bin / "cyberlegion").symlink_to(team.lead.argv()[-1])
-    # Installing needs a network, which the rig has not. test_install.py covers it.
-    guide = (ROOT / "docs/guide.md").read_text().partition("## One worker")[2]
+    guide = (ROOT / "docs/guide.md").read_text()
     # That section is about the demo's plan, which test_install.py runs.
     guide = guide.partition("## A night's plan")[0]
     reply = r"cyberlegion --confined mail reply \1 --body"
@@ -28,13 +28,13 @@ def test_the_guide_works_as_written(rig, harness):
     rig.model.on(harness, r"- (\w{12}) from .*Which one matters", run=f"{reply} 'The first'")
 
     script = "".join(re.findall(r"(?s)```sh\n(.*?)```", guide))
-    done = subprocess.run(
-        [*rig.prefix, "sh", "-ec", script], env=team.lead.env, cwd=team.repo, capture_output=True, text=True
-    )
+    env = {name: value for name, value in team.outside.env.items() if name != "CYBER_MUX"}
+    with closing(Terminal(["sh", "-ec", script], env, team.repo, prefix=rig.prefix)) as terminal:
+        status = terminal.process.wait(4 * PATIENCE)
+        assert status == 0, terminal.shown
+        for answer in ("Did List", "The first", "Did Resolve", "Did Review", "The build is green"):
+            terminal.see(answer)
 
-    assert done.returncode == 0, done.stdout
-    for answer in ("Did List", "The first", "Did Resolve", "Did Review", "The build is green"):
-        assert answer in done.stdout
     assert rig.model.heard(harness, "Report real faults only")
     assert len(git(team.repo, "worktree", "list").splitlines()) == 1
 
