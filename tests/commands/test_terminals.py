@@ -5,10 +5,12 @@ import os
 import shlex
 import sys
 
+import psutil
 import pytest
 
 from cyberlegion.mux.views import hosts
 from tests.support.git import git
+from tests.support.herdr import HerdrServer
 from tests.support.scripts import LINGER, REPLY, script
 from tests.support.terminals import Seat, Terminal
 from tests.support.tmux import DefaultServer
@@ -18,6 +20,8 @@ lengthy = pytest.mark.lengthy
 PLACES = ["terminal", pytest.param("screen", marks=lengthy), pytest.param("zellij", marks=lengthy)]
 AWKWARD = "a b'\"$HOME^M#{pid};\\x"
 ECHO = f'{REPLY} ready; echo on-show; while read -r line; do echo "got:$line"; done'
+# Each as it is out of the box. zellij takes tmux's prefix for itself.
+CLOSING_KEYS = {"terminal": ["\x02d"], "screen": ["\x01ky"], "zellij": ["\x10", "x"]}
 # Stands in for WezTerm, cmux and Orca: notes its arguments, and runs the view on a pty of its own.
 HOST = """
 import json, os, pty, sys
@@ -94,8 +98,12 @@ def test_spawn_reply_focus_and_close(sit, person, host, where):
     seat.terminal.type("hello\r")
     until(lambda: "got:hello" in person.json("unit", "read", "worker")["text"], "the person's keys")
 
-    seat.terminal.type("\x02d")
+    for key in CLOSING_KEYS[where]:
+        seat.terminal.type(key)
+        if key == "\x10":
+            seat.terminal.see("Close")
     seat.terminal.see(f"view: {where}")
+    until(lambda: host.run("list-sessions", "-F", "#{session_windows}") == "1", "the view to go")
     assert seat.finish(job) == "0\n"
     assert host.run("list-panes", "-a", "-F", "#{pane_id} #{window_width}") == f"{unit['pane']} 200"
     seat.json("unit", "close", "worker")
@@ -153,11 +161,13 @@ def test_a_host_that_cannot_run_here_is_asked_as_its_documentation_says(person, 
 
     program.write_text("#!/bin/sh\nexit 1\n")
     program.chmod(0o755)
-    refused = on_a_terminal(inside, "unit", "focus", "w")
-    assert (set(refused), refused["why"]) == (
-        {"pane", "attach", "why"},
-        f"{program.name} refused to open a view",
-    )
+    refused = Terminal(inside.argv("unit", "focus", "w"), inside.env, inside.cwd)
+    try:
+        refused.see("closes this view")
+        refused.type("\x02d")
+        refused.see("view: terminal")
+    finally:
+        refused.close()
 
     program.write_text(f"#!{sys.executable} -IS\n{HOST}")
     assert on_a_terminal(inside, "unit", "focus", "w") == {"pane": unit["pane"], "view": mux}
@@ -184,6 +194,46 @@ def test_from_another_tmux_server_a_view_opens_as_a_tab(person, host, tmux):
     until(lambda: "view: tmux" in tmux.run("capture-pane", "-p", "-t", tmux.first_pane), "the payload")
     until(lambda: "on-show" in tmux.run("capture-pane", "-p", "-t", "main:"), "the view, in front")
     assert clients(host) == [unit["pane"]]
+
+
+@lengthy
+def test_from_herdr_a_view_opens_as_a_tab(person, host, tmp_path):
+    unit = person.json(*script(ECHO, "--wait", "--handle", "w"))
+    herdr = HerdrServer(tmp_path / "herdr")
+
+    def in_front():
+        return herdr.call("session.snapshot")["snapshot"]["focused_pane_id"]
+
+    def shown(pane):
+        return herdr.call("pane.read", pane_id=pane, source="recent")["read"]["text"]
+
+    try:
+        line = shlex.join(person.argv("--space", person.hub, "unit", "focus", unit["id"]))
+        herdr.call("pane.send_text", pane_id=herdr.first_pane, text=f"{line}\r")
+        until(lambda: "view: herdr" in shown(herdr.first_pane), "the payload")
+        view = in_front()
+        until(lambda: "herdr's own keys" in shown(view), "the view, in front")
+        herdr.call("pane.send_text", pane_id=view, text="hello\r")
+        until(lambda: "got:hello" in person.json("unit", "read", "w")["text"], "the person's keys")
+        herdr.call("pane.close", pane_id=view)
+        panes = ("list-panes", "-a", "-F", "#{pane_id} #{window_width}")
+        until(lambda: host.run(*panes) == f"{unit['pane']} 200", "the window to be as it was")
+    finally:
+        herdr.stop()
+
+
+@lengthy
+@pytest.mark.parametrize("victim", ["focus", "viewer"])
+def test_no_view_stays_on_a_terminal_that_the_shell_has_back(sit, person, host, victim):
+    seat = sit("terminal")
+    person.json(*script(LINGER, "--handle", "w"))
+    seat.start("unit", "focus", "w")
+    seat.terminal.see("closes this view")
+    [focus] = psutil.Process(seat.terminal.process.pid).children()
+    (focus if victim == "focus" else focus.children()[0]).kill()
+    seat.terminal.see("at-the-prompt")
+    widths = ("list-panes", "-a", "-F", "#{window_width} #{session_attached}")
+    until(lambda: host.run(*widths) == "200 0", "the view to go")
 
 
 @pytest.mark.parametrize(

@@ -30,11 +30,12 @@ class Stage:
     def host(self, label):
         return self.backend.open_hosted("hosted", cwd="/", label=label, argv=["cat"])
 
-    def view(self, pane, size=(100, 30)):
+    def view(self, pane, size=(100, 30), typed_ahead=""):
         view = View(pane.ref, pane.label, os.urandom(4).hex())
         # As from another multiplexer: with no tmux on PATH, and the variables of some other server.
         env = {"PATH": "/nowhere", "TMUX": "/nowhere,1,0", "TMUX_PANE": "%0"}
         self.terminals.append(Terminal(viewer.command(view), env, "/", size))
+        self.terminals[-1].type(typed_ahead)
         until(view.is_attached, "the view's client")
         return self.terminals[-1]
 
@@ -67,13 +68,14 @@ def stage(start_tmux):
 
 
 def test_a_view_takes_keys_and_follows_its_terminal_down_to_a_readable_size(stage):
-    terminal = stage.view(stage.two, (250, 70))
+    terminal = stage.view(stage.two, (250, 70), typed_ahead="early\rhalf")
     assert (stage.size(stage.two), stage.size(stage.one)) == ("250x69", "200x50")
     terminal.see("two: C-b d closes this view only")
     terminal.resize(30, 8)
     until(lambda: stage.size(stage.two) == "80x23", "the window to follow")
     terminal.type("hello\r")
     until(lambda: "hello" in stage.text(stage.two), "the keys")
+    assert set(stage.text(stage.two).split()) == {"hello"}
 
     terminal.type("\x02d")
     assert terminal.process.wait(20) == 0
@@ -108,9 +110,48 @@ def test_a_killed_view_leaves_a_readable_window_and_the_next_clears_up(stage, vi
     for victim in {"client": [client], "viewer": [process], "both": [process, client]}[victims]:
         os.kill(victim.pid, signal.SIGKILL)
     terminal.process.wait(20)
+    if victims == "client":
+        terminal.see(ENDED)
     assert stage.size(stage.two) in ("80x23", "200x50")
 
     stage.view(stage.two).type("\x02d")
+    stage.until_as_before(stage.two)
+
+
+@lengthy
+def test_a_view_whose_session_is_killed_puts_the_window_back(stage):
+    terminal = stage.view(stage.two)
+    [view] = set(stage.sessions()) - {"hosted", "main"}
+    stage.server.run("kill-session", "-t", view)
+    terminal.see(ENDED)
+    stage.until_as_before(stage.two)
+
+
+@lengthy
+def test_a_view_names_the_key_that_detaches_for_this_person(stage):
+    stage.server.run("set-option", "-g", "prefix", "C-a", ";", "bind-key", "d", "kill-pane")
+    stage.view(stage.one).see("one: closing this terminal ends the view only")
+    stage.server.run("bind-key", "#", "detach-client")
+    stage.view(stage.two).see("two: C-a # closes this view only")
+
+
+@lengthy
+@pytest.mark.parametrize(("other_stays", "after"), [(True, "on"), (False, "off")])
+def test_exit_unattached_comes_back_after_the_last_view_unless_it_would_end_the_panes(
+    start_tmux, other_stays, after
+):
+    stage = Stage(start_tmux(demanding=False))
+    stage.server.attach()
+    stage.server.run("set-option", "-s", "exit-unattached", "on")
+    views = [stage.view(stage.one), stage.view(stage.two)]
+    if not other_stays:
+        stage.server.terminal.stop()
+        until(lambda: stage.server.run("list-clients").count("\n") == 1, "only the views to be left")
+    for view, expected in zip(views, ["off", after], strict=True):
+        view.hang_up()
+        view.process.wait(20)
+        assert stage.server.run("show-options", "-sv", "exit-unattached") == expected
+    assert "cyber_mux" not in stage.server.run("show-options", "-s")
     stage.until_as_before(stage.two)
 
 

@@ -23,7 +23,6 @@ default_shell "/bin/sh"
 show_startup_tips false
 show_release_notes false
 session_serialization false
-default_mode "locked"
 """
 
 

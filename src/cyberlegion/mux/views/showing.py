@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from cyberlegion.contract.errors import CodedError
-from cyberlegion.contract.text import reason
 from cyberlegion.mux import programs
 from cyberlegion.mux.backends import backend_here, supported
 from cyberlegion.mux.backends.tmux.views import View
@@ -42,21 +41,20 @@ def at_terminal() -> bool:
 def show(ref: PaneRef, title: str, here: Surroundings, lend: Lender) -> str:
     """Open a view in the caller's multiplexer, and give its name.
 
-    Outside any, the view takes the caller's terminal, and this gives `terminal` once it has closed.
+    Outside any, or if it refuses, the view takes the caller's terminal, and this gives `terminal` once the
+    view has closed.
     """
     # Each multiplexer has its own syntax for titles.
     view = View(ref, re.sub(r"[^\w.-]+", " ", title).strip(" -")[:40] or ref.id, os.urandom(6).hex())
     view.require_pane()
     # Variables alone may be left over from a multiplexer that the person is not looking at.
-    if here.mux == "none" or here.via == "environment":
+    has_host = here.mux != "none" and here.via != "environment"
+    ask = _open_tab if supported(here.mux) else _ask_host
+    if not (has_host and ask(view, here)):
         with lend():
             _run_here(view)
         return "terminal"
 
-    if supported(here.mux):
-        _open_tab(view, here)
-    else:
-        _ask_host(view, here.mux)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not view.is_attached():
         view.require_pane()
@@ -73,28 +71,36 @@ def _run_here(view: View) -> None:
         finally:
             # Told so, it puts the window's size back. `subprocess.run` would kill it.
             process.send_signal(signal.SIGTERM)
+    if status < 0:
+        # Its client lives on, and would share the keys with whatever reads this terminal next.
+        view.detach()
+        viewer.see_out(view)
+        view.release_server()
+        raise NotShown("the view was killed")
     if status != 0:
         view.require_pane()
         raise NotShown("tmux could not use this terminal; check TERM")
 
 
-def _open_tab(view: View, here: Surroundings) -> None:
+def _open_tab(view: View, here: Surroundings) -> bool:
+    argv = viewer.command(view, here.mux)
     try:
         backend = backend_here(here)
-        backend.focus(
-            backend.open("tab", beside=here.pane, cwd="/", title=view.title, argv=viewer.command(view)).ref
-        )
+        tab = backend.open("tab", beside=here.pane, cwd="/", title=view.title, argv=argv)
+    except CodedError:
+        return False
+    try:
+        backend.focus(tab.ref)
     except CodedError as error:
         raise NotShown(error.message) from None
+    return True
 
 
-def _ask_host(view: View, mux: str) -> None:
-    argv = HOSTS[mux](view.title, viewer.command(view))
+def _ask_host(view: View, here: Surroundings) -> bool:
+    argv = HOSTS[here.mux](view.title, viewer.command(view, here.mux))
     try:
-        status = programs.run(argv, timeout=_PATIENCE_SECONDS).status
+        return programs.run(argv, timeout=_PATIENCE_SECONDS).status == 0
     except TimeoutError:
         raise NotShown(f"{argv[0]} did not answer within {_PATIENCE_SECONDS}s") from None
-    except OSError as error:
-        raise NotShown(f"{argv[0]} can't be run: {reason(error)}") from None
-    if status != 0:
-        raise NotShown(f"{argv[0]} refused to open a view")
+    except OSError:
+        return False

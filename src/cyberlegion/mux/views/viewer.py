@@ -25,18 +25,19 @@ from cyberlegion.mux.panes import PaneRef
 
 _MODULE = "cyberlegion.mux.views.viewer"
 _ENDINGS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
-_QUIET_SECONDS = 1.5
-_RESUME_SECONDS = 1
+# How long the keyboard must rest before a view opens, and after one has ended by itself.
+_QUIET_BEFORE_SECONDS, _QUIET_AFTER_SECONDS = 0.15, 1.5
+_WATCH_SECONDS = 0.2
 _LOOK_SECONDS = 0.05
 
 
-def command(view: View) -> list[str]:
-    facts = json.dumps([view.program, view.ref.as_list(), view.title, view.token])
+def command(view: View, host: str | None = None) -> list[str]:
+    facts = json.dumps([view.program, view.ref.as_list(), view.title, view.token, host])
     return [sys.executable, "-P", "-m", _MODULE, base64.urlsafe_b64encode(facts.encode()).decode()]
 
 
 def main(argument: str) -> int:
-    program, ref, title, token = json.loads(base64.urlsafe_b64decode(argument))
+    program, ref, title, token, host = json.loads(base64.urlsafe_b64decode(argument))
     env = {name: value for name, value in os.environ.items() if name not in ("TMUX", "TMUX_PANE")}
     os.environ["PATH"] = os.path.dirname(program)
     programs.keep_from_terminal()
@@ -45,30 +46,44 @@ def main(argument: str) -> int:
         signal.signal(number, lambda caught, _: signals.put(caught))
 
     view = View(PaneRef(*ref), title, token)
+    foreground = _foreground()
     try:
-        argv = view.open(os.ttyname(0), os.get_terminal_size(0))
+        argv = view.open(os.ttyname(0), os.get_terminal_size(0), host)
     except (CodedError, OSError):
         return 1
+    # These were meant for the shell or the dashboard, and one Enter can answer a dialog.
+    _drop_keys(_QUIET_BEFORE_SECONDS)
     with subprocess.Popen(argv, env=env, stderr=subprocess.DEVNULL) as client:
         try:
-            attached, stays = _follow(view, client, signals)
+            attached, stays = _follow(view, client, signals, foreground)
         finally:
             was_open = view.close()
             client.terminate()
-    if stays and not was_open:
-        _swallow_keys(f"The view of {title} has ended. What you type now goes nowhere.")
+    if stays and (not was_open or (attached and client.returncode != 0)):
+        see_out(view)
+    view.release_server()
     return 0 if attached else 1
 
 
+def see_out(view: View) -> None:
+    """The person may be in mid-sentence, and whatever comes to the front next must not get the rest."""
+    with contextlib.suppress(OSError):
+        print(f"The view of {view.title} has ended. What you type now goes nowhere.", flush=True)
+    _drop_keys(_QUIET_AFTER_SECONDS)
+
+
 def _follow(
-    view: View, client: subprocess.Popen[bytes], signals: queue.SimpleQueue[int]
+    view: View, client: subprocess.Popen[bytes], signals: queue.SimpleQueue[int], foreground: int | None
 ) -> tuple[bool, bool]:
     """Until the client or the terminal goes. Whether the client was attached, and the terminal stays."""
     attached = False
     while client.poll() is None:
         attached = attached or view.is_attached()
+        # Our caller was killed or stopped, and the shell that has its terminal back would share the keys.
+        if _foreground() != foreground:
+            return attached, False
         try:
-            number = signals.get(timeout=_RESUME_SECONDS if attached else _LOOK_SECONDS)
+            number = signals.get(timeout=_WATCH_SECONDS if attached else _LOOK_SECONDS)
         except queue.Empty:
             # tmux's key for suspending leaves the client waiting for this, which no shell would send.
             client.send_signal(signal.SIGCONT)
@@ -81,14 +96,19 @@ def _follow(
     return attached or client.returncode == 0, True
 
 
-def _swallow_keys(notice: str) -> None:
-    """The person may be in mid-sentence, and whatever comes to the front next must not get the rest."""
+def _foreground() -> int | None:
+    try:
+        return os.tcgetpgrp(0)
+    except OSError:
+        return None
+
+
+def _drop_keys(quiet_seconds: float) -> None:
     with contextlib.suppress(OSError, termios.error):
         before = termios.tcgetattr(0)
-        print(notice, flush=True)
         tty.setraw(0)
         try:
-            while select.select([0], [], [], _QUIET_SECONDS)[0] and os.read(0, 4096):
+            while select.select([0], [], [], quiet_seconds)[0] and os.read(0, 4096):
                 pass
         finally:
             termios.tcsetattr(0, termios.TCSAFLUSH, before)

@@ -11,7 +11,9 @@ most: the next replaces it, and whatever it left behind.
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 from collections.abc import Sequence
 
 from cyberlegion.contract.errors import CodedError
@@ -29,6 +31,8 @@ _BEFORE_OPTION = "@cyber_mux_before_view"
 _BEFORE = f"?{_BEFORE_OPTION},#{{{_BEFORE_OPTION}}},#{{window_width}} #{{window_height}} #{{window-size}}"
 _WAS_LEFT = "#{?session_attached,0,#{session_last_attached}}"
 _PANE_HOOK = "window-pane-changed"
+# On the server, while a view keeps the person's `exit-unattached` off.
+_HELD_OPTION = "@cyber_mux_held_for_view"
 
 
 class View:
@@ -44,8 +48,11 @@ class View:
     def require_pane(self) -> None:
         self._client.ask(self.ref)
 
-    def open(self, terminal: str, size: os.terminal_size) -> list[str]:
-        """Make the session for a client on that terminal, and give the argv that attaches one."""
+    def open(self, terminal: str, size: os.terminal_size, host: str | None) -> list[str]:
+        """Make the session for a client on that terminal, and give the argv that attaches one.
+
+        `host` is the multiplexer that opened the terminal for the view, if one did.
+        """
         pane = self.ref.id
         facts = row_format("window_id", HOME, _BEFORE, "P:#{pane_tty} ")
         printed = self._client.on(self.ref, [["display-message", "-p", "-t", pane, facts], DONE])
@@ -62,11 +69,12 @@ class View:
         is_there = "#{W:#{P:#{?#{==:#{pane_id}," + pane + "},1,}}}"
         # Else the keys would go to a neighbour, or to a window that the person opened in the view.
         if_gone = line([self._if_open([when(view, is_there, [], self._closing())])])
+        hold = [["set-option", "-s", _HELD_OPTION, "1"], ["set-option", "-s", "exit-unattached", "off"]]
         options = {
             "destroy-unattached": "off",
             "detach-on-destroy": "on",
             "status": "on",
-            "status-format[0]": f" {literal(printable(self.title))}: #{{prefix}} d closes this view only",
+            "status-format[0]": literal(printable(f" {self.title}: {self._way_out(host)}")),
             HOME_OPTION: home,
             _TOKEN_OPTION: self.token,
         }
@@ -77,7 +85,7 @@ class View:
                 ["new-session", "-d", "-s", self._name, "--", "/bin/cat", "-"],
                 *(["set-option", "-t", view, name, value] for name, value in options.items()),
                 # By this option the server would end with the view, if all others had left by then.
-                ["set-option", "-s", "exit-unattached", "off"],
+                ["if-shell", "-F", "#{exit-unattached}", line(hold)],
                 ["set-option", "-w", "-t", self._window, _BEFORE_OPTION, self._before],
                 self._resizing(size),
                 ["link-window", "-k", "-s", self._window, "-t", f"{view}^"],
@@ -94,25 +102,62 @@ class View:
         self._client.on(self.ref, [self._if_open([self._resizing(size)]), DONE])
 
     def is_attached(self) -> bool:
-        try:
-            listed = self._client.run(
-                [["list-clients", "-F", f"#{{{_TOKEN_OPTION}}}"], DONE], only_reads=True
-            )
-        except CodedError:
-            return False
-        return self.token in listed.split()
+        return bool(self._clients())
+
+    def detach(self) -> None:
+        """For a view that another process opened, and can no longer close. Its hook does the rest."""
+        for name in self._clients():
+            with contextlib.suppress(CodedError):
+                self._client.run([["detach-client", "-t", name], DONE])
 
     def close(self) -> bool:
-        """False if its pane has gone, or another view has taken its place."""
-        replaced = "#{S:#{?#{==:#{session_name}," + self._name + "},#{" + _TOKEN_OPTION + "},}}"
+        """False if its pane has gone, another view has taken its place, or its session was killed."""
         try:
             self._client.run([self._if_open(self._closing()), DONE])
-            if self._client.run([["display-message", "-p", replaced], DONE], only_reads=True).strip():
-                return False
-            self.require_pane()
+            facts = row_format(f"?{_any_session('session_name', self._name)},1,", _BEFORE_OPTION, "window_id")
+            printed = self._client.ask(self.ref, ["display-message", "-p", "-t", self.ref.id, facts])
+            replaced, left_behind, window = records(printed, 3)[0]
+            if left_behind and window == self._window:
+                unless_replaced = when(
+                    window, _any_session("session_name", self._name), [], self._restoring()
+                )
+                self._client.on(self.ref, [unless_replaced, DONE])
         except CodedError:
             return False
-        return True
+        return not (replaced or left_behind)
+
+    def release_server(self) -> None:
+        """After the last view's client has gone, turn `exit-unattached` back on if somebody is attached."""
+        is_due = "#{?#{S:#{" + _TOKEN_OPTION + "}},0,#{" + _HELD_OPTION + "}}"
+        turn_on = line([["set-option", "-s", "exit-unattached", "on"]])
+        release = [
+            ["set-option", "-su", _HELD_OPTION],
+            ["if-shell", "-F", "#{S:#{?session_attached,1,}}", turn_on],
+        ]
+        with contextlib.suppress(CodedError):
+            self._client.run([["if-shell", "-F", is_due, line(release)], DONE])
+
+    def _clients(self) -> list[str]:
+        listing = ["list-clients", "-F", row_format(_TOKEN_OPTION, "client_name")]
+        try:
+            listed = records(self._client.run([listing, DONE], only_reads=True), 2)
+        except CodedError:
+            return []
+        return [name for token, name in listed if token == self.token]
+
+    def _way_out(self, host: str | None) -> str:
+        """A host may take tmux's prefix for itself, as zellij does, and `d` may be bound to anything."""
+        if host:
+            return f"close this with {host}'s own keys, which ends the view only"
+        asking = [["show-options", "-gv", "prefix"], ["list-keys", "-T", "prefix"], DONE]
+        with contextlib.suppress(CodedError):
+            prefix, _, bindings = self._client.run(asking).partition("\n")
+            key = re.search(
+                r"^bind-key +(?:-r +)?-T prefix +\\?(\S+) +detach-client$", bindings, re.MULTILINE
+            )
+            if key and prefix != "None":
+                return f"{prefix} {key[1]} closes this view only"
+        return "closing this terminal ends the view only"
 
     @property
     def _name(self) -> str:
@@ -133,24 +178,29 @@ class View:
         """A session that holds some window's last link stays, as an ordinary one under another name."""
         view, window = self._session, self._window
         name = f"cyber-mux-{os.urandom(3).hex()}"
-        columns, rows, policy = self._before.split()
-        unset = ["set-option", "-wu", "-t", window]
         link = f"={name}:{window}"
-        restore = [
-            ["resize-window", "-t", window, "-x", columns, "-y", rows],
-            [*unset, _BEFORE_OPTION],
-            ["set-hook", "-wu", "-t", window, _PANE_HOOK],
-            # Only tmux 3.2 keeps this one on the window, and not on the session.
-            when(link, IS_3_2, [["set-hook", "-wu", "-t", window, "window-unlinked"]]),
-            when(link, "#{window_linked}", [["unlink-window", "-t", link]]),
-        ]
-        if policy != "manual":
-            restore.append([*unset, "window-size"])
+        restore = self._restoring(when(link, "#{window_linked}", [["unlink-window", "-t", link]]))
         return [
             when(view, "#{session_attached}", [["detach-client", "-s", view]]),
             *(["set-option", "-u", "-t", view, it] for it in (_TOKEN_OPTION, HOME_OPTION, "status-format")),
             ["rename-session", "-t", view, name],
             when(f"={name}:", "#{W:#{?#{==:#{window_id}," + window + "},1,}}", restore),
+        ]
+
+    def _restoring(self, *unlinking: Command) -> list[Command]:
+        """Put the window back as it was."""
+        window = self._window
+        columns, rows, policy = self._before.split()
+        unset = ["set-option", "-wu", "-t", window]
+        return [
+            ["resize-window", "-t", window, "-x", columns, "-y", rows],
+            [*unset, _BEFORE_OPTION],
+            ["set-hook", "-wu", "-t", window, _PANE_HOOK],
+            # Only tmux 3.2 keeps this one on the window, and not on the session.
+            when(window, IS_3_2, [["set-hook", "-wu", "-t", window, "window-unlinked"]]),
+            # Before the size is let go, or the view's client would set it.
+            *unlinking,
+            *([[*unset, "window-size"]] if policy != "manual" else []),
         ]
 
 
