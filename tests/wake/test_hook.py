@@ -116,6 +116,16 @@ def test_compaction_clear_and_resume_keep_the_unit_and_repeat_what_is_unread(sta
     assert stage.who() == {unit: "idle"}
 
 
+def test_a_hook_that_outlives_its_harness_does_not_bring_the_unit_back(stage, hooks):
+    hooks.agent.do("exit")
+    stage.until_status(hooks, "exited")
+    # Like an orphan, it has no Claude Code among its ancestors.
+    adopter = stage.harness("codex", name="adopter")
+    for event in ("UserPromptSubmit", "Stop"):
+        assert adopter.run(f"({hooks.command(event)}); true", hooks.payload(event)) == ""
+    assert stage.who() == {hooks.id: "exited"}
+
+
 def test_a_cleared_session_is_told_of_its_open_plan_or_task(stage, hooks, repo):
     me = stage.cli.but(CYBERLEGION_AGENT_ID=hooks.id, cwd=repo)
 

@@ -62,6 +62,9 @@ def session_unit(hub: Hub, caller: Caller, event: Event, cwd: str) -> Unit | Non
     )
     if is_current or event.moment == "end":
         return unit
+    if unit and event.moment != "start" and not caller.agent.stamp and liveness.is_gone(unit.harness_process):
+        # This hook has outlived its harness. The unit would come back with no process, and never end.
+        return None
     from cyberlegion.legion.lifecycle import registering
 
     return registering.register(
