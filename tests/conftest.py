@@ -9,7 +9,7 @@ from hypothesis import settings
 from cyberlegion.legion.wake import notifier_start
 from tests.support import notifiers, repositories
 from tests.support.cli import Cli, scratch_env
-from tests.support.tmux import TmuxServer
+from tests.support.tmux import DefaultServer, TmuxServer
 
 # A run under nohup or in the background ignores some signals, and so would every program that it starts.
 # A handler is not inherited, and leaves the run itself as deaf as it was meant to be.
@@ -75,6 +75,13 @@ def tmux(tmp_path):
     server = TmuxServer(tmp_path / "tmux")
     yield server
     server.stop()
+
+
+@pytest.fixture
+def host(legion):
+    """The default tmux server of a caller that has `host.env`, which is private and not yet started."""
+    with DefaultServer(legion.env) as server:
+        yield server
 
 
 @pytest.fixture

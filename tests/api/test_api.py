@@ -50,6 +50,15 @@ def test_mail_is_the_same_as_the_commands_see(legion, ann, become):
     assert [message["fromHandle"] for message in ann.json("inbox")["messages"]] == ["script"] * 2
 
 
+def test_a_script_in_a_plain_terminal_spawns_and_is_answered_as_the_owner(legion, host, become):
+    become(legion.but(**host.env))
+    with Legion() as api:
+        unit = api.spawn("count", harness="command", cwd=".", args=["sh", "-c", f"{REPLY} 42; {LINGER}"])
+        assert (api.wait(unit.thread).body, api.whoami().handle) == ("42", "owner")
+        assert host.run("list-sessions", "-F", "#S").startswith("legion-cwd-")
+        api.close(unit)
+
+
 def test_a_standing_unit_needs_no_process(legion, become):
     become(legion)
     with Legion() as api:

@@ -22,7 +22,7 @@ from cyberlegion.legion.mail.waiting import Waiter
 from cyberlegion.legion.wake import prospects
 from cyberlegion.mux import hosting, processes
 from tests.support.cli import finish
-from tests.support.tmux import DefaultServer
+from tests.support.git import git
 from tests.support.waiting import until
 
 REPLY = 'cyberlegion mail reply "$CYBERLEGION_BRIEF" --body'
@@ -30,12 +30,6 @@ REPLY = 'cyberlegion mail reply "$CYBERLEGION_BRIEF" --body'
 
 def script(job, *flags):
     return ["spawn", "--harness", "command", "--task", "work", *flags, "--", "sh", "-c", f"{job}; exec cat"]
-
-
-@pytest.fixture
-def host(legion):
-    with DefaultServer(legion.env) as server:
-        yield server
 
 
 @pytest.fixture
@@ -92,6 +86,36 @@ def test_a_wait_for_any_mail_leaves_a_reply_to_the_wait_on_its_thread(legion):
             legion.json("send", "--to", "owner", "--from", "worker", "--thread", "mine", "--body", "done")
             assert general.wait(0, max_wait=0) == []
         assert [message.thread for message in general.wait(0, max_wait=0)] == ["mine"]
+
+
+def test_a_reply_that_comes_while_the_unit_starts_is_kept_for_its_spawner(person, repo):
+    other = "cyberlegion --owner owner mail await --max-wait 1ms"
+    git(repo, "config", "cyberlegion.setup", f"{REPLY} early && {other}")
+    assert person.json(*script("true", "--wait", "--timeout", "10s"))["reply"]["body"] == "early"
+
+
+@pytest.mark.lengthy
+def test_after_a_run_the_terminal_reads_its_report_and_lands_as_the_owner(person, repo, tmp_path):
+    task = {"key": "a", "title": "Write", "command": "touch a"}
+    (tmp_path / "p.json").write_text(json.dumps({"check": "true", "tasks": [task]}))
+    person.json("run", tmp_path / "p.json")
+    assert person.json("inbox", "--unread")["count"] == 1
+    assert elsewhere(person).error("inbox")["code"] == "not-registered"
+    person.json("mail", "ack", "--all")
+
+    [stopped] = person.json("land", "add", "legion/p", "--check", "sleep 600")["landings"]
+    assert "cancelled by owner" in str(person.json("land", "cancel", stopped["id"]))
+    assert person.json("inbox", "--unread")["count"] == 0
+    person.json("land", "add", "legion/p", "--check", "true")
+    [told] = until(lambda: person.json("inbox", "--unread")["messages"], "the landing's outcome")
+    assert "landed" in told["subject"].lower()
+
+
+@pytest.mark.lengthy
+def test_a_unit_that_hides_its_id_is_not_taken_for_the_person(person):
+    hidden = "env -u CYBERLEGION_AGENT_ID CYBER_MUX=none cyberlegion inbox"
+    unit = person.json(*script(f'{REPLY} "$({hidden})"', "--wait"))
+    assert "not-registered" in unit["reply"]["body"]
 
 
 def test_a_server_gets_nothing_of_any_harness_or_of_its_callers_identity():

@@ -1,6 +1,7 @@
 """Leads that a person started in a plain terminal, where nothing can be typed into them."""
 
 import contextlib
+import os
 import subprocess
 import sys
 
@@ -70,3 +71,18 @@ def test_a_lead_in_a_plain_terminal_spawns_ends_its_turn_and_is_woken(rig, lead)
         assert me["pane"] is None
         assert host.run("list-sessions", "-F", "#S").startswith("legion-repo-")
         assert "CLAUDE" not in host.run("show-environment", "-g")
+
+
+def test_no_server_is_started_inside_the_sandbox_of_codex(rig):
+    """The hub, the socket's folder and sockets are all allowed, so that nothing else stops the spawn."""
+    team = Team(rig)
+    with DefaultServer(team.outside.env) as host:
+        roots = [str(rig.folder), host.env["TMUX_TMPDIR"]]
+        settings = {"writable_roots": roots, "network_access": True}
+        rig.harnesses["codex"].configure({"sandbox_workspace_write": settings})
+        spawn = f"{team.lead.argv()[-1]} spawn --harness command --task wait --cwd . -- cat"
+        rig.model.on("codex", "Please delegate", run=spawn)
+
+        with started(team, host, "codex", "Please delegate"):
+            team.until_heard("codex", "a tmux server started here would be held in the sandbox")
+        assert not os.path.exists(host.socket)

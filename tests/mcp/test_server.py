@@ -101,6 +101,19 @@ async def test_spawn_await_and_close_by_following_help(lead, tmux):
     assert size(tools) < 12800
 
 
+@pytest.mark.lengthy
+async def test_outside_any_pane_a_client_spawns_as_the_owner_only_if_it_was_started_so(legion, host, repo):
+    person = legion.but(cwd=repo, **host.env)
+    job = {"harness": "command", "task": "count", "args": ["sh", "-c", f"{REPLY} 42; {LINGER}"]}
+    async with connect(person, "--allow-spawn") as client:
+        assert (await use(client, "unit_spawn", **job))["error"]["code"] == "not-registered"
+    person.json("unit", "register", "--standing")
+    async with connect(person, "--allow-spawn", "--owner", "owner") as client:
+        unit = await use(client, "unit_spawn", **job)
+        assert bodies(await follow(client, unit["help"][0])) == ["42"]
+    assert host.run("list-sessions", "-F", "#S").startswith("legion-shop-")
+
+
 async def test_a_spawn_names_no_file_outside_the_units_folder(lead, tmp_path):
     definition = "---\nname: counter\n---\n"
     (tmp_path / "outside.md").write_text(definition)

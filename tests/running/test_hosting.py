@@ -1,6 +1,7 @@
 """Panes that open from any terminal. The default tmux server is a private one here."""
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,14 +9,14 @@ import pytest
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.lifecycle.placing import Place, host_session
-from tests.support.tmux import DefaultServer
+from cyberlegion.mux import programs
+from cyberlegion.mux.backends.tmux import installing
 
 
 @pytest.fixture
-def host(legion, monkeypatch):
-    with DefaultServer(legion.env) as server:
-        monkeypatch.setattr(os, "environ", dict(server.env))
-        yield server
+def host(host, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(host.env))
+    return host
 
 
 def opened(env, repo, label="unit"):
@@ -80,3 +81,23 @@ def test_without_tmux_the_error_gives_the_install_command(host, tmp_path):
     os.environ["PATH"] = str(tmp_path)
     with pytest.raises(CodedError, match="install tmux"):
         opened(host.env, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("platform", "managers", "command"),
+    [
+        ("linux", "brew nix-env apt", "sudo apt install tmux"),
+        ("linux", "yum dnf", "sudo dnf install tmux"),
+        ("linux", "pacman", "sudo pacman -S tmux"),
+        ("linux", "apk", "sudo apk add tmux"),
+        ("linux", "brew", "brew install tmux"),
+        ("linux", "", "sudo apt install tmux"),
+        ("darwin", "apt", "brew install tmux"),
+        ("darwin", "apt port", "sudo port install tmux"),
+    ],
+)
+def test_the_install_command_is_that_of_the_systems_own_manager(monkeypatch, platform, managers, command):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        patch.setattr(programs, "which", lambda name, path: name in managers.split())
+        assert installing.command() == command

@@ -22,17 +22,10 @@ from tests.support.cli import finish
 from tests.support.git import git
 from tests.support.mail import sql
 from tests.support.scripts import is_running
-from tests.support.tmux import DefaultServer
 from tests.support.waiting import until
 
 lengthy = pytest.mark.lengthy
 WRITE = 'echo "$CYBERLEGION_TASK" > "$CYBERLEGION_TASK.txt"'
-
-
-@pytest.fixture
-def host(legion):
-    with DefaultServer(legion.env) as server:
-        yield server
 
 
 @pytest.fixture

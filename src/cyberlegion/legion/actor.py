@@ -65,7 +65,7 @@ class Actor:
         return not (self.confined or caller.agent or (caller.claimed_id and not caller.claim_is_inherited))
 
     def find_mailbox(self) -> Unit | None:
-        """The caller's unit; else, for a person who has spawned from this terminal, the owner."""
+        """The caller's unit; else, for a person who has spawned or run from this terminal, the owner."""
         me = self.find_me()
         if me or not self.may_be_person:
             return me

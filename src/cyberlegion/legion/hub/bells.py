@@ -17,6 +17,8 @@ from cyberlegion.legion.hub.ids import mint
 # The roles in which a process listens. A ring to the waiting hook means "start a turn", which is for
 # the watcher alone to say, so it is rung only by name.
 WATCHER, WAITING_HOOK, WAITER, STREAM, SPAWNER = "watcher", "rewake", "await", "stream", "spawner"
+# A caller that is about to wait on the thread in its note.
+RESERVER = "reserve"
 # A gate that waits for the owner, and a person who waits for it to take their answer.
 GATE, ANSWERER = "gate", "answer"
 # The folder where those listen who follow tasks, and the role of a plan's runner there.

@@ -35,6 +35,8 @@ from cyberlegion.mux import repository
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from cyberlegion.legion.mail.messages import Message
     from cyberlegion.legion.settings import Settings
     from cyberlegion.mux.worktrees import Worktree
@@ -92,7 +94,9 @@ class Request:
         self.deadline = deadline
 
 
-def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]:
+def spawn(
+    actor: Actor, request: Request, caps: Caps, before_start: Callable[[Unit], object] = lambda unit: None
+) -> tuple[Unit, str | None]:
     """The started unit, and the command that shows it to a caller outside any multiplexer."""
     hub, recipe = actor.hub, request.recipe
     harness = harnesses.load(recipe.harness)
@@ -141,7 +145,8 @@ def spawn(actor: Actor, request: Request, caps: Caps) -> tuple[Unit, str | None]
         _store_brief(hub, unit, me or report_to, request)
         if assignment:
             changes.owe_no_reply(hub, unit)
-    return _start(hub, unit, launch, request.setup, worktree, place, 0 if request.wait else harness.grace)
+    grace = 0 if request.wait else harness.grace
+    return _start(hub, unit, launch, request.setup, worktree, place, grace, before_start)
 
 
 def setup_in(settings: Settings) -> launch_files.Setup | None:
@@ -189,8 +194,10 @@ def _start(
     worktree: Worktree | None,
     place: Place,
     grace: float,
+    before_start: Callable[[Unit], object],
 ) -> tuple[Unit, str | None]:
     try:
+        before_start(unit)
         if worktree:
             _make_worktree(hub, unit, worktree)
             if launch.with_own_worktree:

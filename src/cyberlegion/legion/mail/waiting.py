@@ -147,11 +147,15 @@ class Waiter:
             seq = message.seq
             if self._is_anothers(message):
                 self._contested = True
-            elif part.threads or not any(
-                each.threads and each.admits(message) for each in _awaited_by(self._hub, self._me)
-            ):
-                # A wait on a message's own thread, such as that of `spawn --wait`, comes first.
+            elif part.threads or not self._is_spoken_for(message):
                 yield message
+
+    def _is_spoken_for(self, message: Message) -> bool:
+        """A wait on a message's own thread, such as that of `spawn --wait`, comes first."""
+        # In this order, since a reservation ends only after its wait has begun.
+        return message.thread in _notes(self._hub, self._me, bells.RESERVER) or any(
+            each.threads and each.admits(message) for each in _awaited_by(self._hub, self._me)
+        )
 
     def _is_anothers(self, message: Message) -> bool:
         claim = message.claim
@@ -294,9 +298,17 @@ def is_awaited(hub: Hub, message: Message) -> bool:
     )
 
 
+def reserve(hub: Hub, me: str, thread: str) -> bells.Listener:
+    """Keeps a wait for any mail off that thread, until it is closed or its process ends."""
+    return bells.Listener(hub, me, bells.RESERVER, thread)
+
+
 def _awaited_by(hub: Hub, unit_id: str) -> list[Filter]:
-    notes = [bells.note(hub, unit_id, name) for name in bells.listeners(hub, unit_id, bells.WAITER)]
-    return [Filter(*json.loads(note)) for note in notes if note]
+    return [Filter(*json.loads(note)) for note in _notes(hub, unit_id, bells.WAITER)]
+
+
+def _notes(hub: Hub, unit_id: str, role: str) -> list[str]:
+    return [note for name in bells.listeners(hub, unit_id, role) if (note := bells.note(hub, unit_id, name))]
 
 
 def stream(hub: Hub, me: Unit, wanted: Filter) -> Iterator[Message]:

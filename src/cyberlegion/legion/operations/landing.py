@@ -153,7 +153,7 @@ def terms(actor: Actor, ref: str) -> Payload:
 
 def cancel(actor: Actor, landing_id: str) -> Payload:
     """One that has ended without landing is left as it is."""
-    landing, me = _find(actor, landing_id), actor.find_me()
+    landing, me = _find(actor, landing_id), actor.find_mailbox()
     if actor.confined:
         confinement.Bounds(actor).require_own(landing)
     why = f"cancelled by {me.handle}" if me else "cancelled"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.shape import Payload
@@ -15,6 +16,7 @@ from cyberlegion.legion.hub.location import home
 from cyberlegion.legion.lifecycle import placing, spawning
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.recipe import OUR_VARIABLES, Recipe, left_out
+from cyberlegion.legion.mail import waiting
 from cyberlegion.legion.operations.sending import given_text
 from cyberlegion.legion.operations.waiting import Claim
 from cyberlegion.legion.settings import Settings
@@ -27,6 +29,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cyberlegion.legion.agents.definition import Definition
     from cyberlegion.legion.lifecycle.confinement import Ceiling
+    from cyberlegion.legion.units.record import Unit
 
 HARNESSES = harnesses.NAMES
 LEVELS, ON_ASK = access_model.LEVELS, access_model.ON_ASK
@@ -145,18 +148,30 @@ def spawn(
         deadline=deadline,
         setup=spawning.setup_in(settings) if setup and not cwd else None,
     )
-    unit, attach = spawning.spawn(actor, request, caps(actor, settings))
-    warnings += placing.warnings(at, attach)
-    if relays:
-        warnings += _unnotified(actor, settings)
-    if unit.worktree:
-        from cyberlegion.legion.lifecycle import setup_reports
+    with ExitStack() as held:
 
-        warnings += setup_reports.warnings(unit)
-    if not wait:
-        if attach and not report_to:
-            warnings += _unwoken(actor)
-        return Spawned(roster.describe(unit), attach, warnings=warnings)
+        def reserve_reply(unit: Unit) -> None:
+            if wait and unit.report_to and unit.thread:
+                held.enter_context(waiting.reserve(actor.hub, unit.report_to, unit.thread))
+
+        unit, attach = spawning.spawn(actor, request, caps(actor, settings), reserve_reply)
+        warnings += placing.warnings(at, attach)
+        if relays:
+            warnings += _unnotified(actor, settings)
+        if unit.worktree:
+            from cyberlegion.legion.lifecycle import setup_reports
+
+            warnings += setup_reports.warnings(unit)
+        if wait:
+            return _with_reply(actor, unit, attach, warnings, timeout)
+    if attach and not report_to:
+        warnings += _unwoken(actor)
+    return Spawned(roster.describe(unit), attach, warnings=warnings)
+
+
+def _with_reply(
+    actor: Actor, unit: Unit, attach: str | None, warnings: list[str], timeout: float | None
+) -> Spawned:
     try:
         reply, waiter = spawning.await_reply(actor.hub, unit, timeout)
     except CodedError as error:
@@ -191,8 +206,10 @@ def _unnotified(actor: Actor, settings: Settings) -> list[str]:
     pane = attachment.attached(actor.hub)
     if settings.has("notify") or (pane and not pane.is_gone):
         return []
-    fix = "a person can run `cyberlegion attach` in theirs, or watch `cyberlegion approval list`"
-    return [f"no pane is attached, so nobody is notified when it asks; {fix}"]
+    return [
+        "nobody is notified when it asks; a person can set `git config cyberlegion.notify COMMAND`, "
+        "run `cyberlegion attach` in tmux or herdr, or watch `cyberlegion approval list`"
+    ]
 
 
 def _unwoken(actor: Actor) -> list[str]:
