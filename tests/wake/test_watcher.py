@@ -123,6 +123,8 @@ def test_two_agents_that_answer_every_message_stop_at_the_cap(stage):
     for _ in range(reply_loops.CAP // 2):
         seed(agent.cli, ["ping"], sender=peer.id, thread="loop", surfaced_at=1)
         seed(peer, ["pong"], sender=agent.id, thread="loop")
+    # A doorbell that is slow to take is followed by another way, and a second turn would show held mail.
+    stage.until_listening(agent, "rewake")
     assert send(peer, agent.id, "at the cap", "--thread=loop")["wake"] != "off"
     agent.until_heard("at the cap")
     agent.do("set")
