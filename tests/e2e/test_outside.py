@@ -10,6 +10,7 @@ import pytest
 from cyberlegion.mux.ending import end, family
 from tests.e2e.team import Team
 from tests.e2e.test_leads import units
+from tests.support.terminals import Terminal
 from tests.support.tmux import DefaultServer
 
 pytestmark = pytest.mark.lengthy
@@ -86,3 +87,12 @@ def test_no_server_is_started_inside_the_sandbox_of_codex(rig):
         with started(team, host, "codex", "Please delegate"):
             team.until_heard("codex", "a tmux server started here would be held in the sandbox")
         assert not os.path.exists(host.socket)
+
+
+def test_a_person_who_waits_is_told_at_once_of_the_trust_dialog(rig):
+    team = Team(rig, trusted=False)
+    with DefaultServer(team.outside.env) as host:
+        spawn = team.outside.argv("spawn", "--harness", "claude", "--task", "look", "--handle", "w", "--wait")
+        with contextlib.closing(Terminal(spawn, host.env, team.repo)) as terminal:
+            terminal.see("w is at a dialog; to answer it, run in another terminal: cyberlegion unit focus")
+            assert terminal.process.poll() is None

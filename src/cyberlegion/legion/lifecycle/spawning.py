@@ -37,6 +37,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from cyberlegion.contract.shape import Payload
     from cyberlegion.legion.mail.messages import Message
     from cyberlegion.legion.settings import Settings
     from cyberlegion.mux.worktrees import Worktree
@@ -153,12 +154,29 @@ def setup_in(settings: Settings) -> launch_files.Setup | None:
     return launch_files.Setup(settings.setup, settings.check_timeout) if settings.setup else None
 
 
-def await_reply(hub: Hub, unit: Unit, timeout: float | None) -> tuple[Message, Waiter]:
+def await_reply(
+    hub: Hub, unit: Unit, timeout: float | None, at_dialog: Callable[[Payload], object] | None = None
+) -> tuple[Message, Waiter]:
     """The reply of a unit that was just spawned, and the waiter that holds it until it is consumed."""
     assert unit.report_to and unit.thread
+    told: set[int] = set()
+
+    def tell_of_dialog() -> None:
+        now = queries.get(hub, unit.id) if at_dialog else None
+        # A request that is put to the owner is answered with `approval`, and has a notice of its own.
+        if (
+            at_dialog
+            and now
+            and now.status is Status.BLOCKED
+            and not now.asking
+            and now.status_at not in told
+        ):
+            told.add(now.status_at)
+            at_dialog(roster.describe(now))
+
     waiter = Waiter(hub, unit.report_to, Filter([unit.thread]))
     try:
-        return waiter.wait(timeout)[0], waiter
+        return waiter.wait(timeout, meanwhile=tell_of_dialog)[0], waiter
     except (CodedError, KeyboardInterrupt) as cause:
         waiter.close()
         unit = queries.get(hub, unit.id) or unit

@@ -23,7 +23,7 @@ from cyberlegion.legion.units.record import Status, Unit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
 DEFAULT_TIMEOUT = 600.0
 BLOCKED_FOR_MS = 60_000
@@ -85,8 +85,16 @@ class Waiter:
             hub, me, bells.WAITER, json.dumps([wanted.threads, wanted.sender, wanted.label])
         )
 
-    def wait(self, timeout: float | None, max_wait: float | None = None) -> list[Message]:
-        """The matches, claimed; none if `max_wait` ran out first. A `timeout` of 0 is never."""
+    def wait(
+        self,
+        timeout: float | None,
+        max_wait: float | None = None,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> list[Message]:
+        """The matches, claimed; none if `max_wait` ran out first. A `timeout` of 0 is never.
+
+        `meanwhile` is called after each look that found nothing.
+        """
         timeout = DEFAULT_TIMEOUT if timeout is None else timeout
         started = time.monotonic()
         while not self._claim():
@@ -102,6 +110,8 @@ class Waiter:
                 return []
             if timeout and waited >= timeout:
                 raise self._timed_out(timeout)
+            if meanwhile:
+                meanwhile()
             limits = [limit - waited for limit in (timeout or None, max_wait) if limit is not None]
             self._bell.wait(min([_CLAIM_RETRY if self._contested else BACKSTOP, *limits]))
         return self._claimed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 
 from cyberlegion.contract.errors import CodedError
@@ -77,8 +77,9 @@ def spawn(
     wake: bool = True,
     wait: bool = False,
     timeout: float | None = None,
+    at_dialog: Callable[[Payload], object] | None = None,
 ) -> Spawned:
-    """Start a unit and brief it. With `wait`, also claim its reply.
+    """Start a unit and brief it. With `wait`, also claim its reply, and tell `at_dialog` of each dialog.
 
     A confined caller is held to `confinement`. One that is not bound by that, an MCP client, still names
     files and the worktree's place only inside its own folder.
@@ -163,17 +164,22 @@ def spawn(
 
             warnings += setup_reports.warnings(unit)
         if wait:
-            return _with_reply(actor, unit, attach, warnings, timeout)
+            return _with_reply(actor, unit, attach, warnings, timeout, at_dialog)
     if attach and not report_to:
         warnings += _unwoken(actor)
     return Spawned(roster.describe(unit), attach, warnings=warnings)
 
 
 def _with_reply(
-    actor: Actor, unit: Unit, attach: str | None, warnings: list[str], timeout: float | None
+    actor: Actor,
+    unit: Unit,
+    attach: str | None,
+    warnings: list[str],
+    timeout: float | None,
+    at_dialog: Callable[[Payload], object] | None,
 ) -> Spawned:
     try:
-        reply, waiter = spawning.await_reply(actor.hub, unit, timeout)
+        reply, waiter = spawning.await_reply(actor.hub, unit, timeout, at_dialog)
     except CodedError as error:
         if warnings:
             error.details["warnings"] = warnings

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import sys
+from contextlib import suppress
+
 from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.mail import IN_FULL, consumed
 from cyberlegion.commands.options import ENV, placement, variables
+from cyberlegion.contract.errors import command_line
 from cyberlegion.contract.shape import Payload, record
 from cyberlegion.legion.operations import starting, team
 
@@ -39,6 +44,7 @@ def run(call: Call) -> Payload:
         env=variables(call),
         setup=not call["no_setup"],
         wake=not call["no_wake"],
+        at_dialog=(lambda unit: _show_dialog(call, unit)) if os.isatty(2) else None,
     )
     payload = dict(spawned.unit)
     if spawned.attach:
@@ -58,6 +64,16 @@ def run(call: Call) -> Payload:
     if spawned.attach and not actor.confined:
         call.suggest("cyberlegion unit focus", payload["id"])
     return payload
+
+
+def _show_dialog(call: Call, unit: Payload) -> None:
+    """A person can't see a hosted unit, and would otherwise wait a minute in silence."""
+    focus = call.runnable(command_line("cyberlegion unit focus", unit["id"]))
+    with suppress(OSError):
+        print(
+            f"{unit['handle']} is at a dialog; to answer it, run in another terminal: {focus}",
+            file=sys.stderr,
+        )
 
 
 COMMAND = Command(
