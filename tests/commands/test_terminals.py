@@ -242,6 +242,8 @@ def test_no_view_stays_on_a_terminal_that_the_shell_has_back(sit, person, host, 
 )
 def test_whoever_is_attached_is_moved_for_a_caller_with_no_pane(person, host, tmp_path, asker):
     unit = person.json(*script(LINGER))
+    mux = person.but(program="cyber-mux", TMUX=host.run("display-message", "-p", "#{socket_path},#{pid},0"))
+    assert "attach" in mux.json("focus", unit["pane"])
     attached = Terminal(["tmux", "-S", host.socket, "new-session", "cat"], host.env, "/")
     try:
         until(lambda: clients(host), "a client")

@@ -71,10 +71,12 @@ class PaneVerbs:
         line = driving.wait(self.backend, ref, wanted, new=new, timeout=timeout)
         return {"pane": ref.id, "matchedLine": line}
 
-    def focus(self, pane: str | PaneRef) -> PaneRef:
+    def focus(self, pane: str | PaneRef) -> Payload:
+        """If nobody was there to be shown the pane, `attach` is the command that shows it."""
         ref = self._ref(pane)
-        self.backend.focus(ref)
-        return ref
+        if self.backend.focus(ref):
+            return {"pane": ref.id}
+        return {"pane": ref.id, "attach": self.backend.attach_command(self.backend.pane(ref))}
 
     def close(self, pane: str | PaneRef) -> PaneRef:
         ref = self._ref(pane)

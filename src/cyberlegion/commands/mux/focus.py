@@ -9,14 +9,14 @@ from cyberlegion.contract.shape import Payload, record
 
 
 def run(call: Call) -> Payload:
-    return {"pane": verbs(call).focus(call["pane"]).id}
+    return verbs(call).focus(call["pane"])
 
 
 COMMAND = Command(
     "Bring a pane to the front",
     run,
     args=[PANE],
-    shape=record("pane"),
+    shape=record("pane attach"),
     effect="write",
     examples=["cyber-mux focus tests"],
 )
