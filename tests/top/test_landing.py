@@ -38,6 +38,14 @@ def test_work_is_read_and_lands_only_on_the_terms_that_were_shown(top, lead, rep
 
 
 @pytest.mark.lengthy
+def test_outside_the_repository_it_gives_the_command_that_can_name_a_target(top, lead, fixer, tmp_path):
+    view = top(lead.but(cwd=tmp_path), size=(160, 40))
+    view.select("fixer")
+    view.press("l")
+    view.see("you are not in", "cyberlegion land add", "--onto BRANCH")
+
+
+@pytest.mark.lengthy
 def test_a_held_entry_shows_its_log_and_is_cancelled_after_a_yes(top, lead, fixer):
     (fixer / "fix.txt").write_text("fixed\n")
     error = lead.error("land", "add", "fixer", "--commit", "--wait", "--check", "seq 100; false")

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload
 from cyberlegion.contract.times import now, span
 from cyberlegion.frontends.top.browsing import Browser
@@ -76,8 +76,15 @@ class Submitting(Dialog):
             self._offer(its_work, has_changed)
         except CodedError as error:
             self._offered = ""
-            self.prompt(failure(error), key("n", "cancel"))
+            self.prompt(failure(error), *self._way_round(error), key("n", "cancel"))
         self.busy = False
+
+    def _way_round(self, error: CodedError) -> list[Text]:
+        """The dashboard has no way to name a target."""
+        if error.code != "missing-argument":
+            return []
+        command = self._jobs.command(command_line("cyberlegion land add", self._unit.id, "--onto", "BRANCH"))
+        return [Text(f"Start top on that branch, or run: {line(command)}")]
 
     def _offer(self, its_work: Payload, has_changed: bool) -> None:
         terms = self._terms
