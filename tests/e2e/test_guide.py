@@ -1,4 +1,4 @@
-"""The commands of the README and the guide, run word for word in a plain terminal, with real Claude Code as every worker."""
+"""The README and the guide, run word for word in a plain terminal, with real Claude Code as every worker."""
 
 import re
 from contextlib import closing
