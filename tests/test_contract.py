@@ -18,6 +18,7 @@ from cyberlegion.commands import LEGION, PROGRAMS
 from cyberlegion.commands.call import Call
 from cyberlegion.contract.errors import CODES
 from cyberlegion.frontends.cli import main
+from cyberlegion.frontends.cli.mending import ANY_FLAG
 from cyberlegion.frontends.cli.parser import ParsedLine
 from tests.released.promises import check_payload
 from tests.support import gates, landing_records
@@ -352,10 +353,20 @@ def decode(output, format):
     return {"toon": toon_format.decode, "json": json.loads, "text": str}[format](output)
 
 
+class FilledIn(ParsedLine):
+    """Takes a placeholder also where a number or a choice must stand."""
+
+    def store(self, arg, text):
+        numeric = arg.kind in ("count", "duration")
+        if text == arg.word and (numeric or arg.choices):
+            text = "0" if numeric else arg.choices[0]
+        super().store(arg, text)
+
+
 def parse(line):
     """The request that a line makes of the real parser. Raises unless it is a complete command."""
-    name, *argv = shlex.split(line)
-    request = ParsedLine(PROGRAMS[name])
+    name, *argv = shlex.split(re.sub(f" {ANY_FLAG}( VALUE)?", "", line))
+    request = FilledIn(PROGRAMS[name])
     request.parse(argv)
     assert not request.wants_help
     Call(request.program, request.path, request.values, print).check()

@@ -175,7 +175,7 @@ def test_commit_refuses_a_changed_included_copy_before_ending_the_unit(lead, rep
     for flags in ([], ["--commit"]):
         error = lead.error("unit", "close", unit["id"], *flags)
         assert (error["code"], error["details"]["paths"]) == ("worktree-dirty", [".env"])
-        assert [line.split()[-1] for line in error["help"]] == ["--force", "--keep-worktree"]
+        assert [line.split()[-1] for line in error["help"]] == ["--keep-worktree", "--force"]
     assert status(lead, unit) == "active"
 
 

@@ -42,7 +42,7 @@ MAIL = [BOSS, f"{L} send --from cron --to boss --body greetings"]
 NO_REPOSITORY = ["mkdir ../new", "cd ../new", "touch notes.txt"]
 NO_COMMIT = [*NO_REPOSITORY, "git init -q"]
 IDENTITY = ["git config --global user.name A", "git config --global user.email a@example.invalid"]
-FIRST_COMMIT = "git add . && git commit -m 'First commit'"
+FIRST_COMMIT = "git add . && git commit --allow-empty -m 'First commit'"
 INIT = {"fix": "git init", "fixed_by": f"git init && git add . && {COMMIT} -m First"}
 TASK = f"{L} task add 'Paint it' --key paint --plan house --no-launch"
 DEFINITION = "mkdir -p .agents/agents && printf -- '---\\n{}\\n---\\nReview.' > .agents/agents/reviewer.md"
@@ -80,9 +80,27 @@ ANYWHERE = {
     "a bare group": Case("missing-argument", f"{L} unit", "boss", [BOSS]),
     "a mistyped flag": Case("unknown-flag", f"{L} inbox --onwer boss --unred", "greetings", MAIL),
     "a flag that is not ours": Case("unknown-flag", f"{L} who --verbose", "boss", [BOSS]),
+    "another program's flag": Case(
+        "unknown-flag",
+        f"{L} send --from me --to boss --body hi --title Greetings",
+        "sent",
+        [BOSS],
+        fill={"--FLAG": "--subject", "VALUE": "Greetings"},
+    ),
+    "an empty text": Case(
+        "usage-error", f"{L} send --from me --to boss --body ''", "sent", [BOSS], fill={"TEXT": "hi"}
+    ),
+    "a subject that is too long": Case(
+        "too-large",
+        f"{L} send --from me --to boss --body hi --subject {'long' * 1000}",
+        "sent",
+        [BOSS],
+        fill={"TEXT": "short"},
+    ),
+    "an unknown request": Case("approval-not-found", f"{L} approval allow 1", "approvals"),
     "a mistyped choice": Case("usage-error", f"{L} init --harness cluade --dry-run", "harness: claude"),
     "a duration with no unit": Case(
-        "usage-error", f"{L} mail await --owner boss --timeout 30", "greetings", MAIL
+        "usage-error", f"{L} mail await --owner boss --timeout 30", "greetings", MAIL, fill={"TIME": "30s"}
     ),
     "an unquoted text": Case(
         "usage-error",
@@ -154,8 +172,11 @@ ANYWHERE = {
     "a dirty worktree": Case(
         "worktree-dirty",
         f"{M} worktree remove ../w",
-        "refs/cyber-mux/saved",
+        "/w,docs",
         [f"{M} worktree add --branch docs --path ../w", "touch ../w/new"],
+        again=True,
+        edit=COMMITTED[-1],
+        about="new",
     ),
     "no plan": Case(
         "plan-not-found", f"{L} task claim", given=[PLAN], again=True, fill={"FILE": "house.yaml"}
@@ -163,6 +184,9 @@ ANYWHERE = {
     "an unknown plan": Case("plan-not-found", f"{L} task list --plan hose", "paint", [TASK]),
     "a missing plan file": Case(
         "path-not-found", f"{L} task import plan.yaml", "plan: house", [PLAN], fill={"FILE": "house.yaml"}
+    ),
+    "a folder for a plan file": Case(
+        "path-not-found", f"{L} task import .", "plan: house", [PLAN], fill={"FILE": "house.yaml"}
     ),
     "a faulty plan": Case(
         "invalid-plan",
@@ -251,12 +275,26 @@ EITHER = {
     "no harness installed": Case(
         "harness-not-found", f"{L} spawn --harness codex --task count", "npm install -g @openai/codex"
     ),
+    "no program": Case("missing-argument", SPAWN, SPAWNED, fill={"PROGRAM": "cat"}),
+    "an access for a script": Case(
+        "access-unsupported",
+        f"{SPAWN} --access read --no-wake -- cat",
+        "branch: count",
+        [CLAUDE],
+        fill={"NAME": "claude"},
+    ),
+    "an allowance with no access": Case("usage-error", f"{SPAWN} --allow pytest -- cat", SPAWNED),
     "an unknown program": Case("harness-not-found", f"{SPAWN} -- kat", SPAWNED, fill={"PROGRAM": "cat"}),
     "a spawn in no repository": Case(
-        "not-a-repository", f"{SPAWN} -- cat", SPAWNED, NO_REPOSITORY, again=True, **INIT
+        "not-a-repository", f"{SPAWN} -- cat", "git init", NO_REPOSITORY, again=True, **INIT
     ),
     "a spawn with no commit": Case(
-        "not-a-repository", f"{SPAWN} -- cat", SPAWNED, [*NO_COMMIT, *IDENTITY], again=True, fix=FIRST_COMMIT
+        "not-a-repository",
+        f"{SPAWN} -- cat",
+        FIRST_COMMIT,
+        [*NO_COMMIT, *IDENTITY],
+        again=True,
+        fix=FIRST_COMMIT,
     ),
     "a missing folder": Case("path-not-found", f"{SPAWN} --cwd src -- cat", SPAWNED, fill={"DIR": "."}),
     "a timeout with no wait": Case(
@@ -329,6 +367,14 @@ EITHER = {
         "land-held", f"{L} land add worker --no-check --wait", "new.txt", [*COMMITTED, "echo mine > new.txt"]
     ),
     "a task with no launch": Case("plan-incomplete", f"{L} run", "key: paint", [TASK]),
+    "a plan whose harness is missing": Case(
+        "plan-incomplete",
+        f"{L} run",
+        "paint,Paint,ready",
+        [f"{L} task add Paint --harness codex --check true"],
+        fix="npm install -g @openai/codex",
+        fixed_by="true",
+    ),
     "a second runner": Case(
         "plan-running",
         f"{L} run",
@@ -359,36 +405,51 @@ IN_A_PANE = {
         "/w,",
         [f"{M} worktree add --branch docs --path ../w --at tab"],
     ),
-    "a template's name is taken": Case("template-exists", f"{M} template save dev", "name: dev", [DEV]),
+    "a template's name is taken": Case(
+        "template-exists", f"{M} template save dev", "name: two", [DEV], fill={"NAME": "two"}
+    ),
 }
 
-NO_TMUX = ["mv $TOOLS/tmux .."]
+SCREEN = "export STY=1.main"
+ZELLIJ = ["export ZELLIJ=0", "export ZELLIJ_SESSION_NAME=main", "export ZELLIJ_PANE_ID=1"]
+
+
+def without_tmux(line, *given):
+    given = [*given, "mv $TOOLS/tmux .."]
+    fix = {"fix": "install tmux", "fixed_by": "mv ../tmux $TOOLS"}
+    return Case("no-mux", line, "install tmux", given, again=True, **fix)
+
+
 IN_A_PLAIN_TERMINAL = {
-    "no tmux": Case(
-        "no-mux",
-        f"{SPAWN} -- cat",
-        "install tmux",
-        NO_TMUX,
-        again=True,
-        fix="install tmux",
-        fixed_by="mv ../tmux $TOOLS",
+    "no tmux": without_tmux(f"{SPAWN} -- cat"),
+    "no tmux, in screen": without_tmux(f"{SPAWN} -- cat", SCREEN),
+    "no tmux, for a plan": without_tmux(
+        f"{L} run", f"{L} task add Paint --command 'touch wall' --check true"
     ),
+    "no tmux, for a view": without_tmux(f"{L} unit focus worker", WORKER),
+    "no tmux, for a workspace": without_tmux(f"{M} open --at workspace"),
     "opening a tab": Case("no-mux", f"{M} open", "pane: "),
-    "opening a tab in screen": Case("backend-unsupported", f"{M} open", "pane: ", ["export STY=1.main"]),
-    "listing panes": Case("no-mux", f"{M} list", "pane: "),
-    "attaching": Case("no-mux", f"{L} attach", "pane: "),
+    "opening a tab in screen": Case("backend-unsupported", f"{M} open", "pane: ", [SCREEN]),
+    "splitting in zellij": Case("backend-unsupported", f"{M} open --at pane:right", "pane: ", ZELLIJ),
+    "a worktree in a tab": Case("no-mux", f"{M} worktree add --branch docs --at tab", "pane: "),
+    "listing panes": Case("no-mux", f"{M} list", "pane: ", again=True),
+    "listing panes in zellij": Case("backend-unsupported", f"{M} list", "pane: ", ZELLIJ, again=True),
+    "attaching": Case("no-mux", f"{L} attach", "greetings", MAIL),
+    "attaching in screen": Case("backend-unsupported", f"{L} attach", "inbox --owner owner", [SCREEN]),
+    "a view of an unknown unit": Case("unit-not-found", f"{L} unit focus wroker", "worker", [WORKER]),
+    "a view of a mailbox": Case("pane-not-found", f"{L} unit focus boss", "boss", [BOSS]),
 }
 
 # Why the other codes have no case.
 NOT_A_NEWCOMERS = {
     "only with a link to other machines": "unit-remote host-taken link-running",
     "only for an agent that is confined or in a sandbox": "confined sandbox-denied",
-    "only with `--access` or `--on-ask`": "access-unsupported approval-not-found approval-closed person-only",
+    "only once a unit with `--on-ask owner` has asked": "approval-closed person-only",
     "only on clearing an agent in the middle of a turn": "unit-busy",
     "it takes a real harness; tests/e2e/test_trouble.py applies its remedies": "unit-stalled",
     "only with a pane that is kept after its program, or a failing multiplexer": "pane-dead mux-failed",
     "only with a hub in trouble": "hub-busy hub-too-new hub-replaced hub-is-copy hub-corrupt",
-    "only past a limit of many kilobytes, or with a Python that is too old": "too-large sqlite-too-old",
+    "only with a Python that is too old": "sqlite-too-old",
     "only once a branch has been given to a second unit": "ambiguous-unit",
     "there is nothing to get past": "interrupted internal-error",
 }

@@ -11,7 +11,7 @@ from tests.support.cli import BIN
 
 # Its PATH has only these and our own commands, so that no harness of the machine can be found.
 _TOOLS = "tmux git sh env ps cat tail sleep rm mv mkdir chmod touch sed dirname basename uname"
-_PLACEHOLDER = re.compile(r"(?<!\S)[A-Z]{2,}(?!\S)")
+_PLACEHOLDER = re.compile(r"(?<![^\s=])(--)?[A-Z]{2,}(?!\S)")
 
 
 class Terminal:

@@ -14,6 +14,7 @@ from tests.support.tmux import DefaultServer, TmuxServer
 
 PLAIN = cases.ANYWHERE | cases.EITHER | cases.IN_A_PLAIN_TERMINAL
 PANE = cases.EITHER | cases.IN_A_PANE
+LIFTS_A_GUARD = ["--force", "--apply", "--no-check", "--cwd .", "--access edit", "--access ask"]
 QUICK = [
     "a mistyped flag",
     "a duration with no unit",
@@ -27,6 +28,7 @@ QUICK = [
     "no task",
     "no tmux",
     "opening a tab",
+    "attaching",
 ]
 
 
@@ -59,6 +61,7 @@ def follow(terminal, case):
 
     step = error["help"][0]
     assert step.split()[0] in (cases.L, cases.M)
+    assert [flag for flag in LIFTS_A_GUARD if flag in step and flag not in case.line] == []
     output = terminal.succeed(filled(step, case.fill))
     assert re.search(case.shows, output), f"`{step}` printed:\n{output}"
 
@@ -67,7 +70,7 @@ def follow(terminal, case):
         terminal.succeed(case.fixed_by or filled(case.fix, case.fill))
     if case.again:
         if export := toon_format.decode(output).get("export"):
-            terminal.succeed(export)
+            terminal.succeed(f"export {export}")
         terminal.succeed(case.line)
 
 

@@ -86,8 +86,8 @@ class Call:
             self._help.append(self.again(limit=0))
         return {"count": count, key: rows}
 
-    def again(self, **changes: object) -> str:
-        """This call as a command line, with some values changed."""
+    def again(self, *more: str, **changes: object) -> str:
+        """This call as a command line, with `more` flags and some values changed."""
         values = {**self._values, **changes}
         flags: list[str] = []
         positional: list[str] = []
@@ -98,6 +98,7 @@ class Call:
                 continue
             for item in value if arg.repeats else [value]:
                 (flags if arg.is_flag else rest if arg.is_rest else positional).extend(_words(arg, item))
+        flags += more
         verbs = f"{self.program.name} {self.path}".strip()
         if any(word.startswith("-") for word in positional):
             return command_line(verbs, *flags, "--", *positional)
@@ -171,17 +172,19 @@ class Call:
         if error.code == "confined":
             # It is either the hub that was refused, or the one that the caller gets anyway.
             values.pop("space", None)
-        if "workspace" in error.ways_out and "at" in self._args:
-            error.help = [self.again(at="workspace")]
-        if "owner" in error.ways_out:
-            error.help = [carry(self.program, values | {"owner": "owner"}, self.again()), *error.help]
-        if "at" in error.ways_out and not error.help and str(values.get("at")).startswith("pane:"):
-            error.help = [self.again(at="tab")]
-        if error.retries or not error.help:
+        if error.ways_out or error.retries or not error.help:
             from cyberlegion.commands import retrying
 
-            error.help = [*retrying.steps(self, error), *error.help]
-        error.help = [carry(self.program, values, line) for line in error.help or self.command.examples[:2]]
+            if "workspace" in error.ways_out and "at" in self._args:
+                error.help = [retrying.retry(self, {"at": "workspace"})]
+            if "owner" in error.ways_out:
+                error.help.insert(
+                    0, carry(self.program, values | {"owner": "owner"}, retrying.retry(self, {}))
+                )
+            if "at" in error.ways_out and not error.help and str(values.get("at")).startswith("pane:"):
+                error.help = [retrying.retry(self, {"at": "tab"})]
+            error.help = retrying.steps(self, error)
+        error.help = [carry(self.program, values, line) for line in error.help]
 
     def check(self) -> None:
         """Refuse values that don't go together, before anything runs."""
@@ -250,7 +253,7 @@ def _would_refuse(program: Program, path: str, flags: set[str], arg: Arg, values
 def _words(arg: Arg, value: Any) -> list[str]:
     if arg.kind == "switch":
         return [arg.name]
-    text = duration(value) if arg.kind == "duration" else str(value)
+    text = duration(value) if arg.kind == "duration" and value != arg.word else str(value)
     if not arg.is_flag:
         return [text]
     return [f"{arg.name}={text}"] if text.startswith("-") else [arg.name, text]

@@ -57,6 +57,8 @@ class Arg:
         self.usage = usage
         self.help = help
         self.name, _, self.placeholder = usage.partition(" ")
+        # What stands for a value.
+        self.word = self.placeholder or self.name
         self.is_rest = self.name == "--"
         self.is_flag = self.name.startswith("--") and not self.is_rest
         self.key = (self.placeholder if self.is_rest else self.name.lstrip("-")).lower().replace("-", "_")
@@ -64,7 +66,7 @@ class Arg:
         self.required = required
         self.repeats = repeats or self.is_rest
         self.choices = choices
-        self.offers = offers or _OFFERS.get(self.placeholder or self.name)
+        self.offers = offers or _OFFERS.get(self.word)
 
     def convert(self, text: str) -> object:
         """The value that `text` stands for."""
@@ -97,7 +99,7 @@ class Arg:
 class Command:
     """A leaf command. `run` returns its payload, or None if it `streams` through `Call.emit`.
 
-    `examples` are complete command lines; an error with no better `help` offers them. `effect` says
+    `examples` are complete command lines, for `--help` and an error's `help`. `effect` says
     what a run may do to the world. `limited` adds `--limit`. `exclusive` lists sets of arguments of
     which at most one may be given, and `one_of` sets of which exactly one must be.
     Only a command that is declared `confined` may run with `--confined`, and so without a prompt,

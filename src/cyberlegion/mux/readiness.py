@@ -13,7 +13,7 @@ def no_repository(folder: str) -> CodedError:
 
 
 def no_commit(folder: str) -> CodedError:
-    fix = "make one with `git add . && git commit -m 'First commit'`"
+    fix = "make one with `git add . && git commit --allow-empty -m 'First commit'`"
     return CodedError("not-a-repository", f"{folder} has no commit yet; {fix}")
 
 

@@ -90,7 +90,8 @@ def test_remove_refuses_edits_and_with_force_saves_them(outside, legion, repo):
     elsewhere = legion.but(program="cyber-mux")
 
     error = elsewhere.error("worktree", "remove", root)
-    assert (error["code"], error["help"]) == ("worktree-dirty", [f"cyber-mux worktree remove {root} --force"])
+    assert error["code"] == "worktree-dirty"
+    assert error["help"] == ["cyber-mux worktree list", f"cyber-mux worktree remove {root} --force"]
     [ref] = elsewhere.json("worktree", "remove", root, "--force")["kept"]
     assert (git(repo, "show", f"{ref}:new.txt"), root.exists()) == ("precious", False)
 

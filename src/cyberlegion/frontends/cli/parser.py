@@ -31,6 +31,8 @@ class ParsedLine:
         self.faults: list[CodedError] = []
         # The verbs and flags that don't exist, as they were typed.
         self.unknown: list[str] = []
+        # The arguments that do exist, and were given a wrong value or none.
+        self.refused: list[Arg] = []
         self.has_spare_words = False
 
     @property
@@ -100,14 +102,14 @@ class ParsedLine:
     def _take_flag(self, flags: dict[str, Arg], arg: Arg, value: str | None, words: list[str]) -> None:
         if arg.kind == "switch":
             if value is not None:
-                self._fault("usage-error", f"{arg.name} takes no value")
+                self._fault("usage-error", f"{arg.name} takes no value", arg)
             self.values[arg.key] = True
         elif value is not None:
             self.store(arg, value)
         elif words and _may_be_value(words[0], arg, flags):
             self.store(arg, words.pop(0))
         else:
-            self._fault("missing-argument", f"{arg.name} needs a value: {arg.name}={arg.placeholder}")
+            self._fault("missing-argument", f"{arg.name} needs a value: {arg.name}={arg.placeholder}", arg)
 
     def _fill(self, slots: list[Arg], word: str) -> None:
         if not slots:
@@ -120,15 +122,16 @@ class ParsedLine:
         try:
             value = arg.convert(text)
         except CodedError as fault:
-            self.faults.append(fault)
+            self._fault(fault.code, fault.message, arg)
             return
         if arg.repeats:
             self.values.setdefault(arg.key, []).append(value)
         elif self.values.setdefault(arg.key, value) != value:
-            self._fault("usage-error", f"{arg.name} was given twice, with different values")
+            self._fault("usage-error", f"{arg.name} was given twice, with different values", arg)
 
-    def _fault(self, code: str, message: str) -> None:
+    def _fault(self, code: str, message: str, *about: Arg) -> None:
         self.faults.append(CodedError(code, message))
+        self.refused += about
 
 
 def _may_be_value(word: str, arg: Arg, flags: dict[str, Arg]) -> bool:

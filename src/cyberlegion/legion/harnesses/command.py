@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from cyberlegion.legion.harnesses.launching import Launch, Order
     from cyberlegion.mux.processes import Process
 
-_EXAMPLE = ["cyberlegion unit spawn --harness command --task 'count the lines' -- ./worker.sh"]
-
 
 class Command(Harness):
     name = "command"
@@ -22,7 +20,8 @@ class Command(Harness):
         from cyberlegion.legion.harnesses.launching import Launch
 
         if not order.args or not order.args[0]:
-            raise CodedError("missing-argument", "--harness command needs a program after --", _EXAMPLE)
+            message = "--harness command needs a program after --"
+            raise CodedError("missing-argument", message, retries=[{"args": ["PROGRAM"]}])
         return Launch(list(order.args))
 
     def runs_as(self, process: Process) -> bool:

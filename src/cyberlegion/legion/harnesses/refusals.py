@@ -23,7 +23,7 @@ def check_relaying(harness: str, access: Access) -> None:
             f"{harness} doesn't tell a hook which calls would raise a dialog; "
             "give --on-ask owner with --access read or edit"
         )
-        raise CodedError("access-unsupported", message)
+        raise CodedError("access-unsupported", message, retries=[{"access": "read"}])
     if access.relays and access.ask_timeout > HOOK_SECONDS - _DAY:
         raise CodedError("usage-error", f"{harness} can wait 23 days for an answer; shorten --ask-timeout")
 

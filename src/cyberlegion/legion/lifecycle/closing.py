@@ -220,9 +220,10 @@ def _with_ways_out(error: CodedError, unit: Unit, terms: Terms) -> CodedError:
             "keep_worktree": True,
         }
         error.ways_out = [way for way in works if works[way]]
+        # `--force` comes last, since an agent may run the first line without a thought.
         error.help = [
             command_line("cyberlegion unit close", unit.id, f"--{way.replace('_', '-')}")
-            for way in error.ways_out
+            for way in sorted(error.ways_out, key=lambda way: way == "force")
         ]
     return error
 

@@ -32,8 +32,8 @@ def grant(
     if allow and level != EDIT:
         raise CodedError(
             "usage-error",
-            "--allow names commands for a unit that may edit; add --access edit",
-            retries=[{"access": "edit"}],
+            "--allow names commands for a unit that may edit; leave it out, or add --access edit",
+            retries=[{"allow": []}, {"access": "edit"}],
         )
     for prefix in allow:
         if shell.prefix_words(prefix) is None:

@@ -99,12 +99,16 @@ class Recipe:
             message = (
                 f"{what} can't be held to {access.level} access; choose another harness, or --access ask"
             )
-            raise CodedError("access-unsupported", message)
+            retries: list[dict[str, object]] = [
+                {"harness": "NAME", "args": []},
+                {"access": "ask", "allow": []},
+            ]
+            raise CodedError("access-unsupported", message, retries=retries)
         if access.relays and not harness.can_relay:
             message = (
                 f"{what} can't wait for the owner's answer; leave out --on-ask, or choose another harness"
             )
-            raise CodedError("access-unsupported", message)
+            raise CodedError("access-unsupported", message, retries=[{"on_ask": None, "ask_timeout": None}])
         if not access.needs_gate:
             return []
         if not harness.has_gate:

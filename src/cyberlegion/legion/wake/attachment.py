@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.legion.hub import bells, quiet_marks, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.mail import queries as mail_queries
@@ -45,9 +45,11 @@ def attached(hub: Hub) -> Attached | None:
 
 
 def attach(actor: Actor) -> Attached:
-    from cyberlegion.mux.backends import backend_here
+    from cyberlegion.mux.backends import backend_here, supported
 
     caller = actor.caller
+    if not supported(caller.here.mux):
+        raise _no_pane(actor)
     pane = next((pane for pane in backend_here(caller.here).panes() if pane.key == caller.pane_key), None)
     if pane is None:
         message = "can't tell which pane you are in; run this from a shell in that pane"
@@ -63,6 +65,17 @@ def attach(actor: Actor) -> Attached:
     if here:
         bells.ring(actor.hub, here.id, bells.WATCHER)
     return Attached(*stored)
+
+
+def _no_pane(actor: Actor) -> CodedError:
+    code = "no-mux" if actor.caller.here.mux == "none" else "backend-unsupported"
+    message = (
+        "only a pane of tmux or herdr can be attached; from here, read a standing unit's inbox, "
+        "or be told of its mail with `git config cyberlegion.notify COMMAND`"
+    )
+    standing = queries.standing(actor.hub)[:3]
+    inboxes = [command_line("cyberlegion mail inbox --owner", unit.handle) for unit in standing]
+    return CodedError(code, message, inboxes or ["cyberlegion unit register --standing --handle owner"])
 
 
 def detach(hub: Hub) -> None:

@@ -100,7 +100,8 @@ class Survey:
         except CodedError as error:
             if error.code.startswith("worktree-"):
                 forced = command_line("cyber-mux worktree remove", worktree.path, "--force")
-                error.help += [forced] if not force and _can_be_forced(worktree) else _LIST
+                can_force = not force and _can_be_forced(worktree)
+                error.help = [*(error.help or _LIST), *([forced] if can_force else [])]
             raise
 
     def prune(self, *, apply: bool) -> tuple[list[Payload], list[Payload]]:

@@ -6,7 +6,7 @@ from cyberlegion.commands.call import Call
 from cyberlegion.commands.declare import Arg, Command
 from cyberlegion.commands.legion import actor_of
 from cyberlegion.commands.legion.unit import FIELDS
-from cyberlegion.contract.errors import CodedError
+from cyberlegion.contract.errors import CodedError, command_line
 from cyberlegion.contract.shape import Payload, record
 from cyberlegion.legion.operations import joining
 
@@ -14,7 +14,9 @@ from cyberlegion.legion.operations import joining
 def run(call: Call) -> Payload:
     if call["owner"]:
         raise CodedError(
-            "usage-error", "--owner acts as a unit that exists; make one with --standing --handle"
+            "usage-error",
+            "--owner acts as a unit that exists; make one with --standing --handle",
+            [command_line("cyberlegion unit register --standing --handle", call["owner"])],
         )
     if not call["standing"]:
         return joining.register(actor_of(call), call["handle"], harness=call["harness"], adopt=call["adopt"])

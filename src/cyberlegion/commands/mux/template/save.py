@@ -26,8 +26,8 @@ def run(call: Call) -> Payload:
     try:
         files.write(path, document, replace=call["force"])
     except FileExistsError:
-        message = f"{path} is already there; --force replaces it, and its commands with it"
-        raise CodedError("template-exists", message, [call.again(force=True)]) from None
+        message = f"{path} is already there; choose another name, or replace it and its commands with --force"
+        raise CodedError("template-exists", message, retries=[{"name": "NAME"}, {"force": True}]) from None
 
     warnings = capture.warnings
     nearest = next(
