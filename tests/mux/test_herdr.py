@@ -22,6 +22,7 @@ from tests.mux import backend_suite as suite
 from tests.mux.backend_suite import Recorder, code_of, ids, printing, report_of
 from tests.support.git import make_repo
 from tests.support.herdr import REAL, HerdrServer, Refused, schema
+from tests.support.herdr.launch import found_by_name
 from tests.support.system import terminal_of, unavailable
 from tests.support.waiting import until
 
@@ -350,6 +351,7 @@ def test_tmux_inside_herdr_is_tmux(rig, tmp_path):
         subprocess.run([*tmux, "kill-server"])
 
 
+@found_by_name
 def test_herdr_inside_tmux_is_herdr(rig, start_tmux, tmp_path):
     inner = rig.server.socket + "2"
     program = shlex.join([sys.executable, "-c", WHERE_AM_I, str(tmp_path / "answer")])

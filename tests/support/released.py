@@ -8,6 +8,8 @@ import tomllib
 import venv
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -32,7 +34,7 @@ class Installation:
         self.python = self.bin / "python"
         packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
         # Python reads no .pth file in a folder that is added so, which keeps the editable install out.
-        (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib") + "\n")
+        (packages / "dependencies.pth").write_text(f"{Path(psutil.__file__).parents[1]}\n")
         self.package = packages / "cyberlegion"
         self._install(tree)
 

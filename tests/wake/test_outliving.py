@@ -110,7 +110,11 @@ def test_a_watcher_that_keeps_failing_hands_over_and_still_tells_the_exit(stage,
 def test_a_successor_keeps_the_deadline_of_a_script(stage, own_package, tmp_path):
     broken = make_breakable(own_package, "Clock", tmp_path)
     job = stage.lead.json(*script(LINGER, "--handle=job", "--cwd", tmp_path, "--deadline=1h"))
-    until(lambda: sql(stage.cli, "SELECT 1 FROM units WHERE counted_at"), "its clock to run")
+    # Only a watcher that has got through a round starts a successor. Each round mends this column.
+    for _ in range(3):
+        sql(stage.cli, "UPDATE units SET counted_at = NULL")
+        bells.ring(Hub(str(stage.cli.hub)), job["id"])
+        until(lambda: sql(stage.cli, "SELECT 1 FROM units WHERE counted_at"), "its clock to run")
     broken.touch()
     sql(stage.cli, "UPDATE units SET deadline = 100 WHERE id = ?", job["id"])
     bells.ring(Hub(str(stage.cli.hub)), job["id"])

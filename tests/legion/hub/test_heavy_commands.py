@@ -19,12 +19,13 @@ from cyberlegion.legion.hub import additions, turns, values
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import stale_files, states
 from cyberlegion.legion.mail import bulk, messages, search_index
+from cyberlegion.mux import processes
 from tests.support.mail import bodies, seed, send, sql
 from tests.support.waiting import until
 
 TURN = 200
 LONG = "é" * 500_000 + " Needle"
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="other systems don't list their locks")
+linux_only = pytest.mark.skipif(not processes._HAS_PROC, reason="other systems don't list their locks")
 
 
 class Meter:

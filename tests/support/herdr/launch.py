@@ -10,6 +10,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import pytest
+
+from cyberlegion.mux import processes
 from cyberlegion.mux.ending import end, family
 from tests.support.system import UTF8_LOCALE
 from tests.support.waiting import until
@@ -20,6 +23,10 @@ _CHECKOUT = Path(__file__).parents[3]
 
 class Refused(Exception):
     """An error reply. Its one argument is herdr's code."""
+
+found_by_name = pytest.mark.skipif(
+    not (REAL or processes._HAS_PROC), reason="macOS names the stand-in after its interpreter"
+)
 
 
 def install(folder):

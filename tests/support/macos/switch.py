@@ -126,7 +126,8 @@ def _check(path):
     frame = sys._getframe(2)
     while frame:
         module = frame.f_globals.get("__name__", "")
-        if module.startswith(("psutil", "tests", __package__)):
+        # `realpath` gets there by way of /dev/stdin.
+        if module.startswith(("psutil", "posixpath", "tests", __package__)):
             return
         if module.startswith("cyberlegion"):
             with open(TRESPASSES, "a") as file:
