@@ -292,7 +292,9 @@ async def test_the_servers_own_flags_apply_to_every_tool(legion, tmp_path):
 
 async def test_a_caller_is_registered_on_first_use_only_if_it_can_be_recognised(legion, tmux):
     async with connect(legion) as client:
-        assert (await use(client, "unit_whoami"))["error"]["code"] == "not-registered"
+        error = (await use(client, "unit_whoami"))["error"]
+        assert error["code"] == "not-registered"
+        assert error["help"][-1].endswith(" mcp --owner owner")
     seated = legion.but(**tmux.env_of(tmux.first_pane))
     async with connect(seated) as client:
         assert (await use(client, "unit_whoami"))["id"] == seated.json("unit", "whoami")["id"]

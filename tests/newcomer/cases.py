@@ -97,6 +97,9 @@ ANYWHERE = {
         [BOSS],
         fill={"TEXT": "short"},
     ),
+    "a label and an owner": Case(
+        "usage-error", f"{L} send --owner boss --from me --to boss --body hi", "sent", [BOSS]
+    ),
     "an unknown request": Case("approval-not-found", f"{L} approval allow 1", "approvals"),
     "a mistyped choice": Case("usage-error", f"{L} init --harness cluade --dry-run", "harness: claude"),
     "a duration with no unit": Case(
@@ -283,6 +286,12 @@ EITHER = {
         [CLAUDE],
         fill={"NAME": "claude"},
     ),
+    "a flag that would lift the access": Case(
+        "usage-error",
+        f"{L} spawn --harness claude --task count --access read --no-wake --fields access -- --bare",
+        "access: read",
+        [CLAUDE],
+    ),
     "an allowance with no access": Case("usage-error", f"{SPAWN} --allow pytest -- cat", SPAWNED),
     "an unknown program": Case("harness-not-found", f"{SPAWN} -- kat", SPAWNED, fill={"PROGRAM": "cat"}),
     "a spawn in no repository": Case(
@@ -428,6 +437,13 @@ IN_A_PLAIN_TERMINAL = {
     ),
     "no tmux, for a view": without_tmux(f"{L} unit focus worker", WORKER),
     "no tmux, for a workspace": without_tmux(f"{M} open --at workspace"),
+    "sending as nobody": Case(
+        "not-registered",
+        f"{L} send --to boss --body hi",
+        "sent",
+        [BOSS],
+        fill={"LABEL": "me"},
+    ),
     "opening a tab": Case("no-mux", f"{M} open", "pane: "),
     "opening a tab in screen": Case("backend-unsupported", f"{M} open", "pane: ", [SCREEN]),
     "splitting in zellij": Case("backend-unsupported", f"{M} open --at pane:right", "pane: ", ZELLIJ),

@@ -24,11 +24,11 @@ def run(call: Call) -> Payload:
         call.suggest("cyberlegion mail inbox --unread")
     if summary["count"] > len(summary["units"]):
         call.suggest("cyberlegion unit who --limit 0")
-    if summary["self"] is None:
-        call.suggest("cyberlegion unit register --handle lead")
     is_alone = summary["count"] <= (1 if summary["self"] else 0)
     if is_alone and not call["confined"]:
         call.suggest("cyberlegion unit spawn --harness claude --task", "fix the flaky test", "--wait")
+    if summary["self"] is None:
+        call.suggest("cyberlegion unit register --handle lead")
     return summary
 
 

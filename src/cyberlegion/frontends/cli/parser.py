@@ -114,7 +114,8 @@ class ParsedLine:
     def _fill(self, slots: list[Arg], word: str) -> None:
         if not slots:
             self.has_spare_words = True
-            self._fault("usage-error", f"unexpected argument {quoted(word)}; quote text that has spaces")
+            fix = "put its flag before it" if " " in word else "quote text that has spaces, or name its flag"
+            self._fault("usage-error", f"unexpected argument {quoted(word)}; {fix}")
         else:
             self.store(slots[0] if slots[0].repeats else slots.pop(0), word)
 

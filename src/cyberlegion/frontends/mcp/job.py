@@ -9,13 +9,15 @@ from typing import Any
 from mcp import types
 
 from cyberlegion.commands import LEGION
-from cyberlegion.commands.call import Call
+from cyberlegion.commands.call import Call, carry
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.render import failure
 from cyberlegion.contract.shape import Payload
 from cyberlegion.frontends.cli import coded, formatted
 from cyberlegion.frontends.mcp.tools import Tool, as_call
 from cyberlegion.legion.operations.clients import ToolActor
+
+_AS_OWNER = ["cyberlegion unit register --standing --handle owner", "cyberlegion mcp --owner owner"]
 
 
 class Job:
@@ -44,6 +46,10 @@ class Job:
             self._succeeded = True
         except Exception as cause:
             error = coded(cause, LEGION, self._values)
+            if error.code == "not-registered":
+                # Registering in a shell would not give this server an identity.
+                error.message = "this client is no unit; a person must start its server with --owner"
+                error.help = [carry(LEGION, self._values, line) for line in _AS_OWNER]
             known = self._tools.get(name)
             lines = error.help or (known.command.examples[:2] if known else ["cyberlegion mail inbox"])
             error.help = [as_call(line, self._tools) for line in lines]

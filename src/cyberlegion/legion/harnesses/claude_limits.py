@@ -42,7 +42,9 @@ def check_arguments(access: Access, args: Sequence[str]) -> None:
         flag = word.partition("=")[0] if word.startswith("--") else word[:2]
         if flag in refused:
             fix = "leave it out, and use --access and --allow to say what the unit may do"
-            raise CodedError("usage-error", f"claude's {flag} would lift the unit's limits; {fix}")
+            raise CodedError(
+                "usage-error", f"claude's {flag} would lift the unit's limits; {fix}", retries=[{"args": []}]
+            )
 
 
 def check_policy(folders: Sequence[str]) -> None:

@@ -32,7 +32,8 @@ def check_flags(harness: str, flags: Iterable[str], refused: Collection[str]) ->
     for flag in flags:
         if flag in refused:
             fix = "leave it out, and use --access and --allow to say what the unit may do"
-            raise CodedError("usage-error", f"{harness}'s {flag} would lift the unit's limits; {fix}")
+            message = f"{harness}'s {flag} would lift the unit's limits; {fix}"
+            raise CodedError("usage-error", message, retries=[{"args": []}])
 
 
 def hooks_are_off(harness: str, setting: str, file: str) -> CodedError:

@@ -88,11 +88,13 @@ def _sender(actor: Actor, draft: Draft) -> Unit | None:
         except CodedError as error:
             if error.code == "not-registered" and not actor.confined:
                 error.message = "you are not a unit; register, or send under a label with --from LABEL"
+                if actor.may_be_person and not error.ways_out:
+                    error.retries = [{"from": "LABEL"}]
             raise
     if actor.confined:
         raise forbidden("send under a label; leave out --from")
     if actor.owner:
-        raise CodedError("usage-error", "--from and --owner can't be used together")
+        raise CodedError("usage-error", "--from and --owner can't be used together", retries=[{"from": None}])
     holder = queries.by_name(actor.hub, draft.label)
     if holder is None or holder.is_closed:
         return None

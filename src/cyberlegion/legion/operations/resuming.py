@@ -26,9 +26,7 @@ def resume(
     """
     at = check_choice(at, "at", PLACEMENTS)
     if everyone and refs:
-        raise CodedError(
-            "usage-error", "name the units to resume, or give --all, but not both", retries=[{"all": False}]
-        )
+        raise CodedError("usage-error", "name the units to resume, or give --all, but not both")
     if not (everyone or refs):
         raise CodedError(
             "missing-argument", "name the units to resume, or give --all", ["cyberlegion unit who --all"]

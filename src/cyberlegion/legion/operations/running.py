@@ -149,9 +149,7 @@ def _prepare(actor: Actor, file: str | None, name: str | None, limits: Limits) -
     check_filled(plan=name)
     check_path(file=file)
     if file and name:
-        raise CodedError(
-            "usage-error", "a file names its own plan, so it can't go with --plan", retries=[{"plan": None}]
-        )
+        raise CodedError("usage-error", "a file names its own plan, so it can't go with --plan")
     if file:
         imported = plans.imported(actor, file)
         plan, warnings = imported.plan, imported.warnings

@@ -52,7 +52,11 @@ def wait(
     A `timeout` of None is the default, and 0 is never. With `chars`, only that much of each body is read.
     """
     if each and not threads:
-        raise CodedError("missing-argument", "--all waits for one message on each --thread, and needs them")
+        raise CodedError(
+            "missing-argument",
+            "--all waits for one message on each --thread, and needs them",
+            retries=[{"thread": ["TOKEN"]}],
+        )
     wanted = _filter(actor, threads, sender)
     waiter = waiting.Waiter(actor.hub, actor.me().id, wanted, each=each, chars=chars)
     try:
