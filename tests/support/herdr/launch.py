@@ -24,6 +24,7 @@ _CHECKOUT = Path(__file__).parents[3]
 class Refused(Exception):
     """An error reply. Its one argument is herdr's code."""
 
+
 found_by_name = pytest.mark.skipif(
     not (REAL or processes._HAS_PROC), reason="macOS names the stand-in after its interpreter"
 )
