@@ -11,6 +11,7 @@ import pytest
 from cyberlegion.mux.views import hosts
 from tests.support.git import git
 from tests.support.herdr import HerdrServer
+from tests.support.herdr.launch import found_by_name
 from tests.support.scripts import LINGER, REPLY, script
 from tests.support.terminals import Seat, Terminal
 from tests.support.tmux import DefaultServer
@@ -197,6 +198,7 @@ def test_from_another_tmux_server_a_view_opens_as_a_tab(person, host, tmux):
 
 
 @lengthy
+@found_by_name
 def test_from_herdr_a_view_opens_as_a_tab(person, host, tmp_path):
     unit = person.json(*script(ECHO, "--wait", "--handle", "w"))
     herdr = HerdrServer(tmp_path / "herdr")
