@@ -15,6 +15,7 @@ from cyberlegion.commands.call import Call
 from cyberlegion.contract import extras
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.frontends.cli import main
+from tests.support.cli import BIN
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,9 @@ from cyberlegion.frontends.cli import main
     ],
     ids=lambda text: text[:40],
 )
-def test_the_first_help_line(typed, offered, capfd):
+def test_the_first_help_line(typed, offered, capfd, monkeypatch):
+    # A confined line names the program by its path, unless PATH finds it.
+    monkeypatch.setenv("PATH", str(BIN))
     assert main(LEGION, shlex.split(typed)) == 2
     first = toon_format.decode(capfd.readouterr().out)["error"]["help"][0]
     assert first == f"cyberlegion {offered}".strip()
