@@ -115,6 +115,9 @@ def test_doctor_advises_only_for_the_callers_harness_and_for_stale_wiring(legion
         return [line.removeprefix("cyberlegion init --harness ") for line in doctor.get("help", [])]
 
     assert (advice(person), advice(agent)) == ([], ["claude"])
+    # Its allowance goes among the user's settings, which are no more stale for that.
+    person.json("init", "--harness", "gemini", "--allow-lead")
+    assert advice(person) == []
     for scope in ([], ["--user"]):
         file = Path(person.json(*CLAUDE, *scope)["hooks"][0]["file"])
         file.write_text(file.read_text().replace(legion.argv()[0], "/old/venv/bin/cyberlegion"))

@@ -45,12 +45,15 @@ class Plan:
             if each in grant or any(step != ABSENT for _, step, _ in self._plan(rules[:1], True)[0]):
                 items = [*items, *rules]
         self._steps, self._writes = self._plan(items, remove)
+        self._shared = {item.file for item in items if isinstance(item, OwnFile) and item.shared}
 
     @property
     def state(self) -> str:
         """How the hooks stand now: `wired`, `missing` or `stale`."""
-        steps = {step for _, step, _ in self._steps}
-        return "wired" if steps == {KEEP} else "missing" if steps == {ADD} else "stale"
+        # A shared file may be there for another project, and so doesn't show that this one was wired.
+        if all(step == ADD for _, step, path in self._steps if path not in self._shared):
+            return "missing"
+        return "wired" if all(step == KEEP for _, step, _ in self._steps) else "stale"
 
     @property
     def changes(self) -> list[Payload]:
