@@ -9,6 +9,7 @@ import pytest
 
 from cyberlegion.mux.ending import end, family
 from tests.e2e.team import Team
+from tests.e2e.test_allowed_lead import allowed_team
 from tests.e2e.test_leads import units
 from tests.support.terminals import Terminal
 from tests.support.tmux import DefaultServer
@@ -45,9 +46,9 @@ def started(team, host, harness, prompt):
         lead.wait()
 
 
-@pytest.mark.parametrize("lead", ["claude", "codex"])
-def test_a_lead_in_a_plain_terminal_spawns_ends_its_turn_and_is_woken(rig, lead):
-    team = Team(rig)
+@pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
+def test_a_lead_in_a_plain_terminal_spawns_ends_its_turn_and_is_woken(rig, harness):
+    team, lead = Team(rig), harness
     team.outside.json("init", "--harness", lead, "--allow-lead")
     cli = team.lead.argv()[-1]
     spawn = f"{cli} --confined spawn --harness claude --task 'fix the flaky test'"
@@ -72,6 +73,24 @@ def test_a_lead_in_a_plain_terminal_spawns_ends_its_turn_and_is_woken(rig, lead)
         assert me["pane"] is None
         assert host.run("list-sessions", "-F", "#S").startswith("legion-repo-")
         assert "CLAUDE" not in host.run("show-environment", "-g")
+
+
+@pytest.mark.parametrize("harness", ["gemini", "copilot"])
+def test_a_lead_that_cannot_be_woken_there_is_told_so_and_waits(rig, harness):
+    team, cli = allowed_team(rig, harness), "cyberlegion --confined"
+    rig.model.on(harness, "Please delegate", run=f"{cli} mux doctor")
+    rig.model.on(harness, "wakeable: false", run=f"{cli} spawn --harness claude --task 'fix the flaky test'")
+    rig.model.on(harness, r"(mail await --thread \w+)", run=rf"{cli} \1")
+    team.will_answer("claude", "fix the flaky test", "It was a race")
+
+    with DefaultServer(team.outside.env) as host, started(team, host, harness, "Please delegate"):
+        team.until_heard(harness, "It was a race")
+        [me] = units(team, harness)
+        team.until_status(me, "idle")
+        assert (
+            team.outside.json("send", "--to", me["id"], "--from", "cron", "--body", "x")["sent"][0]["wake"]
+            == "unreachable"
+        )
 
 
 def test_no_server_is_started_inside_the_sandbox_of_codex(rig):
