@@ -12,7 +12,6 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-import psutil
 import pytest
 import toon_format
 
@@ -32,6 +31,7 @@ from tests.support.git import git
 from tests.support.mail import sql
 from tests.support.repositories import commit
 from tests.support.scripts import LINGER, script
+from tests.support.system import processes_with
 from tests.support.waiting import until
 
 
@@ -358,16 +358,10 @@ def test_a_wait_that_is_cut_short_leaves_the_work_queued_and_one_outlives_its_la
     assert (stopped["code"], one(stopped["details"])["id"]) == ("interrupted", one(error["details"])["id"])
 
     process, terminal = start_waiting()
-    [lander] = landers_of(person)
+    [lander] = processes_with(lander_start.ENTRY, person.hub)
     lander.kill()
     until(lambda: started.read_text() == "\n\n", "a second check")
     go.touch()
     assert one(finish(process))["state"] == "landed"
     os.close(terminal)
     assert git(repo, "merge-base", "main", tip) == tip
-
-
-def landers_of(cli):
-
-    found = psutil.process_iter(["cmdline"])
-    return [it for it in found if {lander_start.ENTRY, str(cli.hub)} <= set(it.info["cmdline"] or ())]

@@ -13,7 +13,6 @@ import shutil
 import signal
 import time
 
-import psutil
 import pytest
 
 from tests.endurance.killer import is_alive, kill
@@ -22,6 +21,7 @@ from tests.endurance.size import FULL, SEED, TIMEOUT, report
 from tests.support.cli import Cli, scratch_env
 from tests.support.git import git
 from tests.support.mail import sql
+from tests.support.system import processes_with
 from tests.support.waiting import until
 
 KILLS = 200 if FULL else 12
@@ -172,12 +172,7 @@ class Trial:
         return any(entry["state"] in ("queued", "checking") for entry in self._entries())
 
     def _landers(self):
-        found = []
-        for process in psutil.process_iter(["cmdline"]):
-            words = process.info["cmdline"] or []
-            if LANDER in words and str(self.cli.hub) in words:
-                found.append(process)
-        return found
+        return processes_with(LANDER, self.cli.hub)
 
     def close(self):
         for lander in self._landers():

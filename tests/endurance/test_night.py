@@ -23,6 +23,7 @@ from tests.endurance.shop import write_check
 from tests.endurance.size import FULL, SEED, TIMEOUT, report
 from tests.support.git import git
 from tests.support.mail import sql
+from tests.support.system import processes_with
 from tests.support.waiting import until
 
 TASKS, KILLS = (200, 80) if FULL else (12, 4)
@@ -118,7 +119,7 @@ class Night:
         if victim == "tmux":
             return [psutil.Process(int(pid)) for pid in self._tmux("display-message", "-p", "#{pid}")]
         marks = {"worker": {str(self._worker)}, "lander": {"cyberlegion.frontends.lander", str(self.cli.hub)}}
-        return [each for each in _everyone() if marks[victim] <= set(each.info["cmdline"] or [])]
+        return processes_with(*marks[victim])
 
     def _tmux(self, *args):
         sockets = list((self._folder / "sockets").glob("tmux-*/default"))
@@ -172,18 +173,13 @@ class Night:
         assert self.cli.json("admin", "check")["problems"] == []
 
     def _strays(self):
-        on_the_hub = [each for each in _everyone() if str(self.cli.hub) in (each.info["cmdline"] or [])]
-        return on_the_hub + working_in(self.repo)
+        return processes_with(self.cli.hub) + working_in(self.repo)
 
     def close(self):
         self._runner.kill()
         self._runner.wait()
         for process in self._processes("tmux") + self._strays():
             kill(process, with_children=True)
-
-
-def _everyone():
-    return psutil.process_iter(["cmdline"])
 
 
 @pytest.mark.lengthy

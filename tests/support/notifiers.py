@@ -7,16 +7,15 @@ import os
 import psutil
 
 from cyberlegion.legion.wake.notifier_start import ENTRY
+from tests.support.system import processes_with
 
 
 def under(folder):
     """The notifiers of the hubs in this folder."""
-    found = []
-    for process in psutil.process_iter(["cmdline"]):
-        words = process.info["cmdline"] or []
-        if words[-2:-1] == [ENTRY] and f"{words[-1]}{os.sep}".startswith(f"{folder}{os.sep}"):
-            found.append(process)
-    return found
+    inside = f"{folder}{os.sep}"
+    return [
+        each for each in processes_with(ENTRY) if f"{each.info['cmdline'][-1]}{os.sep}".startswith(inside)
+    ]
 
 
 class Strays:

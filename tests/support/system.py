@@ -25,6 +25,14 @@ def require_linux(what):
         pytest.skip(f"only Linux has {what}")
 
 
+def processes_with(*words):
+    """Those whose command line has all the words. A child has its parent's until it runs its own program."""
+    everyone = psutil.process_iter(["cmdline", "ppid"])
+    found = [each for each in everyone if {*map(str, words)} <= {*(each.info["cmdline"] or ())}]
+    lines = {each.pid: each.info["cmdline"] for each in found}
+    return [each for each in found if lines.get(each.info["ppid"]) != each.info["cmdline"]]
+
+
 def terminal_of(pid):
     """The device. psutil knows only those that existed when it was first asked."""
     if LINUX:

@@ -14,6 +14,7 @@ from cyberlegion.legion.wake.ringing import SENTENCE
 from tests.support import recordings
 from tests.support.mail import send, sql
 from tests.support.stand_in_agent import PASTE_END, PASTE_START, StandIn, install
+from tests.support.system import processes_with
 from tests.support.waiting import until
 
 PASTE = PASTE_START + SENTENCE + PASTE_END
@@ -117,8 +118,7 @@ class Stage:
 
     def watchers(self, agent=None):
         """The processes that name this test's hub as watchers do."""
-        words = {"cyberlegion.frontends.watcher", str(self.cli.hub), *([agent.id] if agent else [])}
-        return [each for each in psutil.process_iter(["cmdline"]) if words <= set(each.info["cmdline"] or [])]
+        return processes_with("cyberlegion.frontends.watcher", self.cli.hub, *([agent.id] if agent else []))
 
     def end(self):
         for process in filter(is_running, self._loose):
