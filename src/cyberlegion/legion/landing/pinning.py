@@ -6,9 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.landing import queries
 from cyberlegion.legion.landing.record import Landing
 from cyberlegion.mux import git, repository
 from cyberlegion.mux.landing import pins
+from cyberlegion.mux.landing.plain_git import checkout_of, plain_git
+from cyberlegion.mux.worktrees import removal
+from cyberlegion.mux.worktrees.history import beyond
 
 
 def make_sure(entries: Sequence[Landing]) -> None:
@@ -21,6 +26,17 @@ def drop(entries: Sequence[Landing]) -> None:
     """Their work is held by something else. They are of one repository."""
     with suppress(CodedError):
         pins.unpin(entries[0].repo, [entry.pin for entry in entries])
+
+
+def drop_unrecorded(hub: Hub, repo: str, owner: str) -> None:
+    """Those of an owner that submits no more. One stays if nothing else answers for its work."""
+    with suppress(CodedError):
+        left = pins.listed(repo)
+        recorded = {pins.PREFIX + row["id"]: row["commit"] for row in queries.outlines(hub, repo)}
+        ours = {ref: left[ref] for ref in left.keys() - recorded if pins.is_owned_by(repo, ref, owner)}
+        holders = ("--branches", "--tags", "--remotes", f"--glob={removal.SAVED}")
+        adrift = set(beyond(plain_git(checkout_of(repo)), ours.values(), *holders)) - {*recorded.values()}
+        pins.unpin(repo, [ref for ref, commit in ours.items() if commit not in adrift])
 
 
 def release(entry: Landing, why: str) -> str:

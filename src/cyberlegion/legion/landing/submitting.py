@@ -27,11 +27,14 @@ def submit(hub: Hub, landings: Sequence[Landing]) -> list[Landing]:
         raise
 
 
-def pin(hub: Hub, landings: Sequence[Landing]) -> None:
-    """It runs git, so call it before any transaction. What a sandbox forbids is left to the lander."""
+def pin(hub: Hub, landings: Sequence[Landing], owner: str | None = None) -> None:
+    """It runs git, so call it before any transaction. What a sandbox forbids is left to the lander.
+
+    If we are killed before they are recorded, `pinning.drop_unrecorded` finds them by their `owner`.
+    """
     for repo in {each.repo for each in landings}:
         try:
-            pins.pin(repo, {each.pin: each.commit for each in landings if each.repo == repo})
+            pins.pin(repo, {each.pin: each.commit for each in landings if each.repo == repo}, owner)
         except CodedError:
             if not detaching.is_sandboxed(hub):
                 raise

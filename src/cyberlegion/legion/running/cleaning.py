@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.landing import pinning
 from cyberlegion.legion.landing import queries as landings
 from cyberlegion.legion.lifecycle import closing, pruning, trees
 from cyberlegion.legion.running import queries
@@ -88,7 +89,10 @@ def settle_branches(hub: Hub, plan: Plan, only: Task | None = None) -> None:
 
 def after_run(hub: Hub, plan: Plan) -> None:
     settle_branches(hub, plan)
-    if task_queries.is_finished(hub, plan.id) and not landings.in_queue(hub, plan.repo, plan.onto):
+    if not task_queries.is_finished(hub, plan.id):
+        return
+    pinning.drop_unrecorded(hub, plan.repo, plan.id)
+    if not landings.in_queue(hub, plan.repo, plan.onto):
         bench = Bench(plan.repo, plan.onto)
         # Its lander may be just winding up.
         bench.hold(wait=True)

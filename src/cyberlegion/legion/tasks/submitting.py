@@ -57,7 +57,7 @@ def hand_in(
         states.fail(hub, task, Outcome.NO_CHANGE, NO_CHANGE, same_worker=keeps_worker(hub, task))
         return False
     landing = _draft(plan, task, queries.attempt_of(hub, task), found.commit, summary)
-    return _enqueue(hub, landing, lambda: states.submit(hub, task, landing.id, summary, found.branch))
+    return _enqueue(hub, plan, landing, lambda: states.submit(hub, task, landing.id, summary, found.branch))
 
 
 def finish_hand_in(hub: Hub, plan: Plan, task: Task) -> None:
@@ -84,7 +84,7 @@ def _submit_from_outside(hub: Hub, plan: Plan, task: Task) -> None:
         send_back(hub, plan, task, Outcome.NO_CHANGE, NO_CHANGE, "make the change that the task asks for")
         return
     landing = _draft(plan, task, queries.attempt_of(hub, task), found.commit, task.summary)
-    _enqueue(hub, landing, lambda: states.name_landing(hub, task, landing.id, found.branch))
+    _enqueue(hub, plan, landing, lambda: states.name_landing(hub, task, landing.id, found.branch))
 
 
 def resubmit(hub: Hub, plan: Plan, task: Task, note: str | None) -> bool:
@@ -96,7 +96,7 @@ def resubmit(hub: Hub, plan: Plan, task: Task, note: str | None) -> bool:
     if not (held and work.git_of(plan).commit_of(held.commit)):
         return False
     landing = _draft(plan, task, attempt, held.commit, task.summary)
-    if not _enqueue(hub, landing, lambda: states.resubmit(hub, task, landing.id, note)):
+    if not _enqueue(hub, plan, landing, lambda: states.resubmit(hub, task, landing.id, note)):
         return False
     pinning.drop([held])
     return True
@@ -118,7 +118,7 @@ def renew(hub: Hub, plan: Plan, task: Task, held: Landing) -> bool:
             return False
         return landing_states.cancel(hub, latest, f"replaced by {landing.id}, which has the plan's new check")
 
-    if _enqueue(hub, landing, swap):
+    if _enqueue(hub, plan, landing, swap):
         pinning.drop([held])
     return True
 
@@ -195,8 +195,8 @@ def _draft(plan: Plan, task: Task, attempt: Attempt, commit: str, summary: str |
     )
 
 
-def _enqueue(hub: Hub, landing: Landing, move: Callable[[], bool]) -> bool:
-    submitting.pin(hub, [landing])
+def _enqueue(hub: Hub, plan: Plan, landing: Landing, move: Callable[[], bool]) -> bool:
+    submitting.pin(hub, [landing], plan.id)
     try:
         with hub.transaction():
             if moved := move():

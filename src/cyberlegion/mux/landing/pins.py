@@ -15,9 +15,16 @@ PREFIX = "refs/cyberlegion/landings/"
 _UPDATE = ("update-ref", "--no-deref", "-z", "--stdin")
 
 
-def pin(repo: str, commits: Mapping[str, str]) -> None:
-    """Point each ref at its commit: all of them, or none."""
-    _update(repo, {ref: f"update {_pin(ref)}\0{to}\0\0" for ref, to in commits.items()}, "pin the work")
+def pin(repo: str, commits: Mapping[str, str], owner: str | None = None) -> None:
+    """Point each ref at its commit: all of them, or none. Their `owner`, one word, goes in their reflogs."""
+    commands = {ref: f"update {_pin(ref)}\0{to}\0\0" for ref, to in commits.items()}
+    _update(repo, commands, "pin the work", *(["--create-reflog", "-m", owner] if owner else []))
+
+
+def is_owned_by(repo: str, ref: str, owner: str) -> bool:
+    """False too once git has expired its reflog."""
+    listing = ["log", "--walk-reflogs", "--format=%gs", _pin(ref), "--"]
+    return owner in plain_git(checkout_of(repo)).run(*listing, to="read a pin's reflog").split()
 
 
 def unpin(repo: str, refs: Iterable[str]) -> None:
@@ -38,18 +45,18 @@ def _pin(ref: str) -> str:
     return ref
 
 
-def _update(repo: str, commands: dict[str, str], to: str) -> None:
+def _update(repo: str, commands: dict[str, str], to: str, *options: str) -> None:
     if not commands:
         return
     checkout = checkout_of(repo)
     git, stdin = plain_git(checkout), os.fsencode("".join(commands.values()))
-    finished = git.attempt(*_UPDATE, stdin=stdin)
+    finished = git.attempt(*_UPDATE, *options, stdin=stdin)
     if finished.status != 0 and b"File exists" in finished.stderr:
         # An update that was killed leaves these, and one of them stops every deletion of a branch too.
         names = [*recovery.SHARED_LOCKS, *(f"{ref}.lock" for ref in commands)]
         locks = [os.path.join(checkout.common_dir, name) for name in names if name != "config.lock"]
         with file_errors(to):
             recovery.remove_stale_locks(checkout.common_dir, locks)
-        finished = git.attempt(*_UPDATE, stdin=stdin)
+        finished = git.attempt(*_UPDATE, *options, stdin=stdin)
     if finished.status != 0:
         raise failure(finished, to)
