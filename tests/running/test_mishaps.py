@@ -98,6 +98,18 @@ def test_a_finished_plan_keeps_the_pins_of_others_and_one_that_alone_holds_work(
     assert pins(plan) == [PREFIX + name for name in ("adrift", "other", "unowned")]
 
 
+def test_a_finished_plan_sweeps_what_a_killed_pin_and_a_killed_close_left(plan):
+    plan.write({"key": "a", "command": "touch a"})
+    left = [plan.repo / ".git" / PREFIX / "a23456789abc.lock", plan.lead.hub / "units/a23456789abc/file"]
+    for path in left:
+        path.parent.mkdir(parents=True)
+        path.touch()
+
+    assert plan.run() == "finished"
+    assert [path for path in left if path.exists()] == []
+    assert plan.lead.json("admin", "check")["problems"] == []
+
+
 def test_a_task_that_ends_tmux_every_time_is_parked_and_its_neighbour_lands(plan):
     # The first loss takes the test's server, and later ones that which hosts the units, under TMUX_TMPDIR.
     killer = """n=$(cat @/kills 2>/dev/null | wc -l)

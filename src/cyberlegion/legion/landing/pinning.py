@@ -37,6 +37,7 @@ def drop_unrecorded(hub: Hub, repo: str, owner: str) -> None:
         holders = ("--branches", "--tags", "--remotes", f"--glob={removal.SAVED}")
         adrift = set(beyond(plain_git(checkout_of(repo)), ours.values(), *holders)) - {*recorded.values()}
         pins.unpin(repo, [ref for ref, commit in ours.items() if commit not in adrift])
+        pins.remove_stale_locks(repo)
 
 
 def release(entry: Landing, why: str) -> str:

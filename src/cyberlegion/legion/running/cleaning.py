@@ -15,7 +15,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import pinning
 from cyberlegion.legion.landing import queries as landings
-from cyberlegion.legion.lifecycle import closing, pruning, trees
+from cyberlegion.legion.lifecycle import closing, pruning, stale_files, trees
 from cyberlegion.legion.running import queries
 from cyberlegion.legion.tasks import queries as task_queries
 from cyberlegion.legion.tasks import states
@@ -89,6 +89,8 @@ def settle_branches(hub: Hub, plan: Plan, only: Task | None = None) -> None:
 
 def after_run(hub: Hub, plan: Plan) -> None:
     settle_branches(hub, plan)
+    # A close may have been killed after it was recorded.
+    stale_files.sweep(hub)
     if not task_queries.is_finished(hub, plan.id):
         return
     pinning.drop_unrecorded(hub, plan.repo, plan.id)

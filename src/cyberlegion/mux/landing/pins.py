@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Iterable, Mapping
 
@@ -37,6 +38,14 @@ def listed(repo: str) -> dict[str, str]:
     listing = ["for-each-ref", "--format=%(refname) %(objectname)", PREFIX]
     rows = plain_git(checkout_of(repo)).run(*listing, to="list the pinned work").splitlines()
     return dict(row.split(" ") for row in rows)
+
+
+def remove_stale_locks(repo: str) -> None:
+    """A git that is killed while it makes a pin leaves one that no later update may ever meet."""
+    common_dir = checkout_of(repo).common_dir
+    locks = glob.glob(os.path.join(glob.escape(common_dir), PREFIX, "*.lock"))
+    with file_errors("unlock the pinned work"):
+        recovery.remove_stale_locks(common_dir, locks)
 
 
 def _pin(ref: str) -> str:
