@@ -410,6 +410,7 @@ def test_every_declared_command_has_a_case():
     assert set(CASES) == {f"{program.name} {path}".strip() for program, path in COMMANDS.values()}
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("name", COMMANDS)
 def test_success_and_failure_keep_the_contract_in_every_format(lead, name):
     program, path = COMMANDS[name]

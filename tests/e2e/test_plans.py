@@ -90,6 +90,7 @@ def test_a_hard_night_needs_nobody_and_runs_from_a_wheel(rig, tmp_path):
     assert rig.model.heard("codex", f"{tmp_path}/venv/bin/cyberlegion --confined task done")
 
 
+@pytest.mark.thorough
 def test_a_claude_lead_runs_the_night_from_its_skill_in_few_commands(rig):
     night = HardNight(rig)
     (rig.bin / "cyberlegion").symlink_to(BIN / "cyberlegion")

@@ -74,7 +74,6 @@ def test_the_count_holds_across_a_subagent_a_clear_a_kill_and_a_resume(rig, harn
 
 
 @pytest.mark.parametrize("harness", ["copilot", "gemini", "opencode"])
-@pytest.mark.essential
 def test_the_other_harnesses_are_counted_with_their_subagents(rig, harness):
     team = Team(rig)
     unit = team.idle_worker(harness)

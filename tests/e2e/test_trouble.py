@@ -42,7 +42,7 @@ def stalls_on(team, harness, unit, kind, cause, remedy):
     assert (team.notices(), team.notified()) == ([], [*before, subject])
 
 
-@BOTH
+@pytest.mark.parametrize("harness", ["claude", pytest.param("codex", marks=pytest.mark.thorough)])
 def test_passing_failures_are_ridden_out_and_the_others_reach_the_owner_once(rig, harness):
     team = TroubledTeam(rig)
     # The very first turn fails, so the brief is still unread when it is tried again.

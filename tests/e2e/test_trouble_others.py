@@ -7,7 +7,7 @@ import pytest
 from tests.e2e.team import PATIENCE, Team
 from tests.support.git import git
 
-pytestmark = [pytest.mark.lengthy, pytest.mark.essential]
+pytestmark = pytest.mark.lengthy
 
 
 def trouble_of(team, unit):

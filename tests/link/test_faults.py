@@ -31,6 +31,7 @@ def is_connected(host):
     return events[-1:] == ["connected"]
 
 
+@pytest.mark.lengthy
 @pytest.mark.timeout(900)
 def test_each_message_arrives_exactly_once_and_in_its_senders_order(stack, host, tmp_path):
     chance = random.Random(int(os.environ.get("ENDURANCE_SEED", 1)))

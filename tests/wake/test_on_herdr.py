@@ -15,6 +15,8 @@ from tests.support.stand_in_agent import StandIn
 from tests.support.waiting import until
 from tests.wake.stage import DOORBELL, PASTE, Stage, is_running
 
+pytestmark = pytest.mark.lengthy
+
 
 class HerdrStage(Stage):
     def __init__(self, legion, folder, herdr):

@@ -61,7 +61,7 @@ def test_apply_save_apply_gives_the_same_geometry(mux, tmux, shape):
     assert boxes(tmux, apply(mux, "two")) == before
 
 
-@pytest.mark.parametrize("shape", ["tiled", "seed0"])
+@pytest.mark.parametrize("shape", ["tiled", pytest.param("seed0", marks=pytest.mark.lengthy)])
 def test_programs_see_the_same_sizes_after_a_round_trip_on_any_multiplexer(legion, server, repo, shape):
     name = "tmux" if "TMUX" in server.env_of(server.first_pane) else "herdr"
     mux = legion.but(program="cyber-mux", cwd=repo, CYBER_MUX=name, **server.env_of(server.first_pane))
