@@ -74,6 +74,7 @@ def with_backstop(unit, seconds):
 
 
 def restore(cli, backup):
-    """As docs/guarantees.md says: the hub's folder goes aside, and the backup takes its place."""
+    """As docs/guarantees.md says: copy first, then swap, so that nobody sees half a database."""
+    restored = shutil.copytree(backup, cli.hub.with_name("restored"))
     cli.hub.rename(f"{cli.hub}.replaced-{backup.name}")
-    shutil.copytree(backup, cli.hub)
+    restored.rename(cli.hub)
