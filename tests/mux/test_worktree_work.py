@@ -13,6 +13,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.worktrees import check_committable, commit_edits, create, if_kept, plan, remove
 from cyberlegion.mux.worktrees.survey import Survey
 from tests.mux.test_worktree_removal import LOCAL_CLONES, SAVED, commit, refusal
+from tests.support.confinement import UNPRIVILEGED
 from tests.support.git import git, make_repo
 
 
@@ -281,9 +282,7 @@ except CodedError as error:
 
 
 def remove_unprivileged(job):
-    """Root, without its capabilities, is bound by modes and owners like anyone."""
-    drop = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
-    command = [*drop, sys.executable, "-c", REMOVE, json.dumps(job.to_dict())]
+    command = [*UNPRIVILEGED, sys.executable, "-c", REMOVE, json.dumps(job.to_dict())]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 

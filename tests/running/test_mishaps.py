@@ -5,7 +5,6 @@ import shlex
 
 import pytest
 
-from cyberlegion.mux.landing.pins import PREFIX
 from tests.running.plans import Plan
 from tests.support.git import git
 from tests.support.mail import in_trouble, sql
@@ -58,56 +57,6 @@ def test_an_operation_left_halfway_is_saved_and_its_worktree_goes(plan, operatio
     assert {"mine", "theirs", "resolved", "new", "stashed"} <= set(kept)
     assert git(plan.repo, "stash", "list") == ""
     assert "refs/cyber-mux/saved/" in str(plan.lead.json("task", "show", "a"))
-
-
-KILLED_AFTER_PINNING = """
-import os, cyberlegion.mux.landing.pins as pins
-pin = pins.pin
-pins.pin = lambda *given: (pin(*given), os.kill(os.getpid(), 9))
-"""
-
-
-def pins(plan):
-    return git(plan.repo, "for-each-ref", "--format=%(refname)", "refs/cyberlegion").split()
-
-
-@pytest.mark.parametrize("squash", [False, True])
-def test_a_runner_killed_between_pin_and_record_leaves_no_pin(plan, squash):
-    plan.write({"key": "a", "command": "touch a"}, squash=squash)
-    plan.start(KILLED_AFTER_PINNING)
-    assert plan.ending() == ""
-    assert (len(pins(plan)), sql(plan.lead, "SELECT id FROM landings")) == (1, [])
-
-    assert plan.run() == "finished"
-    plan.assert_cleared()
-
-
-def test_a_finished_plan_keeps_the_pins_of_others_and_one_that_alone_holds_work(plan):
-    plan.write({"key": "a", "command": "touch a"})
-    [(plan_id,)] = sql(plan.lead, "SELECT id FROM plans")
-    adrift = git(plan.repo, *GIT.split()[1:], "commit-tree", "-m", "work", "HEAD^{tree}")
-    for name, commit, owner in [
-        ("adrift", adrift, plan_id),
-        ("other", "HEAD", "x"),
-        ("spare", "HEAD", plan_id),
-    ]:
-        git(plan.repo, "update-ref", "--create-reflog", "-m", owner, PREFIX + name, commit)
-    git(plan.repo, "update-ref", PREFIX + "unowned", "HEAD")
-
-    assert plan.run() == "finished"
-    assert pins(plan) == [PREFIX + name for name in ("adrift", "other", "unowned")]
-
-
-def test_a_finished_plan_sweeps_what_a_killed_pin_and_a_killed_close_left(plan):
-    plan.write({"key": "a", "command": "touch a"})
-    left = [plan.repo / ".git" / PREFIX / "a23456789abc.lock", plan.lead.hub / "units/a23456789abc/file"]
-    for path in left:
-        path.parent.mkdir(parents=True)
-        path.touch()
-
-    assert plan.run() == "finished"
-    assert [path for path in left if path.exists()] == []
-    assert plan.lead.json("admin", "check")["problems"] == []
 
 
 def test_a_task_that_ends_tmux_every_time_is_parked_and_its_neighbour_lands(plan):

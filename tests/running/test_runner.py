@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.running.plans import Plan, failing
+from tests.running.plans import failing
 from tests.support.git import git
 from tests.support.mail import in_trouble, sql
 from tests.support.scripts import is_running
@@ -14,13 +14,6 @@ from tests.support.stand_in_agent import StandIn, install
 from tests.support.waiting import until
 
 WAIT = "until test -e @/go; do sleep 0.05; done"
-
-
-@pytest.fixture
-def plan(lead, tmux, tmp_path):
-    made = Plan(lead, tmux, tmp_path)
-    yield made
-    made.end()
 
 
 def task(key, command=None, **rest):

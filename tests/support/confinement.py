@@ -10,6 +10,9 @@ import pytest
 from cyberlegion.mux import processes
 from tests.support.system import require_linux, unavailable
 
+# Root, without its capabilities, is bound by modes and owners like anyone.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+
 
 def unshare(*flags):
     """The words that start a command in new namespaces."""

@@ -64,7 +64,7 @@ def _is_spent(hub: Hub, plan: Plan, cutoff: int) -> bool:
 def _unattended(hub: Hub, plan: Plan, tasks: list[Task]) -> Iterator[Finding]:
     """What a runner would have seen to."""
     run = _command(plan, "run")
-    if presence.has_died(hub, plan.id) and not queries.is_finished(hub, plan.id):
+    if presence.has_open_run(hub, plan.id) and not queries.is_finished(hub, plan.id):
         yield "no-runner", f"the runner of {_name(plan)} died before it was finished", run
     for task in tasks:
         if task.state in TAKEN and (gone := _gone(hub, task)):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.landing import queries
-from cyberlegion.legion.landing.record import Landing
+from cyberlegion.legion.landing.record import Landing, State
 from cyberlegion.mux import git, repository
 from cyberlegion.mux.landing import pins
 from cyberlegion.mux.landing.plain_git import checkout_of, plain_git
@@ -32,10 +32,11 @@ def drop_unrecorded(hub: Hub, repo: str, owner: str) -> None:
     """Those of an owner that submits no more. One stays if nothing else answers for its work."""
     with suppress(CodedError):
         left = pins.listed(repo)
-        recorded = {pins.PREFIX + row["id"]: row["commit"] for row in queries.outlines(hub, repo)}
+        recorded = {pins.PREFIX + row["id"]: row for row in queries.outlines(hub, repo)}
+        safe = {row["commit"] for ref, row in recorded.items() if ref in left or row["state"] == State.LANDED}
         ours = {ref: left[ref] for ref in left.keys() - recorded if pins.is_owned_by(repo, ref, owner)}
         holders = ("--branches", "--tags", "--remotes", f"--glob={removal.SAVED}")
-        adrift = set(beyond(plain_git(checkout_of(repo)), ours.values(), *holders)) - {*recorded.values()}
+        adrift = set(beyond(plain_git(checkout_of(repo)), ours.values(), *holders)) - safe
         pins.unpin(repo, [ref for ref, commit in ours.items() if commit not in adrift])
         pins.remove_stale_locks(repo)
 

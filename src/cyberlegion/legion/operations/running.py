@@ -158,7 +158,7 @@ def _prepare(actor: Actor, file: str | None, name: str | None, limits: Limits) -
     homes.require_control(actor.hub, plan)
     if presence.has_runner(actor.hub, plan.id):
         error = runner.already_running(plan)
-        if file:
+        if file and presence.has_open_run(actor.hub, plan.id):
             error.message += ", which takes up what was just imported"
         raise error
     specs = [task.spec for task in queries.of_plan(actor.hub, plan.id, set(State) - FINISHED)]

@@ -90,7 +90,7 @@ def settle_branches(hub: Hub, plan: Plan, only: Task | None = None) -> None:
 def after_run(hub: Hub, plan: Plan) -> None:
     settle_branches(hub, plan)
     # A close may have been killed after it was recorded.
-    stale_files.sweep(hub)
+    stale_files.sweep_closed(hub)
     if not task_queries.is_finished(hub, plan.id):
         return
     pinning.drop_unrecorded(hub, plan.repo, plan.id)

@@ -86,10 +86,15 @@ class Rounds:
                 self._within(delay)
             elif self._is_free(task.id):
                 self._close(task, unit)
+        return self._pause if taken or closing or self._jobs.by_task or self.has_work() else None
+
+    def has_work(self) -> bool:
+        """Whether a task is to be waited for or started."""
+        hub, plan = self._hub, self.plan
         # In this order: a task that someone finishes meanwhile makes others ready in the same move.
-        if taken or closing or self._jobs.by_task or task_queries.of_plan(hub, plan.id, TAKEN, 1):
-            return self._pause
-        return self._pause if queries.next_to_start(hub, plan, (), self.admission.barred(hub)) else None
+        if task_queries.of_plan(hub, plan.id, TAKEN, 1):
+            return True
+        return bool(queries.next_to_start(hub, plan, (), self.admission.barred(hub)))
 
     def _has_starts_coming(self, is_landing: bool) -> bool:
         if self._jobs.of_kind(Kind.START):

@@ -116,12 +116,11 @@ def run(
                 why = Why.INTERRUPTED
             if why not in (Why.FINISHED, Why.NOTHING_TO_START):
                 stopping.end_units(hub, rounds.plan, _IN_WORDS[why], jobs)
-            cleaning.after_run(hub, rounds.plan)
-            ending = Ending(why, rounds.admission.barred(hub))
-            states.record(hub, plan.id, None, "end", ending.in_words)
+                cleaning.after_run(hub, rounds.plan)
+                _record_end(hub, rounds, why)
     if on_change:
         on_change()
-    return ending
+    return Ending(why, rounds.admission.barred(hub))
 
 
 def already_running(plan: Plan) -> CodedError:
@@ -153,13 +152,30 @@ def _go_on(
                 raise
             pause = _RETRY_AFTER
         if pause is None:
-            return Why.FINISHED if task_queries.is_finished(hub, rounds.plan.id) else Why.NOTHING_TO_START
+            if why := _wind_up(hub, rounds):
+                return why
+            pause = 0
         if on_change:
             on_change()
         _sleep(listeners, rounds.units, min(pause, budget.pause, ends_at - time.monotonic()))
         if time.monotonic() >= ends_at:
             return Why.TIME
     return Why.STOPPED
+
+
+def _wind_up(hub: Hub, rounds: Rounds) -> Why | None:
+    """None if work came while it cleared up: whoever added that has been told that this run takes it."""
+    cleaning.after_run(hub, rounds.plan)
+    with hub.transaction():
+        if rounds.has_work():
+            return None
+        why = Why.FINISHED if task_queries.is_finished(hub, rounds.plan.id) else Why.NOTHING_TO_START
+        _record_end(hub, rounds, why)
+    return why
+
+
+def _record_end(hub: Hub, rounds: Rounds, why: Why) -> None:
+    states.record(hub, rounds.plan.id, None, "end", Ending(why, rounds.admission.barred(hub)).in_words)
 
 
 def _sleep(listeners: Sequence[bells.Listener], units: Sequence[Unit], seconds: float) -> None:

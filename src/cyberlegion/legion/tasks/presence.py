@@ -34,8 +34,8 @@ def work_for_a_runner(tasks: Sequence[Task]) -> list[Task]:
     return [task for task in tasks if task.spec.has_launch and task.state in {State.READY, *TAKEN}]
 
 
-def has_died(hub: Hub, plan_id: str) -> bool:
-    """Of a plan with no runner: whether its last run began, and recorded no end."""
+def has_open_run(hub: Hub, plan_id: str) -> bool:
+    """Whether its last run began, and recorded no end. If the plan has no runner, that one died."""
     last = queries.last_run_event(hub, plan_id)
     return last is not None and last.event == "run"
 

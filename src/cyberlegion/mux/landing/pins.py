@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.mux.git import failure
@@ -19,7 +20,12 @@ _UPDATE = ("update-ref", "--no-deref", "-z", "--stdin")
 def pin(repo: str, commits: Mapping[str, str], owner: str | None = None) -> None:
     """Point each ref at its commit: all of them, or none. Their `owner`, one word, goes in their reflogs."""
     commands = {ref: f"update {_pin(ref)}\0{to}\0\0" for ref, to in commits.items()}
-    _update(repo, commands, "pin the work", *(["--create-reflog", "-m", owner] if owner else []))
+    if owner:
+        # The reflogs' folder may be another user's. That is no reason to refuse the work.
+        with suppress(CodedError):
+            _update(repo, commands, "pin the work", "--create-reflog", "-m", owner)
+            return
+    _update(repo, commands, "pin the work")
 
 
 def is_owned_by(repo: str, ref: str, owner: str) -> bool:

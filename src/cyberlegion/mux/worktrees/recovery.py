@@ -11,6 +11,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 
 from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux import processes
@@ -116,10 +117,19 @@ def _works_for(worktree: Worktree, git: Process) -> bool:
 
 def _may_be_in(common_dir: str, git: Process) -> bool:
     folder = git.cwd()
-    if folder is None or f"{folder}/".startswith(f"{common_dir}/"):
+    if folder is None:
+        return True
+    named = [os.path.realpath(os.path.join(folder, name)) for name in _git_dirs_given(git)]
+    if any(f"{path}/".startswith(f"{common_dir}/") for path in (folder, *named)):
         return True
     checkout = locate(folder)
     return checkout is not None and checkout.common_dir == common_dir
+
+
+def _git_dirs_given(git: Process) -> list[str]:
+    words = [part for word in git.argv() for part in word.split("=", 1)]
+    given = [value for flag, value in pairwise(words) if flag == "--git-dir"]
+    return [*given, (git.environ() or {}).get("GIT_DIR", ".")]
 
 
 def _soon(holds: Callable[[], bool], patience: float | None = None) -> bool:

@@ -1,0 +1,150 @@
+"""What a runner clears up as it ends, and what it must leave alone."""
+
+import subprocess
+
+import pytest
+
+from cyberlegion.mux.landing.pins import PREFIX
+from tests.support.confinement import UNPRIVILEGED, behind
+from tests.support.git import git
+from tests.support.mail import sql
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.lengthy
+
+SLOW_TO_CLEAR_UP = """
+import pathlib, time, cyberlegion.legion.running.cleaning as cleaning
+after_run = cleaning.after_run
+def slowly(*given):
+    after_run(*given)
+    pathlib.Path("../cleared").touch()
+    while not pathlib.Path("../go").exists():
+        time.sleep(0.02)
+cleaning.after_run = slowly
+"""
+KILLED_AFTER_PINNING = """
+import os, cyberlegion.mux.landing.pins as pins
+pin = pins.pin
+pins.pin = lambda *given: (pin(*given), os.kill(os.getpid(), 9))
+"""
+
+
+def pins(plan):
+    return git(plan.repo, "for-each-ref", "--format=%(refname)", "refs/cyberlegion").split()
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_a_runner_killed_between_pin_and_record_leaves_no_pin(plan, squash):
+    plan.write({"key": "a", "command": "touch a"}, squash=squash)
+    plan.start(KILLED_AFTER_PINNING)
+    assert plan.ending() == ""
+    assert (len(pins(plan)), sql(plan.lead, "SELECT id FROM landings")) == (1, [])
+
+    assert plan.run() == "finished"
+    plan.assert_cleared()
+
+
+def test_a_finished_plan_keeps_the_pins_of_others_and_one_that_alone_holds_work(plan):
+    plan.write({"key": "a", "command": "touch a"})
+    [(plan_id,)] = sql(plan.lead, "SELECT id FROM plans")
+    adrift = git(plan.repo, "commit-tree", "-m", "work", "HEAD^{tree}")
+    for name, commit, owner in [
+        ("adrift", adrift, plan_id),
+        ("other", "HEAD", "x"),
+        ("spare", "HEAD", plan_id),
+    ]:
+        git(plan.repo, "update-ref", "--create-reflog", "-m", owner, PREFIX + name, commit)
+    git(plan.repo, "update-ref", PREFIX + "unowned", "HEAD")
+
+    assert plan.run() == "finished"
+    assert pins(plan) == [PREFIX + name for name in ("adrift", "other", "unowned")]
+
+
+def test_a_pin_stays_when_the_only_record_of_its_work_is_a_failure(plan):
+    plan.write({"key": "a", "command": "touch a", "attempts": 1, "check": "false"})
+    plan.start(KILLED_AFTER_PINNING)
+    plan.ending()
+    [unrecorded] = pins(plan)
+    assert plan.run() == "nothing-to-start"
+    git(plan.repo, "branch", "-D", plan.column("branch")["a"])
+    plan.lead.json("task", "cancel", "a")
+
+    assert plan.run() == "finished"
+    assert pins(plan) == [unrecorded]
+
+
+def test_work_is_pinned_and_lands_where_no_reflog_can_be_made_for_it(plan):
+    plan.write({"key": "a", "command": "echo done > a"})
+    (plan.repo / ".git/logs/refs/cyberlegion").mkdir(0o500)
+    behind(plan.lead, *UNPRIVILEGED).json("run")
+    assert plan.file("a") == "done"
+
+
+def put(*paths):
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    return list(paths)
+
+
+def closed_units_folder(plan):
+    plan.write({"key": "a", "command": "touch a"})
+    assert plan.run() == "finished"
+    return plan.lead.hub / "units" / sql(plan.lead, "SELECT id FROM units WHERE plan NOTNULL")[0][0]
+
+
+def test_a_finished_plan_sweeps_what_a_killed_pin_and_a_killed_close_left(plan):
+    left = put(closed_units_folder(plan) / "file", plan.repo / ".git" / PREFIX / "a23456789abc.lock")
+
+    assert plan.run() == "finished"
+    assert [path for path in left if path.exists()] == []
+    assert plan.lead.json("admin", "check")["problems"] == []
+
+
+def test_a_persons_files_in_the_hubs_folder_stay(plan):
+    units = closed_units_folder(plan).parent
+    theirs = put(units / "__init__.py", units / "2024/notes.md", units / "measurements/data.csv")
+
+    assert plan.run() == "finished"
+    assert [path for path in theirs if path.exists()] == theirs
+    plan.lead.json("unit", "prune")
+    assert all(path.exists() for path in theirs[:2])
+
+
+@pytest.mark.parametrize("mode", [0o300, 0o500])
+def test_what_cannot_be_listed_or_removed_fails_no_run(plan, mode):
+    [left] = put(closed_units_folder(plan))
+    left.parent.chmod(mode)
+    try:
+        assert behind(plan.lead, *UNPRIVILEGED).json("run")["ended"] == "every task is done or cancelled"
+    finally:
+        left.parent.chmod(0o700)
+    assert left.exists()
+
+
+@pytest.mark.parametrize("way", ["--git-dir={}", "--git-dir {}", "GIT_DIR"])
+def test_the_lock_of_a_git_that_works_from_outside_the_repository_stays(plan, way):
+    closed_units_folder(plan)
+    git_dir, head = str(plan.repo / ".git"), git(plan.repo, "rev-parse", "HEAD")
+    flags, env = ([], {way: git_dir}) if way == "GIT_DIR" else (way.format(git_dir).split(), {})
+    argv = ["git", *flags, "update-ref", "--stdin"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(argv, cwd=plan.folder, env=plan.lead.env | env, **pipes) as other:
+        print(f"start\ncreate {PREFIX}theirs {head}\nprepare", file=other.stdin, flush=True)
+        until((plan.repo / ".git" / PREFIX / "theirs.lock").exists, "git to take its lock")
+        assert plan.run() == "finished"
+        other.communicate("commit\n")
+    assert pins(plan) == [PREFIX + "theirs"]
+
+
+def test_a_task_that_is_imported_while_the_runner_clears_up_is_run(plan):
+    tasks = [{"key": key, "command": f"echo {key} > {key}"} for key in "ab"]
+    plan.write(tasks[0])
+    plan.start(SLOW_TO_CLEAR_UP)
+    plan.until_there("cleared")
+    plan.write(*tasks)
+    assert "takes up what was just imported" in plan.lead.error("run", plan.folder / "p.json")["message"]
+    (plan.folder / "go").touch()
+
+    assert (plan.ending(), plan.file("b")) == ("finished", "b")
+    plan.assert_cleared()
