@@ -22,11 +22,12 @@ def slowly(*given):
         time.sleep(0.02)
 cleaning.after_run = slowly
 """
-KILLED_AFTER_PINNING = """
-import os, cyberlegion.mux.landing.pins as pins
-pin = pins.pin
-pins.pin = lambda *given: (pin(*given), os.kill(os.getpid(), 9))
+KILLED_AFTER = """
+import os, cyberlegion.{module} as module
+real = module.{function}
+module.{function} = lambda *given: (real(*given), os.kill(os.getpid(), 9))
 """
+KILLED_AFTER_PINNING = KILLED_AFTER.format(module="mux.landing.pins", function="pin")
 
 
 def pins(plan):
@@ -147,4 +148,21 @@ def test_a_task_that_is_imported_while_the_runner_clears_up_is_run(plan):
     (plan.folder / "go").touch()
 
     assert (plan.ending(), plan.file("b")) == ("finished", "b")
+    plan.assert_cleared()
+
+
+def test_the_branch_of_a_killed_spawn_goes_though_git_refused_at_first(plan):
+    plan.write({"key": "a", "command": "touch a"})
+    plan.start(KILLED_AFTER.format(module="mux.worktrees", function="create"))
+    assert plan.ending() == ""
+    git(plan.repo, "worktree", "add", "--detach", plan.folder / "other")
+    # As `git worktree add` leaves it when it is killed.
+    head = plan.repo / ".git/worktrees/other/HEAD"
+    commit = head.read_text()
+    head.write_text("0" * 40 + "\n")
+    plan.lead.json("unit", "prune")
+    head.write_text(commit)
+    git(plan.repo, "worktree", "remove", plan.folder / "other")
+
+    assert (plan.run(), plan.outcomes("a")) == ("finished", ["stopped", "done"])
     plan.assert_cleared()
