@@ -5,7 +5,6 @@ import shlex
 
 import pytest
 
-from tests.running.plans import Plan
 from tests.support.git import git
 from tests.support.mail import in_trouble, sql
 from tests.support.stand_in_agent import StandIn, install
@@ -18,11 +17,10 @@ GIT = "git -c user.name=Tester -c user.email=tester.invalid"
 
 
 @pytest.fixture
-def plan(lead, tmux, tmp_path):
+def plan(plan, lead, tmp_path):
     install(tmp_path / "bin")
-    made = Plan(lead.but(PATH=f"{tmp_path / 'bin'}{os.pathsep}{lead.env['PATH']}"), tmux, tmp_path)
-    yield made
-    made.end()
+    plan.lead = lead.but(PATH=f"{tmp_path / 'bin'}{os.pathsep}{lead.env['PATH']}")
+    return plan
 
 
 def agent_task(key, **rest):

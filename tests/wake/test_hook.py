@@ -141,7 +141,8 @@ def test_a_cleared_session_is_told_of_its_open_plan_or_task(stage, hooks, repo):
     assert re.search(r"You have the task \S*tax", primer("second"))
 
     me.json("task", "cancel", "tax")
-    assert not re.search("Your plan|You have the task", primer("third"))
+    # The unit's own name is random, and may spell either word.
+    assert not re.search("cart|tax", re.sub(r'^You are unit "[^"]+"', "", primer("third")))
 
 
 def test_mail_first_shown_by_a_compaction_between_turns_still_gets_a_turn(stage, hooks):

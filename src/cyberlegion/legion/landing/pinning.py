@@ -35,8 +35,7 @@ def drop_unrecorded(hub: Hub, repo: str, owner: str) -> None:
         recorded = {pins.PREFIX + row["id"]: row for row in queries.outlines(hub, repo)}
         safe = {row["commit"] for ref, row in recorded.items() if ref in left or row["state"] == State.LANDED}
         ours = {ref: left[ref] for ref in left.keys() - recorded if pins.is_owned_by(repo, ref, owner)}
-        holders = ("--branches", "--tags", "--remotes", f"--glob={removal.SAVED}")
-        adrift = set(beyond(plain_git(checkout_of(repo)), ours.values(), *holders)) - safe
+        adrift = set(beyond(plain_git(checkout_of(repo)), ours.values(), *removal.HOLDERS)) - safe
         pins.unpin(repo, [ref for ref, commit in ours.items() if commit not in adrift])
         pins.remove_stale_locks(repo)
 

@@ -18,6 +18,8 @@ from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
 
 SAVED = "refs/cyber-mux/saved"
+# A commit that one of these reaches needs no other ref.
+HOLDERS = ("--branches", "--remotes", "--tags", f"--glob={SAVED}")
 
 
 def check_removable(worktree: Worktree, *, force: bool, abandon: bool = False) -> None:
@@ -98,7 +100,7 @@ def _save(on_disk: OnDisk, history: History, edited: bool) -> list[str]:
         refs.append(keep(git, on_disk.worktree.name, commit))
     # All but the newest stash are held only by a log, and any checkout can clear the list.
     for commit in history.private_commits() + history.stashes(on_disk.worktree.branch):
-        if not is_reachable(git, commit, "--branches", "--remotes", "--tags", f"--glob={SAVED}"):
+        if not is_reachable(git, commit, *HOLDERS):
             refs.append(keep(git, on_disk.worktree.name, commit))
     return refs
 
