@@ -151,6 +151,21 @@ def test_a_task_that_is_imported_while_the_runner_clears_up_is_run(plan):
     plan.assert_cleared()
 
 
+def test_a_task_that_is_imported_while_the_runner_stops_at_a_limit_is_not_promised_and_waits(plan):
+    tasks = [{"key": "a", "command": "sleep 600"}, {"key": "b", "command": "echo b > b"}]
+    plan.write(tasks[0])
+    plan.start(SLOW_TO_CLEAR_UP, seconds=0.1)
+    plan.until_there("cleared")
+    plan.write(*tasks)
+    message = plan.lead.error("run", plan.folder / "p.json")["message"]
+    (plan.folder / "go").touch()
+
+    assert (plan.ending(), plan.column("state")["b"]) == ("time-limit", "ready")
+    assert message.endswith("unless it is stopped or reaches a limit first")
+    plan.lead.json("task", "cancel", "a")
+    assert (plan.run(), plan.file("b")) == ("finished", "b")
+
+
 def test_the_branch_of_a_killed_spawn_goes_though_git_refused_at_first(plan):
     plan.write({"key": "a", "command": "touch a"})
     plan.start(KILLED_AFTER.format(module="mux.worktrees", function="create"))

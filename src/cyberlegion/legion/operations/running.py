@@ -159,7 +159,9 @@ def _prepare(actor: Actor, file: str | None, name: str | None, limits: Limits) -
     if presence.has_runner(actor.hub, plan.id):
         error = runner.already_running(plan)
         if file and presence.has_open_run(actor.hub, plan.id):
-            error.message += ", which takes up what was just imported"
+            error.message += (
+                ", which takes up what was just imported unless it is stopped or reaches a limit first"
+            )
         raise error
     specs = [task.spec for task in queries.of_plan(actor.hub, plan.id, set(State) - FINISHED)]
     if any(spec.has_launch for spec in specs):
