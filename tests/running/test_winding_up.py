@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from cyberlegion.mux.landing.pins import PREFIX
+from tests.running.plans import failing
 from tests.support.confinement import UNPRIVILEGED, behind
 from tests.support.git import git
 from tests.support.mail import sql
@@ -74,6 +75,22 @@ def test_a_pin_stays_when_the_only_record_of_its_work_is_a_failure(plan):
     assert pins(plan) == [unrecorded]
 
 
+def test_a_pin_stays_when_its_work_landed_and_was_then_lost(plan):
+    plan.write(
+        {"key": "a", "command": "touch a"}, {"key": "b", "command": "false", "after": "a", "attempts": 1}
+    )
+    plan.start(KILLED_AFTER_PINNING)
+    plan.ending()
+    [unrecorded] = pins(plan)
+    assert plan.run() == "nothing-to-start"
+    git(plan.repo, "branch", "--force", "legion/p", "main")
+    plan.lead.json("task", "cancel", "b")
+
+    message = plan.lead.error("run")["message"]
+    assert pins(plan) == [unrecorded]
+    assert "1 of 2 done but landed work was lost, 1 cancelled" in message
+
+
 def test_work_is_pinned_and_lands_where_no_reflog_can_be_made_for_it(plan):
     plan.write({"key": "a", "command": "echo done > a"})
     (plan.repo / ".git/logs/refs/cyberlegion").mkdir(0o500)
@@ -112,6 +129,15 @@ def test_a_persons_files_in_the_hubs_folder_stay(plan):
     assert all(path.exists() for path in theirs[:2])
 
 
+def test_a_link_in_place_of_a_units_folder_goes_and_what_it_points_to_stays(plan):
+    link = closed_units_folder(plan)
+    [theirs] = put(plan.folder / "theirs/notes.md")
+    link.symlink_to(theirs.parent)
+
+    plan.lead.json("unit", "prune")
+    assert (link.is_symlink(), theirs.exists()) == (False, True)
+
+
 @pytest.mark.parametrize("mode", [0o300, 0o500])
 def test_what_cannot_be_listed_or_removed_fails_no_run(plan, mode):
     [left] = put(closed_units_folder(plan))
@@ -123,10 +149,13 @@ def test_what_cannot_be_listed_or_removed_fails_no_run(plan, mode):
     assert left.exists()
 
 
-@pytest.mark.parametrize("way", ["--git-dir={}", "--git-dir {}", "GIT_DIR"])
-def test_the_lock_of_a_git_that_works_from_outside_the_repository_stays(plan, way):
+@pytest.mark.parametrize(
+    ("way", "is_linked"), [("--git-dir={}", False), ("--git-dir {}", True), ("GIT_DIR", False)]
+)
+def test_the_lock_of_a_git_that_works_from_outside_the_repository_stays(plan, way, is_linked):
     closed_units_folder(plan)
-    git_dir, head = str(plan.repo / ".git"), git(plan.repo, "rev-parse", "HEAD")
+    git(plan.repo, "worktree", "add", "--detach", linked := plan.folder / "linked")
+    git_dir, head = str((linked if is_linked else plan.repo) / ".git"), git(plan.repo, "rev-parse", "HEAD")
     flags, env = ([], {way: git_dir}) if way == "GIT_DIR" else (way.format(git_dir).split(), {})
     argv = ["git", *flags, "update-ref", "--stdin"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -166,7 +195,7 @@ def test_a_task_that_is_imported_while_the_runner_stops_at_a_limit_is_not_promis
     assert (plan.run(), plan.file("b")) == ("finished", "b")
 
 
-def test_the_branch_of_a_killed_spawn_goes_though_git_refused_at_first(plan):
+def test_a_killed_spawn_is_undone_whole_beside_a_half_made_worktree(plan):
     plan.write({"key": "a", "command": "touch a"})
     plan.start(KILLED_AFTER.format(module="mux.worktrees", function="create"))
     assert plan.ending() == ""
@@ -175,9 +204,29 @@ def test_the_branch_of_a_killed_spawn_goes_though_git_refused_at_first(plan):
     head = plan.repo / ".git/worktrees/other/HEAD"
     commit = head.read_text()
     head.write_text("0" * 40 + "\n")
-    plan.lead.json("unit", "prune")
+    assert [row["outcome"] for row in plan.lead.json("unit", "prune")["pruned"]] == ["undone"]
     head.write_text(commit)
     git(plan.repo, "worktree", "remove", plan.folder / "other")
+    assert git(plan.repo, "branch", "--list", "legion/p-*") == ""
 
     assert (plan.run(), plan.outcomes("a")) == ("finished", ["stopped", "done"])
+    plan.assert_cleared()
+
+
+def test_a_task_names_the_branch_with_its_work_though_a_later_empty_one_stays(plan):
+    command = "if mkdir @/once; then echo work > a; else git worktree lock .; fi; exit 1"
+    plan.write({"key": "a", "command": command, "attempts": 2})
+
+    assert plan.run() == "nothing-to-start"
+    assert len(git(plan.repo, "branch", "--list", "legion/p-*").splitlines()) == 2
+    assert plan.file("a", plan.column("branch")["a"]) == "work"
+
+
+def test_a_busy_hub_at_the_end_fails_no_run(plan):
+    plan.write({"key": "a", "command": "touch a"})
+    error = "module.CodedError('hub-busy', 'another writer has it')"
+    no_pause = "import cyberlegion.legion.running.runner as runner; runner._RETRY_AFTER = 0\n"
+    plan.start(no_pause + failing("running.cleaning", "after_run", error, 1))
+
+    assert plan.ending() == "finished"
     plan.assert_cleared()

@@ -33,9 +33,14 @@ def drop_unrecorded(hub: Hub, repo: str, owner: str) -> None:
     with suppress(CodedError):
         left = pins.listed(repo)
         recorded = {pins.PREFIX + row["id"]: row for row in queries.outlines(hub, repo)}
-        safe = {row["commit"] for ref, row in recorded.items() if ref in left or row["state"] == State.LANDED}
         ours = {ref: left[ref] for ref in left.keys() - recorded if pins.is_owned_by(repo, ref, owner)}
-        adrift = set(beyond(plain_git(checkout_of(repo)), ours.values(), *removal.HOLDERS)) - safe
+        plain = plain_git(checkout_of(repo))
+        adrift = set(beyond(plain, ours.values(), *removal.HOLDERS))
+        for ref, row in recorded.items():
+            # A squash holds the work as another commit, for as long as that one is held.
+            copy = row["landed_as"] if row["state"] == State.LANDED and row["commit"] in adrift else None
+            if ref in left or (copy and removal.is_reachable(plain, copy, *removal.HOLDERS)):
+                adrift.discard(row["commit"])
         pins.unpin(repo, [ref for ref, commit in ours.items() if commit not in adrift])
         pins.remove_stale_locks(repo)
 

@@ -111,24 +111,18 @@ def undo_spawn(hub: Hub, unit_id: str) -> bool:
             return False
         states.begin(hub, unit, states.UNDO)
     stopping.stop(unit)
-    if (worktree := _worktree(unit)) and not _undo_worktree(worktree):
-        states.note_if_dead(hub, unit)
-        states.give_up(hub, unit)
-        return False
+    if worktree := _worktree(unit):
+        if not worktrees.untouched(worktree):
+            states.note_if_dead(hub, unit)
+            states.give_up(hub, unit)
+            return False
+        worktrees.remove(worktree, force=False)
     _remove_files(hub, unit)
     with hub.transaction():
         thread, _ = mail_queries.on_thread(hub, unit.thread or "", None, None, chars=0)
         messages.erase(hub, [message.seq for message in thread])
         states.forget(hub, unit.id)
     return True
-
-
-def _undo_worktree(worktree: Worktree) -> bool:
-    if not worktrees.untouched(worktree):
-        return False
-    kept = worktrees.remove(worktree, force=False)
-    # git deletes no branch while another worktree is half made. Only the unit's record leads back to it.
-    return not (worktree.new_branch and worktree.branch in kept)
 
 
 def _has_mail(hub: Hub, unit: Unit) -> bool:

@@ -17,7 +17,7 @@ from cyberlegion.legion.lifecycle import launch_files
 from cyberlegion.legion.units import liveness, queries
 from cyberlegion.legion.units.record import Unit
 
-# What `bells.file_name` makes of an id.
+# What `bells.file_name` makes of an id of ours, or of an imported one that is no plain word.
 _FOLDER = r"[a-z][a-z0-9]{11}|_([0-9a-f]{2})+"
 
 
@@ -42,7 +42,7 @@ def _remove(hub: Hub, stale: dict[str, Callable[[], bool]]) -> None:
         # Asked again under the write lock, so that no unit comes back between the look and the removal.
         if not stale[path]():
             return
-        if os.path.isdir(path):
+        if os.path.isdir(path) and not os.path.islink(path):
             shutil.rmtree(path, ignore_errors=True)
             return
         with suppress(OSError):

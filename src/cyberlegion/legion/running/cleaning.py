@@ -7,7 +7,6 @@ So is a merge or rebase that was left halfway, while its branch stays as it was.
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from contextlib import suppress
 
@@ -18,7 +17,7 @@ from cyberlegion.legion.landing import queries as landings
 from cyberlegion.legion.lifecycle import closing, pruning, stale_files, trees
 from cyberlegion.legion.running import queries
 from cyberlegion.legion.tasks import queries as task_queries
-from cyberlegion.legion.tasks import states
+from cyberlegion.legion.tasks import states, work
 from cyberlegion.legion.tasks.record import Plan, State, Task
 from cyberlegion.legion.units import exits, liveness
 from cyberlegion.legion.units.record import Unit
@@ -50,10 +49,10 @@ def close(hub: Hub, plan: Plan, unit: Unit) -> None:
     ways = [closing.Terms(force=True, abandon=True), closing.Terms(keep=True)]
     if unit.shell and not is_done:
         ways.insert(0, closing.Terms(commit=True))
-    if unit.worktree and exits.cause(unit):
+    if exits.cause(unit) and (worktree := work.worktree_of(unit)):
         # Whatever ended it may have ended its git too, whose locks would keep the edits off the branch.
         with suppress(CodedError):
-            worktrees.recover(worktrees.Worktree.from_dict(json.loads(unit.worktree)))
+            worktrees.recover(worktree)
     obstacle = None
     for terms in ways:
         try:
@@ -72,19 +71,22 @@ def close(hub: Hub, plan: Plan, unit: Unit) -> None:
 
 
 def settle_branches(hub: Hub, plan: Plan, only: Task | None = None) -> None:
-    """Those of closed units: a task that is done loses them, and any other names the latest."""
+    """Those of closed units: a task that is done loses them, and any other names the latest with work."""
     existing = retiring.branches_under(plan.repo, "legion/")
     kept: dict[int, list[str]] = defaultdict(list)
+    with_work: dict[int, str] = {}
     for task_id, unit in queries.units_ever(hub, plan, only):
         if unit.is_closed and unit.branch in existing:
             kept[task_id].append(unit.branch)
+            if (worktree := work.worktree_of(unit)) and existing[unit.branch] != worktree.base:
+                with_work[task_id] = unit.branch
     for task_id, branches in kept.items():
-        task = task_queries.get(hub, task_id)
+        task, latest = task_queries.get(hub, task_id), with_work.get(task_id, branches[-1])
         if task and task.state is State.DONE:
             saved = [retiring.retire(plan.repo, branch, _landed_commit(hub, task)) for branch in branches]
             _note_saved(hub, task, list(filter(None, saved)))
-        elif task and task.branch != branches[-1] and task.state not in (State.RUNNING, State.LANDING):
-            states.keep_work(hub, task, branches[-1])
+        elif task and task.branch != latest and task.state not in (State.RUNNING, State.LANDING):
+            states.keep_work(hub, task, latest)
 
 
 def after_run(hub: Hub, plan: Plan) -> None:

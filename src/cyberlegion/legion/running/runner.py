@@ -147,17 +147,15 @@ def _go_on(
             if budget.is_spent():
                 return Why.TOKENS
             pause = rounds.go()
+            if pause is None and (why := _wind_up(hub, rounds)):
+                return why
         except CodedError as error:
             if error.code not in _PASSING:
                 raise
             pause = _RETRY_AFTER
-        if pause is None:
-            if why := _wind_up(hub, rounds):
-                return why
-            pause = 0
         if on_change:
             on_change()
-        _sleep(listeners, rounds.units, min(pause, budget.pause, ends_at - time.monotonic()))
+        _sleep(listeners, rounds.units, min(pause or 0, budget.pause, ends_at - time.monotonic()))
         if time.monotonic() >= ends_at:
             return Why.TIME
     return Why.STOPPED

@@ -26,7 +26,9 @@ def headline(report: Payload) -> str:
     """Such as "6 of 8 done, 1 parked, 1 waiting"."""
     totals = report["totals"]
     others = [f"{totals[state]} {state}" for state in _STATES[1:] if totals[state]]
-    return ", ".join([f"{totals['done']} of {report['count']} done", *others])
+    has_lost = any(need["kind"] == "lost" for need in report["needsYou"])
+    done = f"{totals['done']} of {report['count']} done" + (" but landed work was lost" if has_lost else "")
+    return ", ".join([done, *others])
 
 
 def brief(report: Payload, *, full: bool = False) -> Payload:

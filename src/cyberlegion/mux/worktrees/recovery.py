@@ -120,10 +120,11 @@ def _may_be_in(common_dir: str, git: Process) -> bool:
     if folder is None:
         return True
     named = [os.path.realpath(os.path.join(folder, name)) for name in _git_dirs_given(git)]
-    if any(f"{path}/".startswith(f"{common_dir}/") for path in (folder, *named)):
-        return True
-    checkout = locate(folder)
-    return checkout is not None and checkout.common_dir == common_dir
+    return any(
+        f"{path}/".startswith(f"{common_dir}/")
+        or ((found := locate(path)) and found.common_dir == common_dir)
+        for path in (folder, *named)
+    )
 
 
 def _git_dirs_given(git: Process) -> list[str]:

@@ -129,7 +129,8 @@ def _settle_branch(on_disk: OnDisk) -> list[str]:
         return []
     # A branch with no commit of its own may have started from a tag, a remote or a detached HEAD.
     if tip == worktree.base:
-        others = [f"--exclude=refs/heads/{worktree.branch}", "--all"]
+        # The HEAD of a worktree that git has not finished making names no commit.
+        others = ["--ignore-missing", f"--exclude=refs/heads/{worktree.branch}", "--all"]
     else:
         others = [f"--exclude={worktree.branch}", "--branches"]
     spare = worktree.new_branch and (is_reachable(git, tip, *others) or _was_squashed(on_disk, tip))
