@@ -199,3 +199,39 @@ def test_commit_refuses_conflicts_before_ending_the_unit(lead, unit, flags):
 
     assert (error["code"], error["details"]["paths"]) == ("worktree-dirty", ["README.md"])
     assert status(lead, unit) == "active"
+
+
+def replace_worktree(lead, repo, path, *how):
+    """An exited unit, in place of whose worktree a person has made their own, with an ignored file."""
+    unit = lead.json(*script("exit 0", "--branch", "feat", "--worktree-path", path))
+    until(lambda: status(lead, unit) == "exited", "the unit to exit")
+    git(repo, "worktree", "remove", path)
+    git(repo, "worktree", "add", path, *how)
+    (repo / ".git/info/exclude").write_text(".env\n")
+    (path / ".env").write_text("secret\n")
+    return unit
+
+
+@pytest.mark.parametrize("flags", [[], ["--commit"], ["--force"]])
+def test_a_persons_worktree_at_a_units_old_path_is_left_alone(lead, repo, tmp_path, flags):
+    path = tmp_path / "place"
+    unit = replace_worktree(lead, repo, path, "-b", "mine")
+    (path / "draft").write_text("mine\n")
+
+    assert lead.error("unit", "resume", unit["id"])["code"] == "path-not-found"
+    assert lead.json("unit", "close", unit["id"], *flags)["closed"][0]["kept"] == []
+
+    assert git(path, "status", "--short", "--branch", "--ignored") == "## mine\n?? draft\n!! .env"
+    assert git(repo, "branch", "--list", "feat") == ""
+    assert lead.json("admin", "check")["leftovers"] == []
+
+
+def test_a_worktree_that_a_person_made_again_on_the_units_branch_stays(lead, repo, tmp_path):
+    path = tmp_path / "place"
+    unit = replace_worktree(lead, repo, path, "feat")
+    (path / "work").write_text("done\n")
+
+    [row] = lead.json("unit", "close", unit["id"], "--commit")["closed"]
+
+    assert (row["kept"], git(repo, "show", "feat:work")) == ([str(path), "feat"], "done")
+    assert (path / ".env").exists()

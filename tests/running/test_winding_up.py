@@ -213,6 +213,30 @@ def test_a_killed_spawn_is_undone_whole_beside_a_half_made_worktree(plan):
     plan.assert_cleared()
 
 
+def test_the_branch_of_a_killed_spawn_goes_though_git_refused_at_first(plan):
+    plan.write({"key": "a", "command": "touch a"})
+    plan.start(KILLED_AFTER.format(module="mux.worktrees", function="create"))
+    assert plan.ending() == ""
+    refusal = plan.repo / ".git/hooks/reference-transaction"
+    refusal.write_text("#!/bin/sh\nexit 1\n")
+    refusal.chmod(0o755)
+    plan.lead.json("unit", "prune")
+    refusal.unlink()
+    assert git(plan.repo, "branch", "--list", "legion/p-*") != ""
+    # Its path is free for others now.
+    assert sql(plan.lead, "SELECT worktree FROM units WHERE plan NOTNULL") == [(None,)]
+
+    assert plan.run() == "finished"
+    plan.assert_cleared()
+
+
+def test_a_branch_with_a_line_separator_in_its_name_stops_no_run(plan):
+    plan.write({"key": "a", "command": "touch a"})
+    git(plan.repo, "branch", "legion/one\u2028two")
+
+    assert plan.run() == "finished"
+
+
 def test_a_task_names_the_branch_with_its_work_though_a_later_empty_one_stays(plan):
     command = "if mkdir @/once; then echo work > a; else git worktree lock .; fi; exit 1"
     plan.write({"key": "a", "command": command, "attempts": 2})

@@ -135,6 +135,8 @@ def test_done_work_is_flagged_only_when_git_has_lost_it(hub, repo):
     git(repo, "merge", "--squash", second)
     git(repo, "commit", "-qm", "Both")
     assert lost() == [] and of(night)["review"] == {}
+    git(repo, "checkout", "-qb", "older", "HEAD~")
+    assert lost() == []
     hub.change('UPDATE tasks SET "commit" = ? WHERE key = ?', "1" * len(first), "a")
     assert lost() == ["a"]
 

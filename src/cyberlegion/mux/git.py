@@ -66,6 +66,10 @@ class Git:
         """The records of a command that ends each with NUL."""
         return self.run(*args, to=to).split("\0")[:-1]
 
+    def lines(self, *args: str, to: str) -> list[str]:
+        """Only a line feed ends one: a ref's name may hold other characters that Python breaks at."""
+        return [line for line in self.run(*args, to=to).split("\n") if line]
+
     def ask(self, *args: str) -> str | None:
         """What the command prints, or None if it fails, for questions that git answers by failing."""
         finished = self.attempt(*args)

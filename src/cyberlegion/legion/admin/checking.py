@@ -12,7 +12,7 @@ from cyberlegion.legion.admin import landings, plans
 from cyberlegion.legion.approvals import queries as approval_queries
 from cyberlegion.legion.hub import bells, holders, turns
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import stale_files
+from cyberlegion.legion.lifecycle import closing, stale_files
 from cyberlegion.legion.link import state as link_state
 from cyberlegion.legion.link.arrivals import SET_ASIDE
 from cyberlegion.legion.mail import bulk, stalls
@@ -66,7 +66,7 @@ def leftovers(hub: Hub) -> list[Payload]:
     for unit in queries.with_worktrees(hub):
         path = unit.worktree_path or ""
         if liveness.has_ended(unit) and not unit.pending and os.path.isdir(path):
-            if copies.original_of(hub, unit):
+            if copies.original_of(hub, unit) or closing.is_displaced(unit):
                 continue
             by_path = command_line("cyber-mux worktree remove", path)
             fix = by_path if unit.is_closed else command_line("cyberlegion unit close", unit.id)

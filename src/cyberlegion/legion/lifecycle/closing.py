@@ -18,7 +18,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.lifecycle import launch_files, states, stopping
 from cyberlegion.legion.mail import messages
 from cyberlegion.legion.mail import queries as mail_queries
-from cyberlegion.legion.units import copies, liveness, queries, roster, usage
+from cyberlegion.legion.units import changes, copies, liveness, queries, roster, usage
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux import worktrees
 from cyberlegion.mux.worktrees import Worktree, preparing
@@ -111,17 +111,35 @@ def undo_spawn(hub: Hub, unit_id: str) -> bool:
             return False
         states.begin(hub, unit, states.UNDO)
     stopping.stop(unit)
-    if worktree := _worktree(unit):
-        if not worktrees.untouched(worktree):
-            states.note_if_dead(hub, unit)
-            states.give_up(hub, unit)
-            return False
-        worktrees.remove(worktree, force=False)
+    if not _undo_worktree(hub, unit):
+        states.note_if_dead(hub, unit)
+        states.give_up(hub, unit)
+        return False
     _remove_files(hub, unit)
     with hub.transaction():
         thread, _ = mail_queries.on_thread(hub, unit.thread or "", None, None, chars=0)
         messages.erase(hub, [message.seq for message in thread])
         states.forget(hub, unit.id)
+    return True
+
+
+def is_displaced(unit: Unit) -> bool:
+    """Whether another worktree has taken the place of its own."""
+    worktree = _worktree(unit)
+    return worktree is not None and worktrees.is_displaced(worktree)
+
+
+def _undo_worktree(hub: Hub, unit: Unit) -> bool:
+    """False if the unit's record is still needed."""
+    worktree = _worktree(unit)
+    if worktree is None:
+        return True
+    if not worktrees.untouched(worktree):
+        return False
+    if worktree.branch in worktrees.remove(worktree, force=False) and unit.plan:
+        # git refused to delete the branch. The runner will try again, and finds it through this record.
+        changes.forget_worktree(hub, unit)
+        return False
     return True
 
 
@@ -239,8 +257,8 @@ def _worktree(unit: Unit) -> Worktree | None:
 
 
 def _row(unit: Unit) -> Payload:
-    worktree = _worktree(unit)
-    kept = [worktree.path] if worktree and unit.is_closed and os.path.isdir(worktree.path) else []
+    path = unit.worktree_path
+    kept = [path] if path and unit.is_closed and os.path.isdir(path) and not is_displaced(unit) else []
     row: Payload = {"id": unit.id, "handle": unit.handle, "kept": kept, "commit": None, "survivors": []}
     return row | roster.usage(unit)
 

@@ -9,7 +9,16 @@ from cyberlegion.contract.times import now
 from cyberlegion.legion import harnesses
 from cyberlegion.legion.actor import Actor
 from cyberlegion.legion.hub.database import Hub
-from cyberlegion.legion.lifecycle import deadlines, handles, launch_files, ports, spawning, states, stopping
+from cyberlegion.legion.lifecycle import (
+    closing,
+    deadlines,
+    handles,
+    launch_files,
+    ports,
+    spawning,
+    states,
+    stopping,
+)
 from cyberlegion.legion.lifecycle import recipe as recipes
 from cyberlegion.legion.lifecycle.caps import Caps
 from cyberlegion.legion.lifecycle.placing import Place
@@ -25,7 +34,7 @@ from cyberlegion.legion.units.record import ExitCause, Status, Unit
 def check(hub: Hub, unit: Unit) -> Recipe:
     """Raise what can be known beforehand."""
     recipe = recipe_of(_require_exited(copies.require_control(hub, unit)))
-    if not unit.cwd or not os.path.isdir(unit.cwd):
+    if not unit.cwd or not os.path.isdir(unit.cwd) or closing.is_displaced(unit):
         message = f"the folder of {quoted(unit.handle)} is gone: {unit.cwd}"
         raise CodedError("path-not-found", message, [command_line("cyberlegion unit close", unit.id)])
     return recipe

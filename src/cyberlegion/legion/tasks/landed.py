@@ -16,6 +16,7 @@ from cyberlegion.mux.worktrees.history import beyond, lines
 
 # Looking for a rebased or squashed copy takes several git processes, so only the latest commits get that.
 _MOST_COMPARED = 20
+_MOST_BRANCHES = 5
 
 
 class Work:
@@ -37,11 +38,24 @@ class Work:
         holders = [self.tip] if self.tip else ["--branches", "--tags", "--remotes"]
         wanted = set(commits)
         strays = [commit for commit in beyond(self._git, commits, *holders) if commit in wanted]
+        heirs = self._heirs() if strays else []
         for commit in strays[:_MOST_COMPARED]:
-            if merging.was_copied(self._git, commit, self.tip or "HEAD"):
+            if any(merging.was_copied(self._git, commit, heir) for heir in heirs):
                 # That was a copy of all that led up to it.
                 return unknown | wanted.intersection(beyond(self._git, strays, commit))
         return unknown | set(strays)
+
+    def _heirs(self) -> list[str]:
+        """Where a copy is looked for: the target, or else HEAD and the branches that changed last."""
+        if self.tip:
+            return [self.tip]
+        latest = [
+            "--sort=-committerdate",
+            f"--count={_MOST_BRANCHES}",
+            "--format=%(objectname)",
+            "refs/heads",
+        ]
+        return ["HEAD", *self._git.lines("for-each-ref", *latest, to="list the branches")]
 
     def direct(self, moves: Mapping[str, str]) -> list[Payload]:
         """The target's commits since the plan began that none of the landers' `moves` brought, newest first.

@@ -42,7 +42,7 @@ def unpin(repo: str, refs: Iterable[str]) -> None:
 def listed(repo: str) -> dict[str, str]:
     """Each pin's ref and commit."""
     listing = ["for-each-ref", "--format=%(refname) %(objectname)", PREFIX]
-    rows = plain_git(checkout_of(repo)).run(*listing, to="list the pinned work").splitlines()
+    rows = plain_git(checkout_of(repo)).lines(*listing, to="list the pinned work")
     return dict(row.split(" ") for row in rows)
 
 

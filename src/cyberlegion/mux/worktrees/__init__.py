@@ -3,6 +3,7 @@
 from cyberlegion.mux.worktrees.changes import check_committable, commit_edits, edits, untouched
 from cyberlegion.mux.worktrees.making import create, plan
 from cyberlegion.mux.worktrees.moves import follow
+from cyberlegion.mux.worktrees.on_disk import is_displaced
 from cyberlegion.mux.worktrees.places import if_kept
 from cyberlegion.mux.worktrees.record import Worktree
 from cyberlegion.mux.worktrees.recovery import recover
@@ -17,6 +18,7 @@ __all__ = [
     "edits",
     "follow",
     "if_kept",
+    "is_displaced",
     "plan",
     "recover",
     "remove",

@@ -81,7 +81,7 @@ def _exactly(git: Git, ref: str) -> str | None:
 def choose(git: Git, branch: str, base: str | None) -> Start:
     """A local branch, else a remote's, else a new one. With a `base` it is always a new one."""
     branches = local(git, branch)
-    remotes = [] if branch in branches else git.run("remote", to="list the remotes").splitlines()
+    remotes = [] if branch in branches else git.lines("remote", to="list the remotes")
     if spelled_out := _spelled_out(git, branch, base, remotes, branches):
         return spelled_out
     tips = {remote: tip for remote in remotes if (tip := _exactly(git, f"refs/remotes/{remote}/{branch}"))}

@@ -20,6 +20,7 @@ from cyberlegion.mux.worktrees.branches import conflict
 from cyberlegion.mux.worktrees.on_disk import (
     MARK,
     PARENT_SUFFIX,
+    TOKEN_FILE,
     UNFINISHED,
     OnDisk,
     file_errors,
@@ -58,6 +59,7 @@ def plan(
         start.remote,
         source_branch=checkout.branch or "",
         base_name=base or "",
+        token=os.urandom(8).hex(),
     )
 
 
@@ -157,6 +159,8 @@ def crypt_keys(on_disk: OnDisk) -> str | None:
 
 def _finish(on_disk: OnDisk) -> None:
     _track(on_disk)
+    with open(os.path.join(on_disk.private_dir, TOKEN_FILE), "w") as file:
+        file.write(on_disk.worktree.token)
     os.unlink(os.path.join(on_disk.private_dir, "locked"))
 
 

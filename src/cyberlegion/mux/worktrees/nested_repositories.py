@@ -128,7 +128,7 @@ def _has_commits(on_disk: OnDisk, nested: _Nested, pins: set[str], starts: set[s
     `starts` are the commits that the submodules were at when the worktree was made.
     """
     history, git = nested.history, nested.history.git
-    rows = git.run("for-each-ref", "--format=%(objectname) %(refname)", to="list refs").splitlines()
+    rows = git.lines("for-each-ref", "--format=%(objectname) %(refname)", to="list refs")
     refs = {ref: commit for commit, _, ref in (row.partition(" ") for row in rows)}
     tags = [commit for ref, commit in refs.items() if ref.startswith("refs/tags/")]
     remotes = [commit for ref, commit in refs.items() if ref.startswith(_FETCHED)]

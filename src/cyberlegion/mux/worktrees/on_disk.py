@@ -16,6 +16,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.contract.text import reason
 from cyberlegion.mux.git import Git, of_repository
 from cyberlegion.mux.repository import checkout_at, read_note
+from cyberlegion.mux.worktrees.history import current_branch
 from cyberlegion.mux.worktrees.record import Worktree
 
 # The reason on git's lock while we make a worktree. Files missing from one are no edits.
@@ -24,6 +25,8 @@ UNFINISHED = "cyber-mux has not finished with this worktree"
 BENCH = "kept for landing work on "
 # Names the worktree in the environment of each git that we run for it, since one may outlive us.
 MARK = "CYBER_MUX_GIT_FOR"
+# In the private folder of a worktree that we have finished making, with its record's `token`.
+TOKEN_FILE = "cyber-mux-token"
 # Ends the name of the folder that we make to hold a repository's worktrees.
 PARENT_SUFFIX = ".worktrees"
 
@@ -38,7 +41,11 @@ OPERATIONS = {
 
 
 class OnDisk:
-    """`private_dir` is the worktree's folder in the repository, or empty if it is not registered."""
+    """`private_dir` is the worktree's folder in the repository, or empty if it is not registered.
+
+    It `is_replaced` if another worktree has been made at its path, which is never removed. That one
+    stands in for it only if a person made it on the same branch.
+    """
 
     def __init__(self, worktree: Worktree) -> None:
         checkout = checkout_at(worktree.main)
@@ -50,6 +57,14 @@ class OnDisk:
         self.common_dir = checkout.common_dir
         self.private_dir = registration(self.common_dir, self.path)
         self.repository = of_repository(checkout).using(**{MARK: self.path})
+        self.is_replaced = (
+            bool(worktree.token)
+            and self.readable
+            and not self.unfinished
+            and self.note(TOKEN_FILE) != worktree.token
+        )
+        if self.is_replaced and (self.note(TOKEN_FILE) or current_branch(self.git) != worktree.branch):
+            self.private_dir = ""
 
     @property
     def git(self) -> Git:
@@ -84,7 +99,7 @@ class OnDisk:
 
     def foreign_files(self) -> list[str]:
         """What lies at the path although git can't say what it is."""
-        if self.present or not os.path.lexists(self.path):
+        if self.present or self.is_replaced or not os.path.lexists(self.path):
             return []
         if os.path.islink(self.path) or not os.path.isdir(self.path):
             return [os.path.basename(self.path)]
@@ -108,6 +123,14 @@ class OnDisk:
         for folder in if_empty:
             with suppress(OSError):
                 os.rmdir(folder)
+
+
+def is_displaced(worktree: Worktree) -> bool:
+    """Whether what is at its path is another worktree, which has nothing to do with it."""
+    with suppress(CodedError, OSError):
+        on_disk = OnDisk(worktree)
+        return on_disk.is_replaced and not on_disk.private_dir
+    return False
 
 
 def registration(common_dir: str, path: str) -> str:

@@ -69,7 +69,7 @@ def moved_with_git(on_disk: OnDisk) -> list[str]:
         folder = os.path.realpath(
             os.path.join(private_dir, os.path.dirname(read_note(private_dir, "gitdir")))
         )
-        if not read_note(private_dir, "gitdir") or not os.path.isdir(folder):
+        if not read_note(private_dir, "gitdir") or not os.path.isdir(folder) or folder == on_disk.path:
             continue
         branch = current_branch(Git(private_dir, private_dir))
         has_its_name = os.path.basename(private_dir) == os.path.basename(on_disk.path)

@@ -99,7 +99,7 @@ def _fingerprint(path: str) -> str:
 
 def _repository_state(folder: str, git_dir: str) -> list[object]:
     git = Git(folder, git_dir)
-    refs = git.run("for-each-ref", "--format=%(refname) %(objectname)", to="list refs").splitlines()
+    refs = git.lines("for-each-ref", "--format=%(refname) %(objectname)", to="list refs")
     state: list[object] = [ref for ref in refs if not ref.startswith(("refs/remotes/", "refs/prefetch/"))]
     # The log shows a commit that was made and then left.
     state += [read_note(git_dir, "HEAD"), git.ask("reflog", "show", "--format=%H", "HEAD", "--")]

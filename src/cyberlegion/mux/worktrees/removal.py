@@ -39,6 +39,9 @@ def remove(worktree: Worktree, *, force: bool, abandon: bool = False) -> list[st
     with file_errors("remove the worktree"), locked(OnDisk(worktree).common_dir):
         on_disk = OnDisk(worktree)
         edited = _check(on_disk, force, abandon)
+        if on_disk.is_replaced:
+            stand_in = [worktree.path] if on_disk.present else []
+            return stand_in + _settle_branch(on_disk) + places.moved_with_git(on_disk)
         if not on_disk.readable:
             moved = places.moved_with_git(on_disk)
             on_disk.erase()
@@ -59,6 +62,8 @@ def _vanished(worktree: Worktree) -> bool:
 
 def _check(on_disk: OnDisk, force: bool, abandon: bool) -> bool:
     """Raise unless all can be saved. Says whether there are edits."""
+    if on_disk.is_replaced:
+        return False
     if files := on_disk.foreign_files():
         raise changes.dirty(
             on_disk, "is not known to git any more, so its files can't be saved; move them", files

@@ -10,7 +10,7 @@ from cyberlegion.mux.worktrees import removal
 def branches_under(repo: str, prefix: str) -> dict[str, str]:
     """Each one's name and tip."""
     listing = ["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{prefix}"]
-    return dict(row.split(" ") for row in Git(repo).run(*listing, to="list the branches").splitlines())
+    return dict(row.split(" ") for row in Git(repo).lines(*listing, to="list the branches"))
 
 
 def retire(repo: str, branch: str, landed: str | None = None) -> str | None:

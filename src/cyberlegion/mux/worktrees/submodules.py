@@ -112,7 +112,7 @@ def _start_afresh(git: Git, commit: str, origin: str) -> None:
     """Leave it as a clone would be: detached at `commit`, without the source's branches, stash and logs."""
     to = "set up a submodule"
     no_hooks = ["-c", f"core.hooksPath={os.devnull}"]
-    refs = git.run("for-each-ref", "--format=%(refname)", to=to).splitlines()
+    refs = git.lines("for-each-ref", "--format=%(refname)", to=to)
     deletions = "".join(
         f"delete {ref}\n" for ref in refs if not ref.startswith(("refs/remotes/", "refs/tags/"))
     )
