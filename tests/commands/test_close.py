@@ -219,7 +219,7 @@ def test_a_persons_worktree_at_a_units_old_path_is_left_alone(lead, repo, tmp_pa
     (path / "draft").write_text("mine\n")
 
     assert lead.error("unit", "resume", unit["id"])["code"] == "path-not-found"
-    assert lead.json("unit", "close", unit["id"], *flags)["closed"][0]["kept"] == []
+    assert lead.json("unit", "close", unit["id"], *flags)["closed"][0]["kept"] == [str(path)]
 
     assert git(path, "status", "--short", "--branch", "--ignored") == "## mine\n?? draft\n!! .env"
     assert git(repo, "branch", "--list", "feat") == ""
@@ -235,3 +235,32 @@ def test_a_worktree_that_a_person_made_again_on_the_units_branch_stays(lead, rep
 
     assert (row["kept"], git(repo, "show", "feat:work")) == ([str(path), "feat"], "done")
     assert (path / ".env").exists()
+
+
+@pytest.mark.parametrize("how", ["made again", "git worktree move", "mv"])
+def test_work_beside_a_units_branch_is_not_left_out_of_its_diff_or_landing(lead, repo, tmp_path, how):
+    path, now = tmp_path / "place", tmp_path / "moved"
+    if how == "made again":
+        unit, now = replace_worktree(lead, repo, path, "--detach", "feat"), path
+    else:
+        unit = lead.json(*script("exit 0", "--worktree-path", path))
+        subprocess.run([*how.split(), path, now], cwd=repo, env=lead.env, check=True)
+    assert lead.json("unit", "diff", unit["id"])["count"] == 0
+    (now / "work").write_text("done\n")
+
+    for words in (["unit", "diff"], ["land", "add", "--onto=main", "--no-check", "--commit"]):
+        error = lead.error(*words, unit["id"])
+        assert (error["code"], error["details"]["worktree"]) == ("worktree-dirty", str(now))
+
+
+def test_closing_a_unit_leaves_a_later_unit_at_its_path_alone(lead, repo, tmp_path):
+    path = tmp_path / "place"
+    first = lead.json(*script("exit 0", "--branch", "first", "--worktree-path", path))
+    git(repo, "worktree", "remove", path)
+    second = lead.json(*script(LINGER, "--worktree-path", path))
+    (path / "work").write_text("half done\n")
+
+    [row] = lead.json("unit", "close", first["id"], "--commit")["closed"]
+
+    assert (row["kept"], row["commit"], git(repo, "branch", "--list", "first")) == ([], None, "")
+    assert (git(path, "status", "--short"), status(lead, second)) == ("?? work", "active")

@@ -237,6 +237,19 @@ def test_a_branch_with_a_line_separator_in_its_name_stops_no_run(plan):
     assert plan.run() == "finished"
 
 
+def test_a_task_is_not_done_without_the_edits_in_a_worktree_that_it_made_again(plan):
+    again = (
+        f"cd {plan.repo}; git worktree remove $was; git worktree add -b again $was $branch; touch $was/two"
+    )
+    commit = "touch one; git add one; git -c user.name=T -c user.email=t.invalid commit -m one"
+    command = f"was=$PWD; branch=$(git branch --show-current); {commit}; {again}"
+    plan.write({"key": "a", "command": command, "attempts": 1})
+
+    assert (plan.run(), plan.column("state")) == ("nothing-to-start", {"a": "parked"})
+    [two] = plan.repo.parent.glob("*.worktrees/*/two")
+    assert f"{two.parent} has work" in plan.column("why")["a"]
+
+
 def test_a_task_names_the_branch_with_its_work_though_a_later_empty_one_stays(plan):
     command = "if mkdir @/once; then echo work > a; else git worktree lock .; fi; exit 1"
     plan.write({"key": "a", "command": command, "attempts": 2})

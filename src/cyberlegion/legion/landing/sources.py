@@ -14,7 +14,7 @@ from cyberlegion.mux import worktrees
 from cyberlegion.mux.git import Git, of_repository
 from cyberlegion.mux.landing.target import Target
 from cyberlegion.mux.repository import Checkout, locate
-from cyberlegion.mux.worktrees import branches, changes
+from cyberlegion.mux.worktrees import branches, changes, strays
 from cyberlegion.mux.worktrees.history import History, current_branch
 from cyberlegion.mux.worktrees.index import status
 from cyberlegion.mux.worktrees.on_disk import OnDisk
@@ -73,6 +73,8 @@ def check(source: Source, onto: str, *, commit: bool) -> bool:
     if closing.is_being_started(unit) or (unit.awaits_setup and not liveness.has_ended(unit)):
         message = f"{quoted(source.name)} is still being started, and has done no work yet"
         raise CodedError("nothing-to-land", message, ["cyberlegion unit who"])
+    if worktree and not unit.is_closed and source.name != worktree.branch:
+        strays.refuse(worktree)
     paths = _edits(source)
     if paths and commit and worktree:
         changes.check_work_committable(worktree)

@@ -136,7 +136,10 @@ def _undo_worktree(hub: Hub, unit: Unit) -> bool:
         return True
     if not worktrees.untouched(worktree):
         return False
-    if worktree.branch in worktrees.remove(worktree, force=False) and unit.plan:
+    kept = worktrees.remove(worktree, force=False)
+    if worktree.path in kept:
+        return False
+    if worktree.branch in kept and unit.plan:
         # git refused to delete the branch. The runner will try again, and finds it through this record.
         changes.forget_worktree(hub, unit)
         return False
@@ -227,7 +230,8 @@ def _settle_worktree(hub: Hub, unit: Unit, terms: Terms) -> Payload:
 def _is_used(hub: Hub, worktree: Worktree, apart_from: set[str]) -> bool:
     """Whether another running unit works inside it."""
     inside = queries.in_folder(hub, worktree.path)
-    return any(unit.id not in apart_from and not liveness.has_ended(unit) for unit in inside)
+    is_occupied = any(unit.id not in apart_from and not liveness.has_ended(unit) for unit in inside)
+    return is_occupied and not worktrees.is_displaced(worktree)
 
 
 def _with_ways_out(error: CodedError, unit: Unit, terms: Terms) -> CodedError:

@@ -35,7 +35,7 @@ def check(hub: Hub, unit: Unit) -> Recipe:
     """Raise what can be known beforehand."""
     recipe = recipe_of(_require_exited(copies.require_control(hub, unit)))
     if not unit.cwd or not os.path.isdir(unit.cwd) or closing.is_displaced(unit):
-        message = f"the folder of {quoted(unit.handle)} is gone: {unit.cwd}"
+        message = f"the folder of {quoted(unit.handle)} is gone, or is another worktree now: {unit.cwd}"
         raise CodedError("path-not-found", message, [command_line("cyberlegion unit close", unit.id)])
     return recipe
 

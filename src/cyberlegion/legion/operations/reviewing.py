@@ -7,10 +7,10 @@ import json
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import confinement
+from cyberlegion.legion.lifecycle import confinement, following
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.repository import locate
-from cyberlegion.mux.worktrees import Worktree, diffing
+from cyberlegion.mux.worktrees import Worktree, diffing, strays
 
 FIELDS = "id handle base commit commits dirty count files truncated patch"
 FILE_FIELDS = "path added removed renamedFrom"
@@ -22,7 +22,7 @@ def diff(actor: Actor, ref: str, most_chars: int = diffing.MOST_CHARS) -> Payloa
     me = actor.find_me()
     if not (me and me.id == unit.id):
         confinement.require_descendant(actor, unit, "see the work of")
-    work = _work(unit, most_chars)
+    work = _work(following.follow_repository(actor.hub, unit, actor.cwd), most_chars)
     truncated = work.size > most_chars
     return {
         "id": unit.id,
@@ -43,7 +43,10 @@ def diff(actor: Actor, ref: str, most_chars: int = diffing.MOST_CHARS) -> Payloa
 
 def _work(unit: Unit, most_chars: int) -> diffing.Work:
     if unit.worktree:
-        return diffing.of_worktree(Worktree.from_dict(json.loads(unit.worktree)), most_chars)
+        worktree = Worktree.from_dict(json.loads(unit.worktree))
+        if not unit.is_closed:
+            strays.refuse(worktree)
+        return diffing.of_worktree(worktree, most_chars)
     checkout = locate(unit.cwd) if unit.cwd and not unit.is_standing else None
     if checkout is None:
         message = f"{quoted(unit.handle)} works in no git repository, so it has no diff"

@@ -19,7 +19,7 @@ from cyberlegion.legion.units import queries as units
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.git import Git, of_repository
 from cyberlegion.mux.repository import Checkout, checkout_at, locate
-from cyberlegion.mux.worktrees import Worktree, branches, changes
+from cyberlegion.mux.worktrees import Worktree, branches, changes, strays
 from cyberlegion.mux.worktrees.history import current_branch
 from cyberlegion.mux.worktrees.index import status
 from cyberlegion.mux.worktrees.on_disk import OnDisk
@@ -97,6 +97,7 @@ def _of_worktree(plan: Plan, task: Task, worktree: Worktree, *, can_be_told: boo
     on_disk = OnDisk(worktree)
     checkout = checkout_at(worktree.path) if on_disk.present else None
     if checkout is None:
+        strays.refuse(worktree)
         if tip := tip_of(plan, worktree.branch):
             return Work(tip, worktree.branch)
         raise CodedError("nothing-to-land", f"the worktree {worktree.path} and its branch are gone")

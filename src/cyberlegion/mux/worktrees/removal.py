@@ -12,7 +12,7 @@ import re
 
 from cyberlegion.mux.git import Git, locked, require_writable
 from cyberlegion.mux.repository import checkout_at
-from cyberlegion.mux.worktrees import changes, merging, nested_repositories, obstacles, places
+from cyberlegion.mux.worktrees import changes, merging, nested_repositories, obstacles, places, strays
 from cyberlegion.mux.worktrees.history import History
 from cyberlegion.mux.worktrees.on_disk import OnDisk, file_errors
 from cyberlegion.mux.worktrees.record import Worktree
@@ -40,8 +40,8 @@ def remove(worktree: Worktree, *, force: bool, abandon: bool = False) -> list[st
         on_disk = OnDisk(worktree)
         edited = _check(on_disk, force, abandon)
         if on_disk.is_replaced:
-            stand_in = [worktree.path] if on_disk.present else []
-            return stand_in + _settle_branch(on_disk) + places.moved_with_git(on_disk)
+            folders = [worktree.path] if on_disk.present else strays.find(on_disk)
+            return list(dict.fromkeys(folders + _settle_branch(on_disk) + places.moved_with_git(on_disk)))
         if not on_disk.readable:
             moved = places.moved_with_git(on_disk)
             on_disk.erase()
