@@ -264,3 +264,14 @@ def test_closing_a_unit_leaves_a_later_unit_at_its_path_alone(lead, repo, tmp_pa
 
     assert (row["kept"], row["commit"], git(repo, "branch", "--list", "first")) == ([], None, "")
     assert (git(path, "status", "--short"), status(lead, second)) == ("?? work", "active")
+
+
+def test_a_diff_mends_no_link_of_a_renamed_repository(lead, unit, repo):
+    link = Path(unit["worktree"], ".git")
+    before, renamed = link.read_text(), repo.rename(f"{repo}-renamed")
+    try:
+        subprocess.run(["cyberlegion", "unit", "diff", unit["id"]], cwd=renamed, env=lead.env, check=False)
+    finally:
+        renamed.rename(repo)
+
+    assert link.read_text() == before

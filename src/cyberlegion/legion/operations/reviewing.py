@@ -7,7 +7,7 @@ import json
 from cyberlegion.contract.errors import CodedError, quoted
 from cyberlegion.contract.shape import Payload
 from cyberlegion.legion.actor import Actor
-from cyberlegion.legion.lifecycle import confinement, following
+from cyberlegion.legion.lifecycle import confinement
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.mux.repository import locate
 from cyberlegion.mux.worktrees import Worktree, diffing, strays
@@ -22,7 +22,7 @@ def diff(actor: Actor, ref: str, most_chars: int = diffing.MOST_CHARS) -> Payloa
     me = actor.find_me()
     if not (me and me.id == unit.id):
         confinement.require_descendant(actor, unit, "see the work of")
-    work = _work(following.follow_repository(actor.hub, unit, actor.cwd), most_chars)
+    work = _work(unit, most_chars)
     truncated = work.size > most_chars
     return {
         "id": unit.id,
