@@ -7,7 +7,6 @@ good. That keeps `git worktree prune` and `remove` away, and its reason tells a 
 from __future__ import annotations
 
 import fcntl
-import glob
 import hashlib
 import os
 import re
@@ -21,7 +20,15 @@ from cyberlegion.mux.landing import restoring
 from cyberlegion.mux.landing.plain_git import checkout_of, plain_git
 from cyberlegion.mux.repository import Checkout, checkout_at, read_note
 from cyberlegion.mux.worktrees import making, recovery
-from cyberlegion.mux.worktrees.on_disk import BENCH, MARK, PARENT_SUFFIX, OnDisk, delete
+from cyberlegion.mux.worktrees.on_disk import (
+    BENCH,
+    MARK,
+    PARENT_SUFFIX,
+    OnDisk,
+    delete,
+    folder_of,
+    private_dirs,
+)
 from cyberlegion.mux.worktrees.record import Worktree
 
 # Written last in the making. It holds the worktree's `.git` file, which a check may spoil.
@@ -75,9 +82,9 @@ class BenchWorktree:
         """The checkout whose submodules, keys and included files it gets: the target's, else the main one."""
         common_dir = self._checkout.common_dir
         folders = [self._checkout.root, self._checkout.main]
-        for git_dir in _private_dirs(common_dir):
+        for git_dir in private_dirs(common_dir):
             if read_note(git_dir, "gitdir") and not read_note(git_dir, "locked").startswith(BENCH):
-                folders.append(_folder(git_dir))
+                folders.append(folder_of(git_dir))
         found = [checkout for folder in folders if (checkout := checkout_at(folder)) and _has_files(checkout)]
         found.sort(key=lambda checkout: checkout.branch != self._onto)
         return found[0].root if found else ""
@@ -130,23 +137,15 @@ class BenchWorktree:
         recovery.remove_stub(on_disk, BENCH + self._onto)
         on_disk.erase()
         # When the repository moves, its bench stays registered at the old place. That is not ours to delete.
-        for git_dir in _private_dirs(self._checkout.common_dir):
+        for git_dir in private_dirs(self._checkout.common_dir):
             if read_note(git_dir, "locked") == BENCH + self._onto:
                 delete(git_dir)
 
 
 def targets(repo: str) -> list[str]:
     """The branches that have a bench."""
-    reasons = {read_note(git_dir, "locked") for git_dir in _private_dirs(checkout_of(repo).common_dir)}
+    reasons = {read_note(git_dir, "locked") for git_dir in private_dirs(checkout_of(repo).common_dir)}
     return sorted(reason.removeprefix(BENCH) for reason in reasons if reason.startswith(BENCH))
-
-
-def _private_dirs(common_dir: str) -> list[str]:
-    return sorted(glob.glob(os.path.join(glob.escape(common_dir), "worktrees", "*")))
-
-
-def _folder(git_dir: str) -> str:
-    return os.path.realpath(os.path.join(git_dir, os.path.dirname(read_note(git_dir, "gitdir"))))
 
 
 def _has_files(checkout: Checkout) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import Checkout, checkout_at, read_note
-from cyberlegion.mux.worktrees.on_disk import OPERATIONS
+from cyberlegion.mux.worktrees.on_disk import OPERATIONS, folder_of
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Checkouts:
             return self._known.root
         if git_dir == self._known.common_dir:
             return self._known.main
-        return os.path.realpath(os.path.join(git_dir, os.path.dirname(read_note(git_dir, "gitdir"))))
+        return folder_of(git_dir)
 
     def _lost(self, root: str, git_dir: str) -> str:
         # Its files may come back, from another disk or folder, and would then look like a reversal.

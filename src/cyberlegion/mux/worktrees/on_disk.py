@@ -6,6 +6,7 @@ It is found through the repository's own register, never through the `.git` file
 from __future__ import annotations
 
 import errno
+import glob
 import hashlib
 import os
 import shutil
@@ -133,14 +134,22 @@ def is_displaced(worktree: Worktree) -> bool:
     return False
 
 
+def private_dirs(common_dir: str) -> list[str]:
+    return sorted(glob.glob(os.path.join(glob.escape(common_dir), "worktrees", "*")))
+
+
+def folder_of(private_dir: str) -> str:
+    """Where its worktree is, by the register. Means nothing until git has written `gitdir`."""
+    return os.path.realpath(os.path.join(private_dir, os.path.dirname(read_note(private_dir, "gitdir"))))
+
+
 def registration(common_dir: str, path: str) -> str:
     """The private folder of the worktree registered at `path`, or empty."""
     register = os.path.join(common_dir, "worktrees")
     wanted = os.path.realpath(path)
     for name in os.listdir(register) if os.path.isdir(register) else ():
         private_dir = os.path.join(register, name)
-        dot_git = read_note(private_dir, "gitdir")
-        if dot_git and os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git))) == wanted:
+        if read_note(private_dir, "gitdir") and folder_of(private_dir) == wanted:
             # A symlink to another worktree is not that worktree.
             return "" if os.path.islink(path) else private_dir
     return ""

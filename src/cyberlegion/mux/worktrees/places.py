@@ -10,7 +10,7 @@ from cyberlegion.contract.errors import CodedError
 from cyberlegion.mux.git import Git
 from cyberlegion.mux.repository import checkout_at, read_note
 from cyberlegion.mux.worktrees.history import History, beyond, current_branch
-from cyberlegion.mux.worktrees.on_disk import OnDisk
+from cyberlegion.mux.worktrees.on_disk import OnDisk, folder_of, private_dirs
 from cyberlegion.mux.worktrees.record import Worktree
 
 
@@ -56,7 +56,7 @@ def other_refs(on_disk: OnDisk, made_by_branch: dict[str, list[str]], settled: l
         return sorted(branches)
     containing = [f"--contains={commit}" for commit in unnamed]
     listing = ["for-each-ref", "--format=%(refname)", *containing, "refs/heads", "refs/tags", "refs/remotes"]
-    refs = git.run(*listing, to="list refs").split()
+    refs = git.lines(*listing, to="list refs")
     return sorted(branches) + [ref.removeprefix("refs/heads/") for ref in refs]
 
 
@@ -65,10 +65,8 @@ def moved_with_git(on_disk: OnDisk) -> list[str]:
     if on_disk.private_dir:
         return []
     found = []
-    for private_dir in sorted(glob.glob(os.path.join(glob.escape(on_disk.common_dir), "worktrees", "*"))):
-        folder = os.path.realpath(
-            os.path.join(private_dir, os.path.dirname(read_note(private_dir, "gitdir")))
-        )
+    for private_dir in private_dirs(on_disk.common_dir):
+        folder = folder_of(private_dir)
         if not read_note(private_dir, "gitdir") or not os.path.isdir(folder) or folder == on_disk.path:
             continue
         branch = current_branch(Git(private_dir, private_dir))

@@ -5,15 +5,12 @@ With the worktree gone, its branch is taken for all of its work. That must not l
 
 from __future__ import annotations
 
-import glob
-import os
-
 from cyberlegion.contract.errors import CodedError, command_line, quoted
 from cyberlegion.mux.git import of_repository
 from cyberlegion.mux.repository import checkout_at, read_note
 from cyberlegion.mux.worktrees import places
 from cyberlegion.mux.worktrees.index import status
-from cyberlegion.mux.worktrees.on_disk import TOKEN_FILE, OnDisk, file_errors
+from cyberlegion.mux.worktrees.on_disk import TOKEN_FILE, OnDisk, file_errors, folder_of, private_dirs
 from cyberlegion.mux.worktrees.record import Worktree
 
 
@@ -22,9 +19,8 @@ def find(on_disk: OnDisk) -> list[str]:
     if on_disk.present:
         return []
     folders = places.moved_by_hand(on_disk)
-    for private_dir in glob.glob(os.path.join(glob.escape(on_disk.common_dir), "worktrees", "*")):
-        dot_git, token = read_note(private_dir, "gitdir"), read_note(private_dir, TOKEN_FILE)
-        folder = os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git)))
+    for private_dir in private_dirs(on_disk.common_dir):
+        folder, token = folder_of(private_dir), read_note(private_dir, TOKEN_FILE)
         was_moved = token and token == on_disk.worktree.token
         was_remade = not token and on_disk.is_replaced and folder == on_disk.path
         if was_moved or was_remade:

@@ -18,7 +18,7 @@ from cyberlegion.mux.repository import checkout_at, locate, read_note
 from cyberlegion.mux.worktrees import changes, merging, removal
 from cyberlegion.mux.worktrees.history import current_branch
 from cyberlegion.mux.worktrees.index import status
-from cyberlegion.mux.worktrees.on_disk import BENCH, OnDisk, file_errors, registration
+from cyberlegion.mux.worktrees.on_disk import BENCH, OnDisk, file_errors, folder_of, registration
 from cyberlegion.mux.worktrees.record import Worktree
 
 FIELDS = "root branch merged dirty inUse main"
@@ -130,10 +130,9 @@ class Survey:
         return any(folder and f"{folder}/".startswith(f"{root}/") for folder in self._busy)
 
     def _registered(self, private_dir: str) -> Worktree | None:
-        dot_git = read_note(private_dir, "gitdir")
-        if not dot_git or _is_bench(private_dir):
+        if not read_note(private_dir, "gitdir") or _is_bench(private_dir):
             return None
-        path = os.path.realpath(os.path.join(private_dir, os.path.dirname(dot_git)))
+        path = folder_of(private_dir)
         branch = current_branch(Git(private_dir, private_dir)) or ""
         return Worktree(self.main, path, branch, "", new_branch=False)
 
