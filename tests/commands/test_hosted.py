@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -22,6 +23,7 @@ from cyberlegion.legion.mail.waiting import Waiter
 from cyberlegion.legion.wake import prospects
 from cyberlegion.mux import hosting, processes
 from tests.support.cli import finish
+from tests.support.confinement import without_processes
 from tests.support.git import git
 from tests.support.waiting import until
 
@@ -77,6 +79,44 @@ def test_without_wait_the_help_leads_to_the_reply_from_any_terminal(person):
     # Neither an agent nor a confined caller in that terminal is the person.
     assert person.but(CODEX_THREAD_ID="t").error("inbox")["code"] == "not-registered"
     assert person.error("--confined", "inbox")["code"] == "not-registered"
+
+
+SPAWN = shlex.join(["cyberlegion", *script(f"{REPLY} one", "--wait", "--cwd", ".")]) + " >&2"
+INBOX = "cyberlegion --format=json inbox"
+
+
+@pytest.mark.parametrize(("before", "after"), [(SPAWN, ":"), (":", SPAWN)], ids=["before", "after"])
+def test_a_script_that_outlives_its_terminal_keeps_the_mailbox(person, before, after):
+    """As under nohup. It spawns before the session's leader ends, or after."""
+    leave_running = 'exec 3<&0; sh -c "$0" <&3 & exec sleep 600'
+    job = f"({before}; :); echo; read line; ({after}; :); ({INBOX}; :); :"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    argv = ["sh", "-c", leave_running, job]
+    with subprocess.Popen(argv, env=person.env, cwd=person.cwd, start_new_session=True, **pipes) as leader:
+        leader.stdout.readline()
+        leader.kill()
+        leader.wait()
+        inbox = json.loads(leader.communicate(b"\n")[0])
+
+    assert inbox.get("count") == 1, inbox
+    assert person.error("inbox")["code"] == "not-registered"
+
+
+def test_a_shell_in_a_container_whose_terminal_is_outside_has_the_mailbox(person):
+    stranger = f"setsid --wait {INBOX}"
+    argv = [*without_processes(person).prefix, "sh", "-c", f"{SPAWN}; {INBOX}; {stranger}; :"]
+    printed = subprocess.check_output(argv, env=person.env, cwd=person.cwd)
+    inbox, refusal = map(json.loads, printed.splitlines())
+
+    assert inbox.get("count") == 1, inbox
+    assert refusal["error"]["code"] == "not-registered"
+
+
+def test_terminals_that_have_ended_are_forgotten(person):
+    for _ in range(3):
+        elsewhere(person).json(*script("true", "--cwd", "."))
+    with closing(Hub(str(person.hub))) as hub:
+        assert hub.value("SELECT count(*) FROM aliases WHERE name LIKE 'terminal:%'") == 1
 
 
 def test_a_wait_for_any_mail_leaves_a_reply_to_the_wait_on_its_thread(legion):

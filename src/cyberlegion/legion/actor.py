@@ -69,11 +69,9 @@ class Actor:
         me = self.find_me()
         if me or not self.may_be_person:
             return me
-        from cyberlegion.legion.units.caller import terminal_alias
+        from cyberlegion.legion.units import terminals
 
-        alias = terminal_alias()
-        owner = queries.by_alias(self.hub, alias) if alias else None
-        return owner if owner and owner.is_standing else None
+        return terminals.mailbox(self.hub)
 
     def me(self) -> Unit:
         if unit := self.find_mailbox():

@@ -6,8 +6,7 @@ from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import handles, registering
 from cyberlegion.legion.mail import notices
-from cyberlegion.legion.units import changes, liveness, queries
-from cyberlegion.legion.units.caller import terminal_alias
+from cyberlegion.legion.units import liveness, queries, terminals
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import ringing
 
@@ -45,8 +44,7 @@ def for_terminal(hub: Hub, folder: str) -> Unit:
     """The default owner, whose mailbox a person in the caller's terminal has from now on."""
     with hub.transaction():
         owner = default(hub, folder)
-        if alias := terminal_alias():
-            changes.add_alias(hub, alias, owner.id)
+        terminals.remember(hub, owner)
     return owner
 
 

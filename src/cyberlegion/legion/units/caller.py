@@ -6,10 +6,8 @@ and says nothing about the caller.
 
 from __future__ import annotations
 
-import os
-
 from cyberlegion.legion import harnesses
-from cyberlegion.legion.units.liveness import is_same, stamp, stamp_of
+from cyberlegion.legion.units.liveness import is_same, stamp
 from cyberlegion.mux import processes
 from cyberlegion.mux.detect import surroundings
 from cyberlegion.mux.processes import Process
@@ -94,12 +92,6 @@ class Caller:
 
 def session_alias(harness: str, session: str) -> str:
     return f"{harness}:{session}"
-
-
-def terminal_alias() -> str | None:
-    """Names the caller's terminal, or its cron job, by the process that leads the session."""
-    leader = stamp_of(os.getsid(0))
-    return f"terminal:{leader}" if leader else None
 
 
 def id_alias(claimed_id: str) -> str:

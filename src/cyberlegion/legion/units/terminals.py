@@ -1,0 +1,41 @@
+"""Which terminals, or cron jobs, have a standing unit's mailbox.
+
+A terminal is a session of processes. Its id is reused in time, so it is known by the stamps of its leader
+and of the caller's line within it. The leader alone won't do: a script under nohup outlives it, and a
+container or `hidepid` can hide it.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cyberlegion.legion.hub.database import Hub
+from cyberlegion.legion.units import changes, liveness, queries
+from cyberlegion.legion.units.record import Unit
+from cyberlegion.mux import processes
+
+_PREFIX = "terminal:"
+
+
+def remember(hub: Hub, owner: Unit) -> None:
+    """Give the caller's terminal that mailbox, and forget the processes that have ended."""
+    for (alias,) in hub.rows("SELECT name FROM aliases WHERE name GLOB ?", f"{_PREFIX}*"):
+        if liveness.is_gone(alias.removeprefix(_PREFIX)):
+            hub.change("DELETE FROM aliases WHERE name = ?", alias)
+    for alias in _aliases():
+        changes.add_alias(hub, alias, owner.id)
+
+
+def mailbox(hub: Hub) -> Unit | None:
+    for alias in _aliases():
+        owner = queries.by_alias(hub, alias)
+        if owner and owner.is_standing:
+            return owner
+    return None
+
+
+def _aliases() -> list[str]:
+    session = os.getsid(0)
+    line = [liveness.stamp(process) for process in processes.ancestors() if process.session == session]
+    stamps = dict.fromkeys([liveness.stamp_of(session), *line, liveness.own_stamp()])
+    return [f"{_PREFIX}{stamp}" for stamp in stamps if stamp]
