@@ -2,7 +2,8 @@
 
 A terminal is a session of processes. Its id is reused in time, so it is known by the stamps of its leader
 and of the caller's line within it. The leader alone won't do: a script under nohup outlives it, and a
-container or `hidepid` can hide it.
+container or `hidepid` can hide it. A pid namespace shows every session from outside as 0, so there an
+orphan of one terminal can pass for part of another.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ _PREFIX = "terminal:"
 
 
 def remember(hub: Hub, owner: Unit) -> None:
-    """Give the caller's terminal that mailbox, and forget the processes that have ended."""
+    """Give the caller's terminal that mailbox, and forget the processes that are known to have ended."""
     for (alias,) in hub.rows("SELECT name FROM aliases WHERE name GLOB ?", f"{_PREFIX}*"):
         if liveness.is_gone(alias.removeprefix(_PREFIX)):
             hub.change("DELETE FROM aliases WHERE name = ?", alias)
