@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import signal
 import sys
 from unittest import mock
@@ -12,6 +11,7 @@ import pytest
 from cyberlegion import CodedError, Legion
 from cyberlegion.frontends.mcp.tools import offered
 from cyberlegion.legion.approvals import answering
+from tests.support.folders import copy_live
 from tests.support.gates import Asker
 from tests.support.mail import sql
 from tests.support.scripts import script
@@ -92,7 +92,7 @@ def test_a_copy_answers_nothing_and_upkeep_settles_what_is_left(legion, asker, t
     gate = asker().ask("touch a")
     backup, merged, plain = (legion.but(CYBERLEGION_ROOT=tmp_path / name) for name in "abc")
     legion.json("admin", "backup", backup.hub)
-    shutil.copytree(legion.hub, plain.hub, ignore=shutil.ignore_patterns("bells"))
+    copy_live(legion.hub, plain.hub)
     merged.json("admin", "migrate", "--from", legion.hub)
     for copy, code in ((backup, "hub-is-copy"), (plain, "hub-is-copy"), (merged, "approval-not-found")):
         assert copy.error("approval", "allow", gate.id)["code"] == code

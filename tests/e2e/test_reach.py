@@ -6,6 +6,7 @@ import pytest
 
 from tests.e2e.team import Team
 from tests.e2e.test_plugin import harness_command
+from tests.support.folders import copy_live
 from tests.support.harnesses.base import write_json
 
 
@@ -31,7 +32,8 @@ def test_codex_gets_its_spawners_proxy_and_key_also_on_resume_and_the_hub_keeps_
     team.press(unit["pane"], "Enter")
 
     team.until_heard("codex", "one more thing")
-    stored = b"".join(path.read_bytes() for path in team.lead.hub.rglob("*") if path.is_file())
+    hub = copy_live(team.lead.hub, rig.folder / "copy")
+    stored = b"".join(path.read_bytes() for path in hub.rglob("*") if path.is_file())
     assert (b"fix the flaky test" in stored, b"-secret" in stored) == (True, False)
 
 

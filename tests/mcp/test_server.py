@@ -14,6 +14,7 @@ import toon_format
 from mcp import Client, StdioServerParameters
 
 import cyberlegion
+from tests.support.folders import copy_live
 from tests.support.git import git
 from tests.support.mail import bodies, in_trouble, seed, send, sql, unread, with_backstop
 from tests.support.scripts import LINGER, REPLY
@@ -323,7 +324,7 @@ def test_without_the_sdk_the_error_says_how_to_install_it(legion):
 
 async def test_a_running_server_needs_nothing_more_of_its_package(ann, tmp_path):
     package = tmp_path / "site/cyberlegion"
-    shutil.copytree(Path(cyberlegion.__file__).parent, package)
+    copy_live(Path(cyberlegion.__file__).parent, package)
     ann.json("unit", "register", "--standing")
 
     async with connect(ann.but(PYTHONPATH=package.parent)) as client:

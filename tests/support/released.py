@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.folders import copy_live
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -49,7 +51,7 @@ class Installation:
         return caller.but(program=str(self.bin / Path(caller.program).name), PATH=path)
 
     def _install(self, tree):
-        shutil.copytree(tree / "src" / "cyberlegion", self.package)
+        copy_live(tree / "src" / "cyberlegion", self.package)
         shutil.copytree(tree / "plugin", self.package / "plugin")
         for name, entry in tomllib.loads((tree / "pyproject.toml").read_text())["project"]["scripts"].items():
             module, function = entry.split(":")

@@ -9,6 +9,7 @@ import pytest
 import cyberlegion
 from cyberlegion.legion.hub import bells
 from cyberlegion.legion.hub.database import Hub
+from tests.support.folders import copy_live
 from tests.support.mail import restore, sql
 from tests.support.scripts import LINGER, script
 from tests.support.waiting import until
@@ -49,7 +50,7 @@ def test_a_copy_starts_no_watcher_and_types_nothing(stage, tmp_path):
 def own_package(stage, tmp_path):
     """A copy of the package from which only the watchers in panes run."""
     folder = tmp_path / "site"
-    shutil.copytree(Path(cyberlegion.__file__).parent, folder / "cyberlegion")
+    copy_live(Path(cyberlegion.__file__).parent, folder / "cyberlegion")
     stage.tmux.run("set-environment", "-g", "PYTHONPATH", str(folder))
     stage.tmux.run("set-environment", "-g", "CYBERLEGION_DEBUG", "1")
     return folder / "cyberlegion"

@@ -11,6 +11,7 @@ from cyberlegion import CodedError, Legion
 from cyberlegion.legion.hub import values
 from cyberlegion.legion.hub.database import FILE_NAME, Hub
 from tests.support.cli import finish
+from tests.support.folders import copy_live
 from tests.support.mail import blocked, bodies, restore, send, sql, unread, with_backstop
 from tests.support.scripts import LINGER, REPLY, is_running, script
 from tests.support.waiting import until
@@ -76,7 +77,7 @@ def test_a_copy_controls_no_process_or_worktree(lead, backup, tmp_path, made_by)
     done = lead.json(*script("cyberlegion send --to lead --body bye --no-nudge; exit 0", "--handle=done"))
     until(lambda: sql(lead, "SELECT 1 FROM units WHERE handle = 'done' AND status = 'exited'"), "its exit")
     if made_by == "cp":
-        shutil.copytree(lead.hub, tmp_path / "backup", ignore=shutil.ignore_patterns("bells"))
+        copy_live(lead.hub, tmp_path / "backup")
     else:
         backup(lead)
     copy = lead.but(CYBERLEGION_ROOT=tmp_path / "backup")
