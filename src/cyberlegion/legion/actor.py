@@ -71,7 +71,7 @@ class Actor:
             return me
         from cyberlegion.legion.units import terminals
 
-        return terminals.mailbox(self.hub)
+        return terminals.mailbox(self.hub, self.caller)
 
     def me(self) -> Unit:
         if unit := self.find_mailbox():

@@ -7,6 +7,7 @@ from cyberlegion.legion.hub.ids import mint
 from cyberlegion.legion.lifecycle import handles, registering
 from cyberlegion.legion.mail import notices
 from cyberlegion.legion.units import liveness, queries, terminals
+from cyberlegion.legion.units.caller import Caller
 from cyberlegion.legion.units.record import Unit
 from cyberlegion.legion.wake import ringing
 
@@ -40,11 +41,11 @@ def default(hub: Hub, folder: str) -> Unit:
     return registering.register_standing(hub, handle, folder)
 
 
-def for_terminal(hub: Hub, folder: str) -> Unit:
+def for_terminal(hub: Hub, caller: Caller, folder: str) -> Unit:
     """The default owner, whose mailbox a person in the caller's terminal has from now on."""
     with hub.transaction():
         owner = default(hub, folder)
-        terminals.remember(hub, owner)
+        terminals.remember(hub, caller, owner)
     return owner
 
 

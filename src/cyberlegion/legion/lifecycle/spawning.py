@@ -318,7 +318,7 @@ def _parties(actor: Actor, request: Request) -> tuple[Unit | None, Unit]:
     if address := report_to or me:
         return me, address
     if actor.may_be_person:
-        return None, owners.for_terminal(actor.hub, actor.cwd)
+        return None, owners.for_terminal(actor.hub, caller, actor.cwd)
     raise CodedError(
         "not-registered",
         "a unit needs someone to reply to; register, or spawn with --owner or --report-to",

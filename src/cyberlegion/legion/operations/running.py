@@ -167,15 +167,15 @@ def _prepare(actor: Actor, file: str | None, name: str | None, limits: Limits) -
     if any(spec.has_launch for spec in specs):
         Place(actor)  # Raises if no unit could open.
     if actor.may_be_person and not actor.find_me():
-        _seat_as_owner(actor.hub, plan)
+        _seat_as_owner(actor, plan)
     warnings += readiness.warnings(actor, plan, specs, limits.max_units)
     return plan, list(dict.fromkeys(warnings))
 
 
-def _seat_as_owner(hub: Hub, plan: Plan) -> None:
+def _seat_as_owner(actor: Actor, plan: Plan) -> None:
     """As a spawn does, unless the report goes to another standing unit."""
-    if notices.owner_of(hub, plan).handle == "owner":
-        owners.for_terminal(hub, plan.repo)
+    if notices.owner_of(actor.hub, plan).handle == "owner":
+        owners.for_terminal(actor.hub, actor.caller, plan.repo)
 
 
 def _caller(actor: Actor, plan: Plan) -> Unit:

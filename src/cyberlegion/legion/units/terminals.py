@@ -12,31 +12,31 @@ import os
 
 from cyberlegion.legion.hub.database import Hub
 from cyberlegion.legion.units import changes, liveness, queries
+from cyberlegion.legion.units.caller import Caller
 from cyberlegion.legion.units.record import Unit
-from cyberlegion.mux import processes
 
 _PREFIX = "terminal:"
 
 
-def remember(hub: Hub, owner: Unit) -> None:
+def remember(hub: Hub, caller: Caller, owner: Unit) -> None:
     """Give the caller's terminal that mailbox, and forget the processes that are known to have ended."""
     for (alias,) in hub.rows("SELECT name FROM aliases WHERE name GLOB ?", f"{_PREFIX}*"):
         if liveness.is_gone(alias.removeprefix(_PREFIX)):
             hub.change("DELETE FROM aliases WHERE name = ?", alias)
-    for alias in _aliases():
+    for alias in _aliases(caller):
         changes.add_alias(hub, alias, owner.id)
 
 
-def mailbox(hub: Hub) -> Unit | None:
-    for alias in _aliases():
+def mailbox(hub: Hub, caller: Caller) -> Unit | None:
+    for alias in _aliases(caller):
         owner = queries.by_alias(hub, alias)
         if owner and owner.is_standing:
             return owner
     return None
 
 
-def _aliases() -> list[str]:
+def _aliases(caller: Caller) -> list[str]:
     session = os.getsid(0)
-    line = [liveness.stamp(process) for process in processes.ancestors() if process.session == session]
+    line = [liveness.stamp(process) for process in caller.lineage if process.session == session]
     stamps = dict.fromkeys([liveness.stamp_of(session), *line, liveness.own_stamp()])
     return [f"{_PREFIX}{stamp}" for stamp in stamps if stamp]
