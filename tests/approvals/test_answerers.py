@@ -92,7 +92,7 @@ def test_a_copy_answers_nothing_and_upkeep_settles_what_is_left(legion, asker, t
     gate = asker().ask("touch a")
     backup, merged, plain = (legion.but(CYBERLEGION_ROOT=tmp_path / name) for name in "abc")
     legion.json("admin", "backup", backup.hub)
-    copy_live(legion.hub, plain.hub)
+    copy_live(legion.hub, plain.hub, "bells")
     merged.json("admin", "migrate", "--from", legion.hub)
     for copy, code in ((backup, "hub-is-copy"), (plain, "hub-is-copy"), (merged, "approval-not-found")):
         assert copy.error("approval", "allow", gate.id)["code"] == code

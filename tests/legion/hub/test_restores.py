@@ -77,7 +77,7 @@ def test_a_copy_controls_no_process_or_worktree(lead, backup, tmp_path, made_by)
     done = lead.json(*script("cyberlegion send --to lead --body bye --no-nudge; exit 0", "--handle=done"))
     until(lambda: sql(lead, "SELECT 1 FROM units WHERE handle = 'done' AND status = 'exited'"), "its exit")
     if made_by == "cp":
-        copy_live(lead.hub, tmp_path / "backup")
+        copy_live(lead.hub, tmp_path / "backup", "bells")
     else:
         backup(lead)
     copy = lead.but(CYBERLEGION_ROOT=tmp_path / "backup")
